@@ -1,0 +1,28 @@
+"""See where your time and money go in Claude Code."""
+
+from typing import TYPE_CHECKING
+
+from ccwatch.errors import CcwatchError, ConfigError, DatabaseError, UsageError
+
+if TYPE_CHECKING:
+    from ccwatch.api import Filters, History, Result, Summary
+
+__all__ = [
+    "CcwatchError",
+    "ConfigError",
+    "DatabaseError",
+    "Filters",
+    "History",
+    "Result",
+    "Summary",
+    "UsageError",
+]
+
+
+def __getattr__(name: str) -> object:
+    """Workers and small commands import this package too, and need none of the API."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from ccwatch import api
+
+    return getattr(api, name)

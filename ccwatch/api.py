@@ -1,0 +1,109 @@
+"""The Python interface. The commands use nothing else to ingest and to query."""
+
+import os
+from collections.abc import Sequence
+
+from ccwatch import config
+from ccwatch.config import Home
+from ccwatch.errors import NotWritableError, UsageError
+from ccwatch.ingest import catch_up
+from ccwatch.ingest.catch_up import Progress
+from ccwatch.ingest.summary import Summary
+from ccwatch.query import saved
+from ccwatch.query.cost import cost_sql
+from ccwatch.query.filters import Filters
+from ccwatch.query.result import Result
+from ccwatch.query.run import Parameters, run
+from ccwatch.query.saved import SavedQuery
+
+__all__ = ["Filters", "History", "Result", "Summary"]
+
+_NO_FILTERS = Filters()
+
+
+class History:
+    """Your Claude Code history. It holds nothing open, so there is nothing to close.
+
+    :param home: ccwatch's folder. Default: `$CCWATCH_HOME`, else the user's data folder.
+    :param auto_ingest: whether each query first reads what is new on disk.
+    :param progress: called now and then while a backlog is read.
+    :param may_spawn: whether worker processes may import the main script again, which is how they
+        start on macOS or beside threads. Needs the usual `if __name__ == "__main__"` guard.
+    """
+
+    def __init__(
+        self,
+        home: str | os.PathLike[str] | None = None,
+        *,
+        auto_ingest: bool = True,
+        progress: Progress | None = None,
+        may_spawn: bool = False,
+    ) -> None:
+        self.home = Home.find(home)
+        self.auto_ingest = auto_ingest
+        self._progress = progress
+        self._may_spawn = may_spawn
+
+    def ingest(self, *paths: str | os.PathLike[str]) -> Summary:
+        """Read what is new: under the given config folders, project folders or files, else all roots."""
+        for path in paths:
+            if not os.path.exists(os.path.expanduser(path)):
+                raise UsageError(f"no such file or folder: {path}")
+        real_paths = [config.real_path(path) for path in paths]
+        settings = config.load(self.home)
+        return catch_up.catch_up(self.home, settings, real_paths, self._progress, self._may_spawn)
+
+    def queries(self) -> list[SavedQuery]:
+        """The saved queries, yours included."""
+        return list(saved.saved_queries(self.home).values())
+
+    def query(
+        self, name: str, filters: Filters = _NO_FILTERS, *, limit: int | None = None
+    ) -> Result:
+        """Run a saved query."""
+        query = saved.find(self.home, name)
+        return self._answer(query.name, query.sql(), filters, limit)
+
+    def cost(
+        self,
+        by: str | Sequence[str] = (),
+        filters: Filters = _NO_FILTERS,
+        *,
+        limit: int | None = None,
+    ) -> Result:
+        """Spend by any mix of dimensions, such as `["week", "project"]`; with none, the total."""
+        names = by.replace(",", " ").split() if isinstance(by, str) else by
+        return self._answer("cost", cost_sql(names), filters, limit)
+
+    def sql(
+        self,
+        text: str,
+        parameters: Parameters = (),
+        filters: Filters = _NO_FILTERS,
+        *,
+        limit: int | None = None,
+    ) -> Result:
+        """Run one read-only statement."""
+        return self._answer("this SQL", text, filters, limit, parameters)
+
+    def refresh(self) -> list[str]:
+        """Get the database ready to be read, as every query does. Returns caveats."""
+        settings = config.load(self.home)
+        try:
+            if not self.auto_ingest:
+                catch_up.set_up(self.home, settings)
+                return []
+            return self.ingest().caveats()
+        except NotWritableError as error:
+            if not catch_up.look(self.home, settings).is_readable:
+                raise
+            return [f"This may be out of date: {error}."]
+
+    def _answer(
+        self, label: str, sql: str, filters: Filters, limit: int | None, parameters: Parameters = ()
+    ) -> Result:
+        filters.period()  # a mistyped date should not have to wait for a backfill
+        caveats = self.refresh()
+        result = run(self.home, label, sql, filters, limit, parameters)
+        result.caveats[:0] = caveats
+        return result

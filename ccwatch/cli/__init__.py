@@ -1,0 +1,102 @@
+"""The command line. Each command is a module of its own, imported only when it is run."""
+
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from ccwatch.errors import CcwatchError, UsageError
+
+SECTIONS = {
+    "Ask": ["query", "cost", "sql"],
+    "Collect": ["ingest", "daemon"],
+    "Look after": ["db", "completion"],
+    "Try": ["demo"],
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for names in SECTIONS.values() for name in names]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"ccwatch.cli.{cmd_name}").command
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if not ctx.resilient_parsing and args[0] not in self.list_commands(ctx):
+            from ccwatch.api import History
+            from ccwatch.errors import did_you_mean
+
+            queries = [f"query {query.name}" for query in History().queries()]
+            hint = did_you_mean(args[0], self.list_commands(ctx) + queries)
+            raise UsageError(f"no command {args[0]!r}.{hint or ' See: ccwatch --help'}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.list_commands(ctx)))
+        for section, names in SECTIONS.items():
+            commands = [(name, self.get_command(ctx, name)) for name in names]
+            with formatter.section(section):
+                formatter.write_dl(
+                    [(name.ljust(width), c.get_short_help_str(80)) for name, c in commands if c]
+                )
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            raise  # click ends quietly, as a command in a pipeline should
+        except KeyboardInterrupt:
+            raise _failure("interrupted; nothing that was stored is lost", 130) from None
+        except CcwatchError as error:
+            raise _failure(str(error), 2 if isinstance(error, UsageError) else 1) from error
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            raise _failure(f"{where}{error.strerror or error}", 1) from error
+        return result
+
+
+def _failure(message: str, exit_code: int) -> click.ClickException:
+    from ccwatch.render.cells import plain
+
+    failure = click.ClickException(plain(message))
+    failure.exit_code = exit_code  # type: ignore[misc]
+    return failure
+
+
+@click.group(
+    "ccwatch",
+    cls=_Commands,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.option("--no-ingest", is_flag=True, help="Answer from the database as it is.")
+@click.option("--tz", metavar="ZONE", help="Cut days in this zone, such as Europe/Berlin.")
+@click.version_option(package_name="ccwatch")
+@click.pass_context
+def cli(ctx: click.Context, no_ingest: bool, tz: str | None) -> None:
+    """See where your time and money go in Claude Code.
+
+    With no command, shows today and this week at a glance.
+    """
+    if ctx.invoked_subcommand is None:
+        from ccwatch.cli.glance import show
+
+        show(no_ingest, tz)
+    else:
+        # Given before the command's name, these mean the same as after it.
+        ctx.default_map = {ctx.invoked_subcommand: {"no_ingest": no_ingest, "tz": tz}}
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    cli(prog_name="ccwatch")

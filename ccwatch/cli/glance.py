@@ -1,0 +1,64 @@
+"""What `ccwatch` alone shows: today and this week."""
+
+import sys
+from datetime import date, timedelta
+
+from ccwatch.api import Filters, Result
+from ccwatch.cli import options, output
+from ccwatch.query.times import in_zone
+from ccwatch.render import cells
+
+_BAR_CELLS = 24
+_TOP = 3
+
+
+def show(no_ingest: bool, tz: str | None) -> None:
+    with in_zone(tz):
+        today = date.today()
+    monday = today - timedelta(days=today.weekday())
+    this_week = Filters(since=monday, until=today, tz=tz)
+    history = options.history(no_ingest)
+    days = history.cost("day", this_week)
+    history.auto_ingest = False
+    last_week = Filters(since=monday - timedelta(days=7), until=monday - timedelta(days=1), tz=tz)
+
+    bold = output.styler(sys.stdout, bold=True)
+    for label, rows in (
+        ("Today", [row for row in days if row["day"] == str(today)]),
+        ("This week", list(days)),
+        ("Last week", list(history.cost("week", last_week))),
+    ):
+        turns = sum(row["turns"] for row in rows)
+        costs = [row["cost_usd"] for row in rows if row["cost_usd"] is not None]
+        cost = cells.dollars(sum(costs)) if costs or not rows else "unpriced"
+        print(f"{bold(f'{label:<10}{cost:>10}')}  {cells.count_of(turns, 'turn')}")
+
+    if days:
+        print()
+        _show_days(days, monday, today)
+        print()
+        _show_top("Projects", history.cost("project", this_week, limit=_TOP), "cost_usd")
+        _show_top("Models", history.cost("model", this_week, limit=_TOP), "cost_usd")
+        _show_top("Slowest", history.query("agent-latency", this_week, limit=_TOP), "avg_ms")
+    output.notes([*days.caveats, "More: ccwatch query, ccwatch cost --by week,project, ccwatch -h"])
+
+
+def _show_days(days: Result, monday: date, today: date) -> None:
+    cost_by_day = {row["day"]: row["cost_usd"] for row in days}
+    dearest = max(cost or 0 for cost in cost_by_day.values()) or 1
+    color = output.styler(sys.stdout, fg="cyan")
+    for day in (monday + timedelta(days=nth) for nth in range(today.weekday() + 1)):
+        cost = cost_by_day.get(str(day), 0)
+        bar = color(cells.bar((cost or 0) / dearest, _BAR_CELLS))
+        print(f"{day:%a %d %b}{cells.formatter('cost_usd')(cost):>10}  {bar}".rstrip())
+
+
+def _show_top(label: str, result: Result, column: str) -> None:
+    name, figure = result.columns[0], cells.formatter(column)
+    entries = [f"{_last_part(row[name])} {figure(row[column])}" for row in result]
+    if entries:
+        print(f"{label:<10}{', '.join(entries)}")
+
+
+def _last_part(name: str) -> str:
+    return cells.plain(name.replace("\\", "/").rpartition("/")[2] or name)

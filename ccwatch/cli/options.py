@@ -1,0 +1,90 @@
+"""The options that every listing shares."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
+from typing import Any, NamedTuple
+
+import click
+
+from ccwatch.api import Filters, History
+from ccwatch.cli import output
+from ccwatch.errors import CcwatchError
+
+FORMATS = ("table", "json", "jsonl", "csv", "markdown")
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+class Listing(NamedTuple):
+    history: History
+    filters: Filters
+    limit: int | None
+    format: str
+
+
+def history(no_ingest: bool = False) -> History:
+    return History(auto_ingest=not no_ingest, progress=output.ProgressBar(), may_spawn=True)
+
+
+def _completing(sql: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    def complete(_ctx: click.Context, _param: click.Parameter, typed: str) -> list[str]:
+        known = History(auto_ingest=False)
+        try:
+            rows = known.sql(sql).rows if known.home.database.exists() else []
+        except CcwatchError:
+            return []
+        return [name for (name,) in rows if name and name.startswith(typed) and name.isprintable()]
+
+    return complete
+
+
+_FILTERS: list[Decorator] = [
+    click.option("--since", metavar="TIME", help="today, yesterday, 7d, a date or an ISO time."),
+    click.option("--until", metavar="TIME", help="The same forms. A date is included."),
+    click.option("--tz", metavar="ZONE", help="Cut days in this zone, such as Europe/Berlin."),
+    click.option(
+        "--project",
+        metavar="NAME",
+        help="A project's name or path, or . for this one.",
+        shell_complete=_completing("SELECT DISTINCT name FROM projects"),
+    ),
+    click.option(
+        "--session",
+        metavar="ID",
+        help="A session's id, or a unique prefix.",
+        shell_complete=_completing("SELECT session_id FROM sessions ORDER BY ended_at DESC"),
+    ),
+    click.option(
+        "--agent",
+        metavar="TYPE",
+        help="An agent type, or main.",
+        shell_complete=_completing("SELECT DISTINCT agent_type FROM turn_totals"),
+    ),
+    click.option(
+        "--model",
+        metavar="ID",
+        help="A model id.",
+        shell_complete=_completing("SELECT DISTINCT model FROM turn_totals"),
+    ),
+]
+_OUTPUT: list[Decorator] = [
+    click.option(
+        "--limit", type=click.IntRange(0, 2**31 - 1), metavar="N", help="Show the first N rows."
+    ),
+    click.option("--format", type=click.Choice(FORMATS), default="table", help="Default: table."),
+    click.option("--no-ingest", is_flag=True, help="Answer from the database as it is."),
+]
+
+
+def listing(function: Callable[..., None]) -> Callable[..., None]:
+    """Adds the shared options, and passes them to the command as one `Listing`."""
+
+    @wraps(function)
+    def wrapper(limit: int | None, format: str, no_ingest: bool, **given: Any) -> None:
+        filters = Filters(**{field.name: given.pop(field.name) for field in fields(Filters)})
+        function(Listing(history(no_ingest), filters, limit, format), **given)
+
+    command: Callable[..., None] = wrapper
+    for option in reversed(_FILTERS + _OUTPUT):
+        command = option(command)
+    return command

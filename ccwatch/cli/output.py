@@ -1,0 +1,107 @@
+"""Results go to stdout; progress and caveats go to stderr."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, TextIO
+
+import click
+
+from ccwatch.api import Result, Summary
+from ccwatch.query.times import in_zone
+from ccwatch.render import cells
+
+_PROGRESS_FROM_BYTES = 20_000_000
+_ERASE_LINE_AND_SHOW_CURSOR = "\r\x1b[K\x1b[?25h"
+# In a table these say nothing while they are zero throughout.
+_SHOWN_IF_ANY = ("unlogged_usd", "unpriced_turns", "cache_write_1h_tokens")
+
+
+def styler(stream: TextIO, **style: Any) -> Callable[[str], str]:
+    is_plain = not stream.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return str if is_plain else partial(click.style, **style)
+
+
+def note(text: str) -> None:
+    sys.stdout.flush()
+    print(styler(sys.stderr, dim=True)(cells.plain(text, keep="\n")), file=sys.stderr)
+
+
+def notes(texts: Iterable[str]) -> None:
+    for text in texts:
+        note(text)
+
+
+def terminal_width() -> int | None:
+    """None for a pipe or a file, which gets every column whole."""
+    if sys.stdout.isatty() or os.environ.get("COLUMNS"):
+        from shutil import get_terminal_size
+
+        return get_terminal_size().columns
+    return None
+
+
+def show(result: Result, format: str, tz: str | None = None, *, add_up: bool = False) -> None:
+    """With `add_up`, a table of cost columns ends with their total."""
+    with in_zone(tz):
+        if format != "table":
+            from ccwatch.render.formats import WRITERS
+
+            WRITERS[format](result.columns, result.rows, sys.stdout)
+        elif result.rows:
+            _show_table(result, add_up=add_up and "unpriced_turns" in result.columns)
+        else:
+            note("No rows.")
+    notes(result.caveats)
+
+
+def _total(result: Result) -> list[Any]:
+    first_sum = result.columns.index("turns")
+    total: list[Any] = ["Total" if index == 0 else "" for index in range(first_sum)]
+    for index in range(first_sum, len(result.columns)):
+        known = [row[index] for row in result.rows if row[index] is not None]
+        total.append(sum(known) if known else None)
+    return total
+
+
+def _show_table(result: Result, *, add_up: bool) -> None:
+    from ccwatch.render import table
+
+    has_total = add_up and len(result.rows) > 1
+    columns = table.formatted_columns(
+        result.columns, [*result.rows, _total(result)] if has_total else result.rows
+    )
+    if add_up:
+        columns = [
+            column
+            for index, column in enumerate(columns)
+            if column.name not in _SHOWN_IF_ANY or any(row[index] for row in result.rows)
+        ]
+    shown = table.fit(columns, terminal_width())
+    bold, dim = styler(sys.stdout, bold=True), styler(sys.stdout, dim=True)
+    print("\n".join(table.lines(shown, has_total=has_total, bold=bold, dim=dim)))
+    if hidden := [cells.heading(column.name) for column in columns[len(shown) :]]:
+        note(f"No room for: {', '.join(hidden)}. Widen the terminal, or use --format csv.")
+
+
+class ProgressBar:
+    """Shows a long catch-up on a terminal, and removes itself when that ends."""
+
+    def __init__(self) -> None:
+        self._bar: Any = None
+
+    def __call__(self, summary: Summary) -> None:
+        if summary.backlog_bytes < _PROGRESS_FROM_BYTES or not sys.stderr.isatty():
+            return
+        if summary.is_finished:
+            self._bar = None
+            print(_ERASE_LINE_AND_SHOW_CURSOR, end="", file=sys.stderr, flush=True)
+            return
+        if self._bar is None:
+            label = f"Reading {cells.size(summary.backlog_bytes)} of transcripts"
+            self._bar = click.progressbar(
+                length=summary.backlog_bytes, label=label, file=sys.stderr, width=24
+            )
+            self._bar.render_progress()
+        self._bar.update(summary.read_bytes - self._bar.pos)

@@ -1,0 +1,35 @@
+import click
+
+from ccwatch.api import History, Result
+from ccwatch.cli import output
+from ccwatch.cli.options import Listing, listing
+from ccwatch.query import saved
+
+
+def _complete(_ctx: click.Context, _param: click.Parameter, typed: str) -> list[str]:
+    return [query.name for query in History().queries() if query.name.startswith(typed)]
+
+
+@click.command("query")
+@click.argument("name", required=False, shell_complete=_complete)
+@click.option("--show-sql", is_flag=True, help="Print the query's SQL instead of running it.")
+@listing
+def command(given: Listing, name: str | None, show_sql: bool) -> None:
+    """Run a saved query, or list them.
+
+    A file NAME.sql in $CCWATCH_HOME/sql/ becomes a query too, with the same filters.
+
+    \b
+    ccwatch query agent-latency
+    ccwatch query tool-errors --since 7d --project .
+    """
+    history = given.history
+    if name is None:
+        rows = [(query.name, next(iter(query.comment()), "")) for query in history.queries()]
+        output.show(Result(["name", "question"], rows[: given.limit]), given.format)
+    elif show_sql:
+        click.echo(saved.find(history.home, name).sql(), nl=False)
+    else:
+        result = history.query(name, given.filters, limit=given.limit)
+        add_up = given.limit is None and saved.find(history.home, name).is_built_in
+        output.show(result, given.format, given.filters.tz, add_up=add_up)

@@ -1,0 +1,89 @@
+"""Where ccwatch keeps its files, where it looks for transcripts, and what config.toml says."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ccwatch.errors import ConfigError
+
+
+class Home(NamedTuple):
+    """ccwatch's own folder."""
+
+    path: Path
+
+    @classmethod
+    def find(cls, path: str | os.PathLike[str] | None = None) -> "Home":
+        path = path or os.environ.get("CCWATCH_HOME")
+        if not path:
+            from platformdirs import user_data_path
+
+            path = user_data_path("ccwatch")
+        return cls(Path(path).expanduser().absolute())
+
+    @property
+    def database(self) -> Path:
+        return self.path / "ccwatch.db"
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.toml"
+
+    @property
+    def queries(self) -> Path:
+        return self.path / "sql"
+
+    def create(self) -> None:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+class Config(NamedTuple):
+    """The contents of config.toml, checked, with paths made absolute."""
+
+    roots: Sequence[str] = ()
+    machine: str | None = None
+    #: Root to account name.
+    accounts: Mapping[str, str] = {}
+    #: Project name to globs.
+    aliases: Mapping[str, Sequence[str]] = {}
+    prices: Sequence[Mapping[str, Any]] = ()
+
+
+def load(home: Home) -> Config:
+    try:
+        text = home.config.read_text(encoding="utf-8-sig")
+    except (FileNotFoundError, NotADirectoryError):
+        return Config()
+    except OSError as error:
+        raise ConfigError(f"{home.config}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{home.config}: not UTF-8 text; save it as UTF-8") from error
+    from ccwatch.config.schema import parse
+
+    given = parse(text, home.config)
+    return Config(
+        roots=[real_path(root, home.path) for root in given.roots],
+        machine=given.machine,
+        accounts={real_path(root, home.path): name for name, root in given.accounts.items()},
+        aliases={
+            name: [os.path.expanduser(glob) for glob in as_list(globs)]
+            for name, globs in given.aliases.items()
+        },
+        prices=[entry.given() for entry in given.prices],
+    )
+
+
+def as_list(value: str | Sequence[str]) -> list[str]:
+    return [value] if isinstance(value, str) else list(value)
+
+
+def real_path(path: str | os.PathLike[str], base: str | os.PathLike[str] = "") -> str:
+    return os.path.realpath(os.path.join(base, os.path.expanduser(path)))
+
+
+def claude_folders() -> list[str]:
+    """The config folders that Claude Code uses in this environment."""
+    named = [part.strip() for part in os.environ.get("CLAUDE_CONFIG_DIR", "").split(",")]
+    folders = [part for part in named if part] or ["~/.claude", "~/.config/claude"]
+    return [real_path(folder) for folder in folders]

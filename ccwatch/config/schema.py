@@ -1,0 +1,77 @@
+"""The keys of config.toml and their types."""
+
+import re
+import tomllib
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from ccwatch.errors import ConfigError, did_you_mean
+
+Rate = Annotated[float, Meta(ge=0, le=1_000_000)] | None
+Tokens = Annotated[int, Meta(ge=0, le=10**12)]
+Name = Annotated[str, Meta(min_length=1)]
+
+
+class Section(Struct, forbid_unknown_fields=True):
+    pass
+
+
+class PriceEntry(Section):
+    model: Name | list[Name]
+    since: date | None = None
+    until: date | None = None
+    above_tokens: Tokens | None = None
+    input: Rate = None
+    output: Rate = None
+    cache_write_5m: Rate = None
+    cache_write_1h: Rate = None
+    cache_read: Rate = None
+    web_search: Rate = None
+    fast_factor: Rate = None
+    batch_factor: Rate = None
+    us_factor: Rate = None
+    regional_factor: Rate = None
+    gov_factor: Rate = None
+    window_tokens: Tokens | None = None
+
+    def __post_init__(self) -> None:
+        if self.since and self.until and self.until < self.since:
+            raise ValueError(f"`until` ({self.until}) is before `since` ({self.since})")
+
+    def given(self) -> dict[str, Any]:
+        fields = msgspec.structs.asdict(self)
+        return {name: value for name, value in fields.items() if value is not None}
+
+
+class ConfigFile(Section):
+    roots: list[Name] = []
+    machine: Name | None = None
+    accounts: dict[Name, Name] = {}
+    aliases: dict[Name, Name | list[Name]] = {}
+    prices: list[PriceEntry] = []
+
+
+def parse(text: str, path: Path) -> ConfigFile:
+    try:
+        return msgspec.convert(tomllib.loads(text), ConfigFile)
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path}: {error}") from error
+    except msgspec.ValidationError as error:
+        raise ConfigError(f"{path}: {_in_plain_words(str(error))}") from error
+
+
+def _in_plain_words(complaint: str) -> str:
+    problem, _, where = complaint.partition(" - at `$.")
+    where = re.sub(r"\[(\d+)\]", lambda index: f" #{int(index[1]) + 1}", where.rstrip("`"))
+    where = where.replace("[...]", "").replace(".", ", ")
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem):
+        keys = [key for section in Section.__subclasses__() for key in section.__struct_fields__]
+        problem = f"unknown key `{unknown[1]}`.{did_you_mean(unknown[1], keys)}"
+    problem = problem.replace(" | null", "").replace("Object missing required field", "missing key")
+    if where == "prices" and "array" in problem:
+        problem = "write each entry under [[prices]], with its `model` as a key"
+    return f"{where}: {problem}" if where else problem

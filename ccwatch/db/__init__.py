@@ -1,0 +1,1 @@
+"""Connections, locks and the schema's upkeep."""

@@ -1,0 +1,53 @@
+"""Turns what SQLite and the system raise into errors that say what to do."""
+
+import errno
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ccwatch.errors import DatabaseError, NotWritableError
+
+_DISK_FULL = "the disk is full"
+_NOT_WRITABLE = {
+    sqlite3.SQLITE_FULL: _DISK_FULL,
+    sqlite3.SQLITE_IOERR: "a disk error (is the disk full?)",
+    sqlite3.SQLITE_READONLY: "it is read-only",
+    sqlite3.SQLITE_CANTOPEN: "it cannot be opened",
+    sqlite3.SQLITE_PERM: "permission denied",
+    sqlite3.SQLITE_BUSY: "another program holds its lock",
+}
+
+
+def primary_code(error: sqlite3.Error) -> int | None:
+    code: int | None = getattr(error, "sqlite_errorcode", None)
+    return code and code & 0xFF
+
+
+@contextmanager
+def explained(database: Path, verb: str) -> Iterator[None]:
+    """`verb` is what was being done to the database: read or write."""
+    try:
+        yield
+    except sqlite3.Error as error:
+        code = primary_code(error)
+        if code == sqlite3.SQLITE_NOTADB:
+            raise foreign(database) from error
+        if code == sqlite3.SQLITE_CORRUPT:
+            raise DatabaseError(
+                f"{database} is damaged ({error}). It was left as it is: restore a backup, "
+                "or try the sqlite3 shell's .recover on a copy."
+            ) from error
+        if code not in _NOT_WRITABLE:
+            raise
+        raise NotWritableError(f"cannot {verb} {database}: {_NOT_WRITABLE[code]}") from error
+    except OSError as error:
+        reason = _DISK_FULL if error.errno == errno.ENOSPC else (error.strerror or str(error))
+        raise NotWritableError(f"cannot {verb} {database}: {reason.lower()}") from error
+
+
+def foreign(database: Path) -> DatabaseError:
+    return DatabaseError(
+        f"{database} is not a ccwatch database. It was left as it is: move it away, "
+        "or set CCWATCH_HOME to another folder."
+    )

@@ -1,0 +1,92 @@
+"""The one way to open the database for reading."""
+
+import os
+import sqlite3
+from pathlib import Path
+
+from ccwatch.db.failures import primary_code
+
+_READING_ACTIONS = frozenset(
+    {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
+)
+_READING_PRAGMAS = frozenset(
+    "table_list table_info table_xinfo index_list index_info index_xinfo foreign_key_list "
+    "foreign_key_check integrity_check quick_check function_list compile_options".split()
+)
+_SETTABLE_PRAGMAS = frozenset(
+    "user_version application_id page_count page_size freelist_count journal_mode".split()
+)
+
+
+class Reader(sqlite3.Connection):
+    """A connection that cannot write anywhere. `mode=ro` alone allows ATTACH and VACUUM INTO."""
+
+    #: What statements have read so far, directly or not.
+    tables_used: set[str]
+    views_used: set[str]
+
+    def guard(self) -> None:
+        tables: set[str] = set()
+        views: set[str] = set()
+        self.tables_used, self.views_used = tables, views
+
+        def authorize(
+            action: int, name: str | None, argument: str | None, _db: str | None, view: str | None
+        ) -> int:
+            if view:
+                views.add(view.lower())
+            if name and action == sqlite3.SQLITE_READ:
+                tables.add(name.lower())
+            return sqlite3.SQLITE_OK if _only_reads(action, name, argument) else sqlite3.SQLITE_DENY
+
+        self.set_authorizer(authorize)
+
+    def create_temporary_views(self, views: dict[str, str]) -> None:
+        """These live in memory, and hide the relations of the same names."""
+        self.set_authorizer(None)
+        try:
+            for name, select in views.items():
+                self.execute(f"CREATE TEMP VIEW {name} AS {select}")
+        finally:
+            self.guard()
+
+
+def _only_reads(action: int, name: str | None, argument: str | None) -> bool:
+    if action == sqlite3.SQLITE_PRAGMA:
+        pragma = (name or "").lower()
+        return pragma in _READING_PRAGMAS or (pragma in _SETTABLE_PRAGMAS and argument is None)
+    # The first use of json_each or a pragma function asks for this, and writes nothing.
+    is_declaration = action == sqlite3.SQLITE_UPDATE and name == "sqlite_master"
+    return action in _READING_ACTIONS or is_declaration
+
+
+def connect(database: Path) -> Reader:
+    """All that the connection reads comes from one moment, whatever is written meanwhile."""
+    try:
+        return _open(database, "mode=ro")
+    except sqlite3.OperationalError as error:
+        # WAL needs side files, which a read-only folder or a full disk cannot take. With nothing
+        # in the log, the file alone is the whole database.
+        log = Path(f"{os.path.realpath(database)}-wal")
+        cannot_create = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR)
+        if primary_code(error) not in cannot_create or (log.exists() and log.stat().st_size):
+            raise
+        return _open(database, "immutable=1")
+
+
+def _open(database: Path, access: str) -> Reader:
+    reader = sqlite3.connect(
+        f"{database.as_uri()}?{access}", uri=True, timeout=30, isolation_level=None, factory=Reader
+    )
+    try:
+        reader.execute("PRAGMA cache_size = -32000")
+        reader.execute("PRAGMA temp_store = MEMORY")
+        reader.execute("BEGIN")
+        reader.execute("PRAGMA user_version")
+    except sqlite3.Error:
+        reader.close()
+        raise
+    # Python sees Ctrl-C only while it runs, so a long statement has to call back now and then.
+    reader.set_progress_handler(lambda: 0, 1_000_000)
+    reader.guard()
+    return reader

@@ -1,0 +1,84 @@
+"""Tables come from migrations/, once each. Views come from sql/, again whenever those files change."""
+
+import sqlite3
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ccwatch import resources
+from ccwatch.db.failures import foreign
+from ccwatch.errors import DatabaseError
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
+
+APPLICATION_ID = int.from_bytes(b"ccwt")
+
+
+@cache
+def _steps() -> list[Path]:
+    return sorted(resources.MIGRATIONS.glob("*.sql"))
+
+
+def is_current(db: sqlite3.Connection, path: Path) -> bool:
+    """False if migrations are due. Raises if the file is not ours to touch."""
+    (application_id,) = db.execute("PRAGMA application_id").fetchone()
+    (version,) = db.execute("PRAGMA user_version").fetchone()
+    if application_id != APPLICATION_ID:
+        if application_id or db.execute("SELECT 1 FROM sqlite_master").fetchone():
+            raise foreign(path)
+        return False
+    if version > len(_steps()):
+        raise DatabaseError(
+            f"{path} was written by a newer ccwatch (format {version}; this one reads up to "
+            f"{len(_steps())}). It was left as it is: upgrade ccwatch."
+        )
+    return bool(version == len(_steps()))
+
+
+def migrate(db: sqlite3.Connection) -> None:
+    """Apply every missing step, or none. The caller holds the write lock."""
+    from sqlite_utils import Database, Migrations
+
+    migrations = Migrations("ccwatch")
+    for step in _steps():
+        migrations(name=step.stem)(partial(_run_script, step))
+    database = Database(db, execute_plugins=False, recursive_triggers=False)
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        migrations.apply(database)
+        db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        db.execute(f"PRAGMA user_version = {len(_steps())}")
+
+
+def _run_script(step: Path, database: "Database") -> None:
+    database.executescript(step.read_text(encoding="utf-8"))
+
+
+def view_name(file: Path) -> str:
+    return file.stem.replace("-", "_")
+
+
+@cache
+def views() -> dict[str, str]:
+    """Each view's SELECT, with its opening comment."""
+    files = sorted(resources.SQL.glob("base/*.sql")) + sorted(resources.SQL.glob("*.sql"))
+    return {view_name(file): file.read_text(encoding="utf-8") for file in files}
+
+
+def recreate_views(db: sqlite3.Connection) -> None:
+    """Views that users made themselves stay."""
+    for name in {*(setting(db, "view_names") or "").split(), *views()}:
+        db.execute(f"DROP VIEW IF EXISTS {name}")
+    for name, select in views().items():
+        db.execute(f"CREATE VIEW {name} AS\n{select}")
+    save_setting(db, "view_names", " ".join(views()))
+
+
+def setting(db: sqlite3.Connection, name: str) -> str | None:
+    row = db.execute("SELECT value FROM settings WHERE name = ?", [name]).fetchone()
+    return row[0] if row else None
+
+
+def save_setting(db: sqlite3.Connection, name: str, value: str) -> None:
+    db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", [name, value])

@@ -1,0 +1,20 @@
+"""Checksums of what the database derives from, so that a reader can tell cheaply if it is behind."""
+
+import sqlite3
+import zlib
+
+from ccwatch import resources
+from ccwatch.config import Config
+from ccwatch.db import schema
+
+
+def outdated(db: sqlite3.Connection, config: Config) -> dict[str, str]:
+    """The parts that need redoing, each with the stamp to save afterwards."""
+    sources = {
+        "views": schema.views(),
+        "prices": (resources.BUILT_IN_PRICES.read_bytes(), config.prices),
+        "aliases": config.aliases,
+        "names": (config.machine, config.accounts),
+    }
+    stamps = {part: str(zlib.crc32(ascii(source).encode())) for part, source in sources.items()}
+    return {part: stamp for part, stamp in stamps.items() if schema.setting(db, part) != stamp}

@@ -1,0 +1,61 @@
+"""The one way to open the database for writing.
+
+Every write and every checkpoint happens under one file lock. Nearly all SQLite versions in use
+can lose commits when one connection checkpoints while another resets the log.
+"""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+
+from ccwatch.config import Home
+from ccwatch.db import locks, schema
+from ccwatch.db.failures import explained
+
+_LOCK_PATIENCE_SECONDS = 60
+_SETTINGS = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+PRAGMA temp_store = MEMORY;
+PRAGMA cache_size = -24000;
+PRAGMA wal_autocheckpoint = 8000;
+PRAGMA journal_size_limit = 40000000;
+"""
+
+
+class Writer:
+    def __init__(self, home: Home) -> None:
+        """Open the database, creating or migrating it as needed."""
+        self.home = home
+        with explained(home.database, "write"):
+            home.create()
+            with self._lock():
+                if not home.database.exists():
+                    os.close(os.open(home.database, os.O_CREAT | os.O_WRONLY, 0o600))
+                self.connection = sqlite3.connect(home.database, timeout=30, isolation_level=None)
+                try:
+                    is_current = schema.is_current(self.connection, home.database)
+                    self.connection.executescript(_SETTINGS)
+                    if not is_current:
+                        schema.migrate(self.connection)
+                except BaseException:
+                    self.connection.close()
+                    raise
+
+    def _lock(self) -> AbstractContextManager[None]:
+        return locks.exclusive(self.home.path / "write.lock", _LOCK_PATIENCE_SECONDS)
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with explained(self.home.database, "write"), self._lock(), self.connection:
+            self.connection.execute("BEGIN IMMEDIATE")
+            # A newer ccwatch may have migrated the file since this one opened it.
+            schema.is_current(self.connection, self.home.database)
+            yield self.connection
+
+    def close(self) -> None:
+        """The last connection to close checkpoints, so this too takes the lock if it can."""
+        with suppress(OSError), self._lock():
+            self.connection.close()
+        self.connection.close()

@@ -1,0 +1,29 @@
+"""Every error that ccwatch raises on purpose. Each message is one line that names the cause."""
+
+
+class CcwatchError(Exception):
+    """Something failed. The command line exits with 1."""
+
+
+class UsageError(CcwatchError):
+    """The request itself is wrong: a name, a date, a filter, some SQL. Exit code 2."""
+
+
+class ConfigError(CcwatchError):
+    """config.toml cannot be used."""
+
+
+class DatabaseError(CcwatchError):
+    """The database cannot be used."""
+
+
+class NotWritableError(DatabaseError):
+    """The database cannot be written just now, though it may still be read."""
+
+
+def did_you_mean(name: str, choices: list[str]) -> str:
+    """A sentence that suggests the nearest choice, or nothing."""
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(name, choices, n=1, cutoff=0.5)
+    return f" Did you mean {nearest[0]}?" if nearest else ""

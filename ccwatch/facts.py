@@ -1,0 +1,269 @@
+"""What the parser hands to the store: one record type per table, one field per column.
+
+The columns are described in migrations/. A fact is one sighting; store/merge.py says how two
+sightings of one thing combine.
+"""
+
+from msgspec import Struct
+from xxhash import xxh3_64_intdigest
+
+OK, ERROR, DENIED, INTERRUPTED, PENDING = "ok", "error", "denied", "interrupted", "pending"
+MAIN = "main"
+MODEL_CALLS = "model-calls"
+
+
+def key(text: str) -> int:
+    """The id for a natural key. Stored ids depend on this function: it can never change."""
+    return xxh3_64_intdigest(text.encode("utf-8", "surrogateescape")) >> 1
+
+
+def content_hash(content: bytes | memoryview) -> int:
+    """Six bytes in SQLite: enough to tell versions of one thing apart."""
+    return xxh3_64_intdigest(content) >> 17
+
+
+def thread_key(session_id: str, agent_id: str | None) -> int:
+    return key(f"{session_id}/{agent_id or ''}")
+
+
+class Fact(Struct, array_like=True, gc=False):
+    """Encodes as an array, which the store binds as it comes."""
+
+
+class Session(Fact):
+    session_id: str
+    title: str | None = None
+    title_rank: int = 0
+    route: str | None = None
+
+
+class Place(Fact):
+    id: int
+    session_id: str
+    root_id: int
+    cwd: str
+    branch: str | None
+    client_version: str | None
+    route: str | None
+    at: str
+
+
+class Thread(Fact):
+    id: int
+    session_id: str
+    agent_id: str | None
+    role: str | None = None
+    agent_type: str | None = None
+    description: str | None = None
+    tool_use_id: str | None = None
+    workflow_run_id: str | None = None
+    task_hash: int | None = None
+    prompt_hash: str | None = None
+    reported_status: str | None = None
+    started_at: str | None = None
+    ended_at: str | None = None
+    end_position: int = 0
+    ending: str | None = None
+
+
+class Event(Fact):
+    """Something that happened once in a thread, and that a fork may copy."""
+
+    id: int
+    session_id: str
+    thread_id: int
+    place_id: int
+    at: str
+    doubt: int
+
+
+class Prompt(Event):
+    kind: str
+    command: str | None
+    bytes: int
+    uuid: str | None
+    answered_at: str | None = None
+    copy_rank: int = 0
+
+
+class Turn(Fact):
+    id: int
+    message_id: str
+    session_id: str
+    thread_id: int
+    place_id: int
+    at: str
+    model: str
+    region: str
+    position: int
+    copy_rank: int
+    doubt: int
+    prompt_id: int | None = None
+    agent_type: str | None = None
+    effort: str | None = None
+    skill: str | None = None
+    stop_reason: str | None = None
+    api_ms: int | None = None
+    api_measured: int = 0
+    stream_ms: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_write_tokens: int = 0
+    cache_write_1h_tokens: int = 0
+    cache_read_tokens: int = 0
+    context_tokens: int = 0
+    iterations: int = 0
+    thinking_tokens: int = 0
+    web_searches: int = 0
+    web_fetches: int = 0
+    is_fast: int = 0
+    is_batch: int = 0
+    output_bytes: int = 0
+    thinking_bytes: int = 0
+    thinking_blocks: int = 0
+
+
+class LaterRow(Fact):
+    id: int
+
+
+class ToolCall(Fact):
+    id: int
+    tool_use_id: str
+    turn_id: int
+    at: str
+    tool: str
+    program: str = ""
+    bucket: str = "other"
+    status: str = PENDING
+    error_class: str | None = None
+    wall_ms: int | None = None
+    lines_added: int = 0
+    lines_removed: int = 0
+    result_bytes: int = 0
+
+
+class AgentCall(Fact):
+    session_id: str
+    tool_call_id: int
+    agent_type: str | None = None
+    description: str | None = None
+    task_hash: int | None = None
+    task_id: str | None = None
+    workflow_run_id: str | None = None
+    is_background: int = 0
+    is_resume: int = 0
+
+
+class TaskEnding(Fact):
+    task_id: str
+    at: str
+    tool_use_id: str
+    status: str
+
+
+class Compaction(Event):
+    cause: str | None
+    pre_tokens: int | None
+    post_tokens: int | None
+    duration_ms: int | None
+
+
+class ApiFailure(Event):
+    model: str | None
+    error_class: str
+    http_status: int | None = None
+    is_final: int = 0
+    retry_wait_ms: int | None = None
+    usage_limit: str | None = None
+
+
+class HookRun(Event):
+    event: str
+    program: str
+    status: str | None
+    duration_ms: int | None
+
+
+class ClientTotal(Fact):
+    id: int
+    session_id: str
+    thread_id: int
+    place_id: int
+    started_at: str
+    at: str
+    origin_turn_id: int | None
+    total_usd: float
+    api_ms: int | None
+    tool_ms: int | None
+    resumed_at: str | None = None
+
+
+class ClientUsage(Fact):
+    total_id: int
+    model: str
+    region: str
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_write_tokens: int = 0
+    cache_write_1h_tokens: int = 0
+    cache_read_tokens: int = 0
+    web_searches: int = 0
+
+
+class ContextItem(Fact):
+    thread_id: int
+    id: int
+    position: int
+    kind: str
+    name: str
+    bytes: int
+    hash: int
+
+
+class ContextPart(Fact):
+    item_hash: int
+    ordinal: int
+    kind: str
+    name: str
+    bytes: int
+    hash: int
+
+
+class Cursor(Fact):
+    """How far a file has been read: a row of `files`."""
+
+    id: int
+    path: str
+    size_bytes: int = -1
+    mtime_ns: int = 0
+    parser_version: int = 0
+    thread_id: int | None = None
+    read_bytes: int = 0
+    fingerprint: int = 0
+    was_rewritten: int = 0
+    damaged_lines: int = 0
+    oversized_lines: int = 0
+    unknown_rows: str | None = None
+    state: bytes | None = None
+
+
+class Facts(Struct):
+    """Everything read in one go. Each field is named after its table."""
+
+    sessions: list[Session] = []
+    places: list[Place] = []
+    threads: list[Thread] = []
+    prompts: list[Prompt] = []
+    turns: list[Turn] = []
+    later_rows: list[LaterRow] = []
+    tool_calls: list[ToolCall] = []
+    agent_calls: list[AgentCall] = []
+    task_endings: list[TaskEnding] = []
+    compactions: list[Compaction] = []
+    api_failures: list[ApiFailure] = []
+    hook_runs: list[HookRun] = []
+    client_totals: list[ClientTotal] = []
+    client_usage: list[ClientUsage] = []
+    context_items: list[ContextItem] = []
+    context_parts: list[ContextPart] = []

@@ -1,0 +1,128 @@
+"""Brings the database up to date. With nothing new it neither writes nor imports the parser."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+from ccwatch.config import Config, Home, claude_folders
+from ccwatch.db import reader, schema, stamps
+from ccwatch.db.failures import explained
+from ccwatch.ingest import discovery
+from ccwatch.ingest.discovery import Found, Target, printable
+from ccwatch.ingest.summary import Summary
+from ccwatch.resources import PARSER_VERSION
+
+Progress = Callable[[Summary], None]
+
+
+class Known(NamedTuple):
+    """What the database has already."""
+
+    #: Whether it exists, with this version's tables and some version's views.
+    is_readable: bool = False
+    #: False if it is behind this version or config.toml.
+    is_set_up: bool = False
+    watched_roots: Sequence[str] = ()
+    #: Path, size and modification time of each file that has been read to its end.
+    files: frozenset[tuple[str, int, int]] = frozenset()
+
+
+def look(home: Home, config: Config, *, with_files: bool = False) -> Known:
+    with explained(home.database, "read"):
+        if not home.database.exists():
+            return Known()
+        with closing(reader.connect(home.database)) as db:
+            if not schema.is_current(db, home.database):
+                return Known()
+            return Known(
+                schema.setting(db, "views") is not None,
+                not stamps.outdated(db, config),
+                _watched_roots(db),
+                frozenset(_read_files(db) if with_files else ()),
+            )
+
+
+def _watched_roots(db: sqlite3.Connection) -> list[str]:
+    query = "SELECT path FROM roots WHERE is_watched AND machine = ? ORDER BY path"
+    return [path for (path,) in db.execute(query, [schema.setting(db, "machine")])]
+
+
+def _read_files(db: sqlite3.Connection) -> Iterable[tuple[str, int, int]]:
+    query = "SELECT path, size_bytes, mtime_ns FROM files WHERE parser_version = ?"
+    return db.execute(query, [PARSER_VERSION])
+
+
+def set_up(home: Home, config: Config, *, with_files: bool = False) -> Known:
+    """Make the database ready to be read, without looking at any transcript."""
+    known = look(home, config, with_files=with_files)
+    if not known.is_set_up:
+        from ccwatch.store.store import Store
+
+        Store(home, config).close()
+        known = look(home, config, with_files=with_files)
+    return known
+
+
+def all_roots(config: Config, known: Known) -> list[str]:
+    return list(dict.fromkeys([*claude_folders(), *config.roots, *known.watched_roots]))
+
+
+def changed_files(targets: Sequence[Target], known: Known, summary: Summary) -> list[Found]:
+    changed = {}
+    for target in targets:
+        summary.searched.append(target.path)
+        for found in discovery.scan(target, summary.problems):
+            summary.found_files += 1
+            if found[:3] not in known.files and (
+                (printable(found.path), *found[1:3]) not in known.files
+            ):
+                changed[found.path] = found
+    return list(changed.values())
+
+
+def catch_up(
+    home: Home,
+    config: Config,
+    paths: Sequence[str] = (),
+    progress: Progress | None = None,
+    may_spawn: bool = False,
+) -> Summary:
+    """Read what is new under `paths`, or else under every root."""
+    summary = Summary()
+    known = set_up(home, config, with_files=True)
+    if paths:
+        targets = [discovery.target_for(path) for path in paths]
+    else:
+        targets = [discovery.root_target(root) for root in all_roots(config, known)]
+    changed = changed_files(targets, known, summary)
+    summary.is_first_time = not known.files
+    roots = {found.root: False for found in changed}
+    roots |= {
+        target.root: True
+        for target in targets
+        if target.is_whole_root
+        and target.root not in known.watched_roots
+        and os.path.isdir(target.path)
+    }
+    if not roots:
+        summary.is_finished = True
+        return summary
+
+    from ccwatch.ingest import backlog
+    from ccwatch.store.store import Store
+
+    report = progress or (lambda _: None)
+    try:
+        with closing(Store(home, config)) as store:
+            root_ids = store.add_roots(roots)
+            with closing(backlog.read(store, changed, root_ids, summary, may_spawn)) as commits:
+                for _ in commits:
+                    report(summary)
+            if not paths:
+                store.retract_old_facts()
+    finally:
+        summary.is_finished = True
+        report(summary)
+    return summary

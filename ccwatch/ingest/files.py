@@ -1,0 +1,194 @@
+"""Reads files from their cursors on. This is what a worker process does."""
+
+import json
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+from msgspec import structs
+
+from ccwatch.facts import Cursor, Facts, content_hash, thread_key
+from ccwatch.ingest.discovery import Problem
+from ccwatch.parse import decode, sidecars, transcript
+from ccwatch.parse.layout import Source, source_of
+from ccwatch.parse.reading import Reading
+from ccwatch.parse.rows import Row
+from ccwatch.parse.state import FileState
+from ccwatch.resources import PARSER_VERSION
+
+#: The API refuses a whole request of this size. A row with a pasted image is about 1 MB.
+LONGEST_LINE_BYTES = 32 * 1024 * 1024
+
+_BLOCK_BYTES = 512 * 1024
+_FINGERPRINT_BYTES = 16 * 1024
+_LONGEST_META_BYTES = 1024 * 1024
+_encode = msgspec.msgpack.Encoder().encode
+_decode_state = msgspec.msgpack.Decoder(FileState).decode
+
+
+class Job(msgspec.Struct, array_like=True, gc=False):
+    path: str
+    root_id: int
+    cursor: Cursor
+
+
+class Done(msgspec.Struct, array_like=True, gc=False):
+    job: Job
+    cursor: Cursor
+    read_bytes: int
+    #: False if the budget ran out first.
+    is_finished: bool
+
+
+class Batch(msgspec.Struct, array_like=True):
+    #: `Facts`, which only the store unpacks.
+    facts: msgspec.Raw
+    done: list[Done]
+    problems: list[Problem]
+
+
+class _Output(NamedTuple):
+    facts: Facts
+    described: set[int]
+    problems: list[Problem]
+
+
+def read_files(jobs: list[Job], budget_bytes: int) -> Batch:
+    """Read at most about `budget_bytes` of each file."""
+    output = _Output(Facts(), set(), [])
+    done = []
+    for job in jobs:
+        try:
+            # Without O_NONBLOCK, a file that has just become a pipe would hang the read.
+            descriptor = os.open(job.path, os.O_RDONLY | os.O_NONBLOCK)
+            try:
+                done.append(_read_file(descriptor, job, budget_bytes, output))
+            finally:
+                os.close(descriptor)
+        except FileNotFoundError:
+            pass  # moved or deleted since the scan
+        except OSError as error:
+            output.problems.append(Problem(job.path, error.strerror or str(error)))
+    return Batch(msgspec.Raw(_encode(output.facts)), done, output.problems)
+
+
+def _read_file(descriptor: int, job: Job, budget_bytes: int, output: _Output) -> Done:
+    status = os.fstat(descriptor)
+    source = source_of(job.cursor.path)
+    cursor = _resume(descriptor, job.cursor, status)
+    start, damaged, oversized = cursor.read_bytes, cursor.damaged_lines, cursor.oversized_lines
+    if source.name.endswith(".meta.json"):
+        _read_meta(descriptor, source, cursor, status.st_size, output)
+        is_finished = True
+    else:
+        is_finished = _read_lines(descriptor, job, source, cursor, status, budget_bytes, output)
+    cursor.fingerprint = _fingerprint(descriptor, cursor.read_bytes)
+    cursor.size_bytes = status.st_size if is_finished else -1
+    cursor.mtime_ns = status.st_mtime_ns
+
+    if count := cursor.damaged_lines - damaged:
+        output.problems.append(Problem(job.path, f"{_lines(count)} damaged"))
+    if count := cursor.oversized_lines - oversized:
+        limit = LONGEST_LINE_BYTES // 1024**2
+        output.problems.append(Problem(job.path, f"{_lines(count)} over the limit of {limit} MiB"))
+    return Done(job, cursor, cursor.read_bytes - start, is_finished)
+
+
+def _lines(count: int) -> str:
+    return "1 line" if count == 1 else f"{count:,} lines"
+
+
+def _fingerprint(descriptor: int, end: int) -> int:
+    start = max(end - _FINGERPRINT_BYTES, 0)
+    return content_hash(os.pread(descriptor, end - start, start))
+
+
+def _resume(descriptor: int, stored: Cursor, status: os.stat_result) -> Cursor:
+    """The cursor to go on from: the start, unless the file has only grown and the parser is the same."""
+    if not stored.read_bytes:
+        return Cursor(stored.id, stored.path, parser_version=PARSER_VERSION)
+    has_changed = _fingerprint(descriptor, stored.read_bytes) != stored.fingerprint
+    may_have_changed = status.st_size == stored.size_bytes and status.st_mtime_ns != stored.mtime_ns
+    if has_changed or may_have_changed or stored.parser_version != PARSER_VERSION:
+        was_rewritten = int(stored.was_rewritten or has_changed)
+        return Cursor(
+            stored.id, stored.path, parser_version=PARSER_VERSION, was_rewritten=was_rewritten
+        )
+    return structs.replace(stored)
+
+
+def _read_meta(descriptor: int, source: Source, cursor: Cursor, size: int, output: _Output) -> None:
+    text = os.pread(descriptor, min(size, _LONGEST_META_BYTES), 0)
+    # Empty just after its creation.
+    if text and not sidecars.read_meta(source, text.decode("utf-8-sig", "replace"), output.facts):
+        cursor.damaged_lines = 1
+
+
+def _read_lines(
+    descriptor: int,
+    job: Job,
+    source: Source,
+    cursor: Cursor,
+    status: os.stat_result,
+    budget_bytes: int,
+    output: _Output,
+) -> bool:
+    state = _decode_state(cursor.state) if cursor.state else FileState()
+    reading = Reading(source, state, output.facts, output.described, job.root_id, status.st_mtime)
+    if cursor.unknown_rows:
+        reading.unknown_rows = json.loads(cursor.unknown_rows)
+    is_journal = source.workflow_run_id and source.name == "journal.jsonl"
+    read_rows = sidecars.read_journal if is_journal else transcript.read_rows
+
+    stop_at = cursor.read_bytes + budget_bytes
+    is_finished = True
+    for rows in _rows(descriptor, cursor, state, status.st_size):
+        read_rows(reading, rows)
+        if stop_at <= cursor.read_bytes < status.st_size:
+            is_finished = False
+            break
+    reading.close()
+
+    cursor.damaged_lines += reading.damaged
+    cursor.unknown_rows = json.dumps(reading.unknown_rows) if reading.unknown_rows else None
+    cursor.state = _encode(state)
+    if state.session_id and not is_journal:
+        cursor.thread_id = thread_key(state.session_id, source.agent_id)
+    return is_finished
+
+
+def _rows(descriptor: int, cursor: Cursor, state: FileState, size: int) -> Iterator[list[Row]]:
+    """The rows up to `size`, a block at a time, moving the cursor past each."""
+    while cursor.read_bytes < size:
+        start = cursor.read_bytes
+        block = os.pread(descriptor, min(_BLOCK_BYTES, size - start), start)
+        if not block:
+            return  # cut short meanwhile
+        length = block.rfind(b"\n") + 1
+        if state.in_oversized_line or not length:
+            end = _line_end(descriptor, start, size)
+            if state.in_oversized_line or (end or size) - start > LONGEST_LINE_BYTES:
+                cursor.oversized_lines += not state.in_oversized_line
+                cursor.read_bytes, state.in_oversized_line = end or size, end is None
+                continue
+            block = os.pread(descriptor, (end or size) - start, start)
+            length = len(block) if end else 0
+        if length:
+            decoded = decode.decode_lines(memoryview(block)[:length])
+        else:
+            decoded = decode.decode_partial_line(block)
+        cursor.read_bytes += decoded.used_bytes
+        cursor.damaged_lines += decoded.damaged
+        yield decoded.rows
+        if not length:
+            return  # the rest of the last line is not there yet
+
+
+def _line_end(descriptor: int, position: int, size: int) -> int | None:
+    """The offset after the next newline, found without holding the line in memory."""
+    while block := os.pread(descriptor, min(_BLOCK_BYTES, size - position), position):
+        if (index := block.find(b"\n")) >= 0:
+            return position + index + 1
+        position += len(block)
+    return None

@@ -1,0 +1,39 @@
+"""What one catch-up did."""
+
+from dataclasses import dataclass, field
+
+from ccwatch.ingest.discovery import Problem
+
+_MOST_NAMED = 10
+
+
+@dataclass
+class Summary:
+    #: The files and folders that were looked at.
+    searched: list[str] = field(default_factory=list)
+    #: Transcript files found there, changed or not.
+    found_files: int = 0
+    #: Whether the database had read no file before.
+    is_first_time: bool = False
+    #: Files that were new or had changed.
+    files: int = 0
+    backlog_bytes: int = 0
+    read_bytes: int = 0
+    is_finished: bool = False
+    #: Rows added.
+    turns: int = 0
+    prompts: int = 0
+    #: What was skipped, and why.
+    problems: list[Problem] = field(default_factory=list)
+
+    def caveats(self, most_named: int | None = _MOST_NAMED) -> list[str]:
+        named = self.problems[:most_named]
+        caveats = [f"Skipped in {path}: {reason}." for path, reason in named]
+        if more := len(self.problems) - len(named):
+            caveats.append(f"Something was skipped in {more:,} more files.")
+        if self.is_first_time and not self.found_files:
+            caveats.append(
+                f"No transcripts found in {', '.join(self.searched)}. Set CLAUDE_CONFIG_DIR if "
+                "they are elsewhere, or try sample data: ccwatch demo"
+            )
+        return caveats

@@ -1,0 +1,30 @@
+"""One name for a model, however the API, Bedrock, Vertex or a gateway spells it."""
+
+import re
+from functools import lru_cache
+
+_SPELLING = re.compile(
+    r"""
+    (?:.*/)?                                # a gateway's prefix, or a Bedrock ARN
+    (?:(?:(?P<region>[a-z-]+)\.)?anthropic\.)?
+    (?P<name>claude-.+?)
+    (?:[-@]\d{8}|-latest|@default|@latest)?
+    (?:-v\d+(?::\d+)?)?
+    (?:@\d{8})?                             # Vertex puts the date after -v2
+    (?:\[\w+\])?                            # the client's [1m]
+    """,
+    re.VERBOSE,
+)
+
+
+@lru_cache(maxsize=1024)
+def canonical(spelling: str) -> tuple[str, str]:
+    """The model's plain id, and the surcharged kind of endpoint that the spelling shows, if any."""
+    spelling = spelling.strip()[:200]
+    match = _SPELLING.fullmatch(spelling.lower())
+    if not match:
+        return spelling or "unknown", ""
+    # Gateways write claude-sonnet-4.5, and the API's own alias of Sonnet 4 ends in -4-0.
+    name = match["name"].replace(".", "-").removesuffix("-0")
+    region = match["region"] or "global"
+    return name, {"global": "", "us-gov": "gov"}.get(region, "regional")

@@ -1,0 +1,197 @@
+"""What the client itself puts into the context: attachments, the system prompt and the tools.
+
+Most of it repeats in every thread, so an item's named parts are stored once, under its hash.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from msgspec import Raw
+
+from ccwatch.facts import ContextItem, ContextPart, content_hash, key
+from ccwatch.parse.decode import reader, text_of
+from ccwatch.parse.reading import Reading
+from ccwatch.parse.rows import ApiObject, Attachment, ClientObject, Row
+from ccwatch.parse.state import ThreadState
+from ccwatch.parse.values import name_or_none
+
+#: Kind, name and content.
+Part = tuple[str, str, Any]
+
+# Before clients recorded `rendered`, these are the attachments known to reach the model.
+_SENT_UNRENDERED = frozenset(
+    "skill_listing deferred_tools_delta mcp_instructions_delta agent_listing_delta "
+    "hook_additional_context task_reminder todo_reminder file diagnostics queued_command "
+    "nested_memory".split()
+)
+_SKILL_ENTRY = re.compile(r"^(?=- [\w.:-]+(?::|$))", re.MULTILINE)
+
+
+class _InstructionFile(ClientObject):
+    path: str | None = None
+    type: str | None = None
+    content: str | None = None
+    globs: list[str] | None = None
+
+
+class _Shape(ApiObject):
+    system: list[Raw] = []
+    tools: list[Raw] = []
+
+
+class _Tool(ApiObject):
+    name: str | None = None
+    schema: Raw = Raw()
+
+
+_read_names = reader(list[str], list)
+_read_raw_list = reader(list[Raw], list)
+_read_file = reader(_InstructionFile)
+_read_files = reader(list[_InstructionFile], list)
+_read_shape = reader(_Shape)
+_read_tool = reader(_Tool)
+
+
+def _describe(reading: Reading, item_hash: int, parts: Iterable[Part]) -> None:
+    if item_hash not in reading.described:
+        reading.described.add(item_hash)
+        reading.facts.context_parts += (
+            ContextPart(item_hash, ordinal, kind, name, len(content), content_hash(content))
+            for ordinal, (kind, name, content) in enumerate(parts)
+        )
+
+
+def read_attachment(
+    reading: Reading, row: Row, thread: ThreadState, attachment: Attachment, kind: str | None
+) -> None:
+    name = attachment.type
+    if row.rendered:
+        content = row.rendered
+    elif name in _SENT_UNRENDERED:
+        content = (
+            attachment.content
+            or attachment.added_blocks
+            or attachment.added_lines
+            or attachment.files
+            or attachment.prompt
+        )
+    else:
+        return
+    if name == "file" and attachment.filename:
+        kind, label = "file", attachment.filename
+    else:
+        label = name_or_none(name) or "unknown"
+    item = reading.add_item(
+        thread, reading.row_key(row, thread), kind or "attachment", label, content
+    )
+    if name in _PARTS:
+        # Parts come from the attachment's fields, so two items share them only if those agree too.
+        fields = (getattr(attachment, field) for field in _FIELDS_WITH_PARTS)
+        item.hash = content_hash(b"\n".join([name.encode(), *fields]))
+        _describe(reading, item.hash, _PARTS[name](attachment))
+
+
+def _listed(kind: str, names: Raw, texts: Raw, removed: Raw) -> Iterator[Part]:
+    for name, text in zip(_read_names(names), _read_names(texts), strict=False):
+        yield kind, name[:200], text.encode()
+    for name in _read_names(removed):
+        yield kind, name[:200], b""
+
+
+def _deferred_tools(delta: Attachment) -> Iterator[Part]:
+    return _listed("deferred tool", delta.added_names, delta.added_lines, delta.removed_names)
+
+
+def _agent_types(delta: Attachment) -> Iterator[Part]:
+    return _listed("agent listing", delta.added_types, delta.added_lines, delta.removed_types)
+
+
+def _mcp_instructions(delta: Attachment) -> Iterator[Part]:
+    return _listed("mcp instructions", delta.added_names, delta.added_blocks, delta.removed_names)
+
+
+def _skills(listing: Attachment) -> Iterator[Part]:
+    # Older clients list no names, and a description can hold a list of its own.
+    known = set(_read_names(listing.names))
+    name, text = None, ""
+    for entry in _SKILL_ENTRY.split(text_of(listing.content)):
+        heading = name_or_none(entry[2:].partition(": ")[0].strip())
+        if heading and (heading in known or (not known and heading.islower())):
+            if name:
+                yield "skill listing", name, text.encode()
+            name, text = heading, ""
+        text += entry
+    if name:
+        yield "skill listing", name, text.encode()
+
+
+def _instruction_files(attachment: Attachment) -> Iterator[Part]:
+    files = _read_files(attachment.files) if attachment.files else [_read_file(attachment.content)]
+    for file in files:
+        path = file.path or ""
+        if file.globs:
+            kind = "path rule"
+        elif "/.claude/rules/" in path.replace("\\", "/"):
+            kind = "rule"
+        else:
+            kind = "memory" if (file.type or "").endswith("Mem") else "claude.md"
+        yield kind, path, (file.content or "").encode()
+
+
+_PARTS: dict[str | None, Callable[[Attachment], Iterator[Part]]] = {
+    "deferred_tools_delta": _deferred_tools,
+    "agent_listing_delta": _agent_types,
+    "mcp_instructions_delta": _mcp_instructions,
+    "skill_listing": _skills,
+    "instructions": _instruction_files,
+    "nested_memory": _instruction_files,
+}
+_FIELDS_WITH_PARTS = (
+    "content files added_names added_types added_lines added_blocks removed_names removed_types"
+).split()
+
+
+def _preamble(system: Iterable[Raw], tools: Iterable[Raw]) -> Iterator[Part]:
+    for block in system:
+        yield "system prompt", "", block
+    for definition in tools:
+        tool = _read_tool(definition)
+        yield "tool definition", name_or_none(tool.name) or "unknown", tool.schema or definition
+
+
+def _preamble_hash(shape_hash: str) -> int:
+    return content_hash(shape_hash.encode())
+
+
+def _load_preamble(reading: Reading, thread: ThreadState, item_id: int, item_hash: int) -> None:
+    """Its size is that of its parts, which another row, perhaps in an earlier read, described."""
+    thread.preamble_hash = item_hash
+    thread_id, position = reading.thread_fact(thread).id, reading.state.position
+    reading.facts.context_items.append(
+        ContextItem(thread_id, item_id, position, "preamble", "", 0, item_hash)
+    )
+
+
+def read_shape(reading: Reading, row: Row) -> None:
+    """The system prompt and tool definitions that later requests name by their hash."""
+    if row.shape_hash and (item_hash := _preamble_hash(row.shape_hash)) not in reading.described:
+        shape = _read_shape(row.shape)
+        _describe(reading, item_hash, _preamble(shape.system, shape.tools))
+
+
+def read_request_shape(reading: Reading, row: Row, thread: ThreadState) -> None:
+    if row.shape_hash and (item_hash := _preamble_hash(row.shape_hash)) != thread.preamble_hash:
+        _load_preamble(reading, thread, key(row.id or row.shape_hash), item_hash)
+
+
+def read_snapshot(reading: Reading, row: Row, thread: ThreadState, snapshot: Attachment) -> None:
+    system = snapshot.system_prompt or []
+    if thread.agent_id and system:
+        # An agent's own instructions come first; the client's boilerplate follows.
+        own = text_of(system[0]).encode()
+        reading.thread_fact(thread).prompt_hash = f"{content_hash(own):012x}"
+    if snapshot.tools and thread.preamble_hash is None:  # a forked agent records no requests
+        item_hash = content_hash(b"".join([*system, snapshot.tools]))
+        _describe(reading, item_hash, _preamble(system, _read_raw_list(snapshot.tools)))
+        _load_preamble(reading, thread, reading.row_key(row, thread), item_hash)

@@ -1,0 +1,144 @@
+"""JSON text to typed rows, keeping every whole record however its line is damaged."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+from msgspec import Raw
+from msgspec.json import Decoder
+
+from ccwatch.parse.rows import Block, Row
+
+T = TypeVar("T")
+
+_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_ROW = Decoder(Row, strict=False)
+_CONTENT: Decoder[str | list[Block] | None] = Decoder(str | list[Block] | None)
+
+# Valid to JavaScript, which cuts strings in the middle of an emoji; fatal to msgspec and to SQLite.
+_LONE_SURROGATE = re.compile(
+    rb"(\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})|\\u[dD][89a-fA-F][0-9a-fA-F]{2}"
+)
+_OBJECT_START = re.compile(r'\{\s*"')
+_PADDING = "\x00\xef\xbb\xbf \t\r\n"  # NULs after a crash, and a byte-order mark read as Latin-1
+_BAD_FIELD = re.compile(r"at `\$(.*)`$")
+_PATH_STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
+_MOST_BAD_FIELDS = 50
+_MOST_RESCANNED_BYTES = 500_000_000  # per line, so that junk cannot take quadratic time
+
+
+class Decoded(NamedTuple):
+    rows: list[Row]
+    damaged: int
+    used_bytes: int
+
+
+def decode_lines(text: memoryview) -> Decoded:
+    """The rows in whole lines."""
+    try:
+        return Decoded(_ROW.decode_lines(text), 0, len(text))
+    except _ERRORS:
+        pass
+    rows: list[Row] = []
+    damaged = 0
+    for line in bytes(text).split(b"\n"):
+        try:
+            rows += _ROW.decode_lines(line)
+        except _ERRORS:
+            found = decode_partial_line(line)
+            rows += found.rows
+            damaged += found.damaged + _is_junk(line[found.used_bytes :].decode("latin-1"))
+    return Decoded(rows, damaged, len(text))
+
+
+def decode_partial_line(line: bytes) -> Decoded:
+    """The whole records in a line that is damaged or still being written.
+
+    What follows the last of them is neither used nor counted as damage.
+    """
+    text = line.decode("latin-1")  # one character per byte, so that offsets carry over
+    rows = []
+    damaged = used = 0
+    for start, end in _objects(text):
+        follows_junk = _is_junk(text[used:start])
+        row, lost_fields = _repair(line[start:end])
+        # An object inside a cut record is whole too, but names no session.
+        if row is not None and (row.session_id or not follows_junk):
+            rows.append(row)
+            damaged += follows_junk + lost_fields
+            used = end
+    return Decoded(rows, damaged, used)
+
+
+def _is_junk(text: str) -> bool:
+    return bool(text.strip(_PADDING))
+
+
+def _objects(text: str) -> Iterator[tuple[int, int]]:
+    scan = json.JSONDecoder(strict=False).raw_decode
+    position = rescanned = 0
+    while rescanned < _MOST_RESCANNED_BYTES and (match := _OBJECT_START.search(text, position)):
+        try:
+            position = scan(text, match.start())[1]
+        except (ValueError, RecursionError):
+            position = match.start() + 1
+            rescanned += len(text)
+        else:
+            yield match.start(), position
+
+
+def _repair(record: bytes) -> tuple[Row | None, bool]:
+    """The row without what the strict decoder refuses, and whether a conversation row lost a field."""
+    record = _LONE_SURROGATE.sub(lambda match: match[1] or rb"\ufffd", record)
+    try:
+        return _ROW.decode(record), False
+    except _ERRORS:
+        pass
+    try:
+        value = json.loads(record.decode(errors="replace"), strict=False)
+        for dropped in range(_MOST_BAD_FIELDS):
+            try:
+                row = _ROW.decode(msgspec.json.encode(value))
+            except msgspec.ValidationError as error:
+                _drop_field(value, str(error))
+            else:
+                return row, bool(dropped) and row.type in ("user", "assistant")
+    except (ValueError, LookupError, OverflowError, RecursionError):
+        pass
+    return None, True
+
+
+def _drop_field(value: Any, complaint: str) -> None:
+    path = _PATH_STEP.findall(_BAD_FIELD.findall(complaint)[0])
+    *parents, last = (name or int(index) for name, index in path)
+    for step in parents:
+        value = value[step]
+    del value[last]
+
+
+def reader(kind: type[T], default: Callable[[], T] | None = None) -> Callable[[Raw | bytes], T]:
+    """A decoder for a nested value that gives an empty one if the value has another shape."""
+    decode = Decoder(kind, strict=False).decode
+    empty = default or kind
+
+    def read(raw: Raw | bytes) -> T:
+        try:
+            return decode(raw)
+        except _ERRORS:
+            return empty()
+
+    return read
+
+
+def text_of(content: Raw | str | list[Block] | None) -> str:
+    """The text in a string or a list of content blocks, decoded or not."""
+    if isinstance(content, Raw):
+        try:
+            content = _CONTENT.decode(bytes(content).decode(errors="replace"))
+        except _ERRORS:
+            return ""
+    if isinstance(content, list):
+        return "\n".join(text_of(block.text) for block in content if block.text)
+    return content or ""

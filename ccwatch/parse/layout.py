@@ -1,0 +1,46 @@
+"""What a file's place under projects/ says about it."""
+
+import re
+from typing import NamedTuple
+
+from ccwatch.facts import MODEL_CALLS
+
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_MAIN_FILE = re.compile(rf"({_UUID})\.jsonl")
+_SESSION_FOLDER = re.compile(rf".*/({_UUID})/subagents/(?:workflows/([^/]+)/)?")
+_AGENT_FILE = re.compile(r"agent-(.+?)\.(?:jsonl|meta\.json)")
+_ROLE_BY_ID_PREFIX = {
+    "acompact-": "compaction",
+    "aprompt_suggestion-": "suggestion",
+    "aside_question-": "side-question",
+    MODEL_CALLS: MODEL_CALLS,
+}
+
+
+class Source(NamedTuple):
+    """A file's identity. What the path does not say is None."""
+
+    name: str
+    session_id: str | None
+    agent_id: str | None = None
+    workflow_run_id: str | None = None
+
+
+def source_of(path: str) -> Source:
+    name = path.rpartition("/")[2]
+    if main := _MAIN_FILE.fullmatch(name):
+        return Source(name, main[1])
+    folder = _SESSION_FOLDER.match(path)
+    session_id, workflow_run_id = folder.groups() if folder else (None, None)
+    if name.endswith(".record"):
+        return Source(name, session_id, MODEL_CALLS)
+    agent = _AGENT_FILE.fullmatch(name)
+    return Source(name, session_id, agent[1] if agent else None, workflow_run_id)
+
+
+def role_of(agent_id: str) -> str | None:
+    """The job of an agent that the client runs for itself."""
+    for prefix, role in _ROLE_BY_ID_PREFIX.items():
+        if agent_id.startswith(prefix):
+            return role
+    return None

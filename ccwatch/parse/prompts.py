@@ -1,0 +1,162 @@
+"""User rows. Most are tool results or the client's own notes; a person typed the rest."""
+
+import re
+
+from ccwatch.facts import INTERRUPTED, PENDING, Prompt
+from ccwatch.parse import agents, tools
+from ccwatch.parse.decode import text_of
+from ccwatch.parse.reading import Reading
+from ccwatch.parse.rows import Attachment, Row
+from ccwatch.parse.state import ThreadState
+from ccwatch.parse.values import name_or_none
+
+_INTERRUPT = "[Request interrupted"
+_NOTIFICATION = "<task-notification>"
+_COMMAND_TAGS = ("<command-name>", "<command-message>")
+_COMMAND_NAME = re.compile(r"<command-name>/?([^<]*)</")
+_SKILL_BODY = re.compile(r"Base directory for this skill: .*?([^/\\\n]+)[/\\]?$", re.MULTILINE)
+_CLIENT_PREFIX = re.compile(
+    r"(?:\s*<(ide_opened_file|ide_selection|ide_diagnostics|system-reminder)>.*?</\1>)*\s*",
+    re.DOTALL,
+)
+_CLIENT_TAGS = (
+    "<local-command-",
+    "<bash-stdout>",
+    "<bash-stderr>",
+    "<bash-notification>",
+    "<agent-notification>",
+    "<teammate-message",
+    "<user-prompt-submit-hook>",
+    "<session-start-hook>",
+)
+
+
+def read_user(reading: Reading, row: Row, is_echo: bool = False) -> None:
+    if row.message is None:
+        return
+    thread = reading.enter(row)
+    content = row.message.content
+    row_id = reading.row_key(row, thread)
+    has_result = has_image = False
+    has_text = isinstance(content, str)
+    if isinstance(content, list):
+        for number, block in enumerate(content, 1):
+            item_id = None if is_echo else row_id ^ number
+            if block.type == "tool_result":
+                tools.read_result(reading, row, thread, block, item_id)
+                has_result = True
+            elif block.source:
+                has_image = True
+                if item_id is not None:
+                    reading.add_item(thread, item_id, "image", "pasted", block.source)
+            else:
+                has_text = True
+
+    ending = PENDING
+    if has_text or has_image:
+        text = text_of(content)
+        if has_result:
+            kind, name = "client", "note"
+        else:
+            kind, name = _read_text(reading, row, thread, text, has_image)
+        if name == "interrupt":
+            ending = INTERRUPTED
+        if text and not is_echo:
+            reading.add_item(thread, row_id, kind, name, text.encode())
+    thread.has_input = True
+    reading.note_message(row, thread, ending)
+
+
+def _read_text(
+    reading: Reading, row: Row, thread: ThreadState, text: str, has_image: bool
+) -> tuple[str, str]:
+    """Act on a row that is no tool result, and return its kind and name as context."""
+    if row.is_compact_summary:
+        return "summary", ""
+    body = _without_client_prefix(text)
+    if body.startswith(_NOTIFICATION):
+        thread.prompt_id = agents.read_notifications(reading, body) or thread.prompt_id
+        _start_exchange(reading, thread)
+        return "client", "notification"
+    if body.startswith(_INTERRUPT):
+        _start_exchange(reading, thread)
+        return "client", "interrupt"
+    if row.is_meta:
+        skill = _SKILL_BODY.match(body)
+        return ("skill", name_or_none(skill[1]) or "") if skill else ("client", "note")
+    if thread.agent_id:
+        _start_exchange(reading, thread)
+        if not thread.has_input:
+            fact = reading.thread_fact(thread)
+            fact.task_hash = agents.task_hash(text)
+            fact.role = "warmup" if text == "Warmup" else fact.role
+        return "prompt", "task"
+    if not _is_human(row) or body.startswith(_CLIENT_TAGS) or not (body or has_image):
+        return "client", "note"
+    _start_exchange(reading, thread)
+    reading.forget_inline_agents()
+    prompt = _add_prompt(reading, row, thread, body, "text")
+    return "prompt", prompt.command or ""
+
+
+def _without_client_prefix(text: str) -> str:
+    prefix = _CLIENT_PREFIX.match(text)
+    return text[prefix.end() :] if prefix else text
+
+
+def _is_human(row: Row) -> bool:
+    kind = row.origin.kind if row.origin else None
+    return kind in (None, "human") and row.prompt_source != "system"
+
+
+def _start_exchange(reading: Reading, thread: ThreadState) -> None:
+    if thread.relayed:
+        thread.relayed = {}
+        if thread.response:
+            reading.facts.turns.append(thread.response)
+            thread.response = None
+    if thread.requests:
+        # Esc or a kill cut these off; the API did not fail them.
+        thread.requests = {
+            name: request for name, request in thread.requests.items() if request.at >= reading.at
+        }
+
+
+def _new_prompt(reading: Reading, row: Row, thread: ThreadState, text: str, kind: str) -> Prompt:
+    command = None
+    if text.startswith(_COMMAND_TAGS):
+        named = _COMMAND_NAME.search(text)
+        kind, command = "command", name_or_none(named[1]) if named else None
+    elif text.startswith("<bash-input>"):
+        kind = "shell"
+    event = reading.event(reading.row_key(row, thread), row, thread)
+    return Prompt(*event, kind, command, len(text.encode()), row.uuid)
+
+
+def _add_prompt(reading: Reading, row: Row, thread: ThreadState, text: str, kind: str) -> Prompt:
+    if thread.unanswered:
+        reading.facts.prompts.append(thread.unanswered)
+    prompt = thread.unanswered = _new_prompt(reading, row, thread, text, kind)
+    thread.prompt_id = prompt.id
+    return prompt
+
+
+def read_queued(reading: Reading, row: Row, thread: ThreadState, queued: Attachment) -> str | None:
+    """Something that arrived while Claude was working. Returns its kind if a person typed it."""
+    text = text_of(queued.prompt)
+    if text.lstrip().startswith(_NOTIFICATION):
+        agents.read_notifications(reading, text)
+        return None
+    is_typed = queued.command_mode in (None, "prompt") and not queued.is_meta
+    if thread.agent_id or not is_typed or (queued.origin and queued.origin.kind != "human"):
+        return None
+    _start_exchange(reading, thread)
+    _add_prompt(reading, row, thread, text, "queued")
+    return "prompt"
+
+
+def read_local_command(reading: Reading, row: Row, thread: ThreadState) -> None:
+    """A slash command that the client answers itself, so no turn follows from it."""
+    text = text_of(row.content)
+    if text.startswith(_COMMAND_TAGS) and not thread.agent_id:
+        reading.facts.prompts.append(_new_prompt(reading, row, thread, text, "command"))

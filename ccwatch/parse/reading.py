@@ -1,0 +1,212 @@
+"""One pass over part of one file: where each row belongs, and the facts gathered so far."""
+
+from typing import Any
+
+from ccwatch.facts import (
+    ContextItem,
+    Facts,
+    Place,
+    Session,
+    Thread,
+    content_hash,
+    key,
+    thread_key,
+)
+from ccwatch.parse.layout import Source, role_of
+from ccwatch.parse.rows import Row
+from ccwatch.parse.state import FileState, OpenCall, ThreadState, remember
+from ccwatch.parse.values import stored_time, time_from_epoch
+
+# How sure it is that a row first happened in the file being read. Lower is surer.
+ORIGINAL, UNMARKED, COPIED = 0, 1, 2
+
+_MOST_THREADS = 64
+_MOST_CHAIN_ROWS = 200
+
+
+class Reading:
+    def __init__(
+        self,
+        source: Source,
+        state: FileState,
+        facts: Facts,
+        described: set[int],
+        root_id: int,
+        mtime: float,
+    ) -> None:
+        self.source = source
+        self.state = state
+        self.facts = facts
+        #: Hashes of the context items whose parts are in `facts` already.
+        self.described = described
+        self.damaged = 0
+        self.unknown_rows: dict[str, int] = {}
+        #: Time of the current row.
+        self.at = state.at or ""
+        self._root_id = root_id
+        self._mtime = mtime
+        self._sessions: dict[str, Session] = {}
+        self._threads: dict[int, Thread] = {}
+        self._places: dict[tuple[str | None, ...], Place] = {}
+
+    def enter(self, row: Row) -> ThreadState:
+        """Take the row's time and directory, and return its thread."""
+        at = row.timestamp and stored_time(row.timestamp)
+        if at:
+            self.at = at
+            if self.state.open_totals:
+                self._note_resumption(row)
+        else:
+            self.damaged += row.timestamp is not None
+            self.at = self.at or time_from_epoch(self._mtime)
+        agent_id = self.source.agent_id or (self._inline_agent(row) if row.is_sidechain else "")
+        thread = self.state.threads.get(agent_id) or self._start_thread(row, agent_id)
+        if row.cwd:
+            thread.cwd = row.cwd
+            thread.branch = row.git_branch or None
+            thread.client_version = row.version
+        return thread
+
+    def _note_resumption(self, row: Row) -> None:
+        """The rows that open a resumed session are out of order until its first response."""
+        totals = self.state.open_totals
+        for total in totals:
+            if total.at < self.at:
+                total.resumed_at = min(self.at, total.resumed_at or self.at)
+        if row.type == "assistant" and totals[-1].resumed_at:
+            self.facts.client_totals += totals
+            self.state.open_totals = []
+
+    def _inline_agent(self, row: Row) -> str:
+        if row.agent_id:
+            return row.agent_id
+        chains = self.state.chains
+        if row.parent_uuid and chains:
+            agent_id = chains.get(row.parent_uuid) or next(reversed(chains.values()))
+        else:
+            agent_id = f"inline-{row.uuid or self.state.position}"
+        remember(chains, row.uuid or "", agent_id, _MOST_CHAIN_ROWS)
+        return agent_id
+
+    def _start_thread(self, row: Row, agent_id: str) -> ThreadState:
+        threads = self.state.threads
+        if len(threads) >= _MOST_THREADS:
+            self._flush(threads.pop(next(name for name in threads if name)))
+        session_id = self.file_session(row)
+        thread = ThreadState(thread_key(session_id, agent_id), session_id, agent_id or None)
+        threads[agent_id] = thread
+        return thread
+
+    def forget_inline_agents(self) -> None:
+        for agent_id in [name for name in self.state.threads if name]:
+            self._flush(self.state.threads.pop(agent_id))
+        self.state.chains = {}
+
+    def file_session(self, row: Row) -> str:
+        if self.state.session_id is None:
+            self.state.session_id = (
+                self.source.session_id or row.session_id or self.source.name.partition(".")[0]
+            )
+        return self.state.session_id
+
+    def session(self, session_id: str) -> Session:
+        session = self._sessions.get(session_id)
+        if session is None:
+            session = self._sessions[session_id] = Session(session_id)
+            self.facts.sessions.append(session)
+        return session
+
+    def thread_fact(self, thread: ThreadState, session_id: str | None = None) -> Thread:
+        """The thread's record, or that of its twin in the session that a row was copied from."""
+        if session_id is None or session_id == thread.session_id:
+            session_id, thread_id = thread.session_id, thread.id
+        else:
+            thread_id = thread_key(session_id, thread.agent_id)
+        fact = self._threads.get(thread_id)
+        if fact is None:
+            self.session(session_id)
+            fact = self._threads[thread_id] = Thread(thread_id, session_id, thread.agent_id)
+            if thread.agent_id:
+                fact.role = role_of(thread.agent_id)
+                fact.workflow_run_id = self.source.workflow_run_id
+            self.facts.threads.append(fact)
+        return fact
+
+    def place_id(self, thread: ThreadState, session_id: str, route: str | None = None) -> int:
+        route = route or self.state.route
+        where = (session_id, thread.cwd, thread.branch, thread.client_version, route)
+        place = self._places.get(where)
+        if place is None:
+            place_id = key("\n".join([str(self._root_id), *(part or "" for part in where)]))
+            place = Place(place_id, session_id, self._root_id, *where[1:], self.at)
+            self._places[where] = place
+            self.facts.places.append(place)
+        elif self.at < place.at:
+            place.at = self.at
+        return place.id
+
+    def doubt(self, row: Row, thread: ThreadState, session_id: str) -> int:
+        if row.forked_from or session_id != thread.session_id:
+            return COPIED
+        return ORIGINAL if self.state.has_made_request else UNMARKED
+
+    def row_key(self, row: Row, thread: ThreadState) -> int:
+        """An id that the row's copies share."""
+        return key(row.uuid or f"{thread.id}:{self.state.position}")
+
+    def event(
+        self, event_id: int, row: Row, thread: ThreadState
+    ) -> tuple[int, str, int, int, str, int]:
+        """The fields that every `Event` starts with."""
+        session_id = row.session_id or thread.session_id
+        return (
+            event_id,
+            session_id,
+            self.thread_fact(thread, session_id).id,
+            self.place_id(thread, session_id),
+            self.at,
+            self.doubt(row, thread, session_id),
+        )
+
+    def add_item(
+        self, thread: ThreadState, item_id: int, kind: str, name: str, content: Any
+    ) -> ContextItem:
+        """Record that `content`, any buffer, entered the thread's context."""
+        if thread.id not in self._threads:
+            self.thread_fact(thread)
+        item = ContextItem(
+            thread.id, item_id, self.state.position, kind, name, len(content), content_hash(content)
+        )
+        self.facts.context_items.append(item)
+        return item
+
+    def note_message(self, row: Row, thread: ThreadState, ending: str) -> None:
+        """`ending` is the status that the thread would have if this message were its last."""
+        at = thread.last_at = self.at
+        thread.last_session_id = row.session_id
+        if thread.agent_id:
+            fact = self.thread_fact(thread)
+            if fact.started_at is None or at < fact.started_at:
+                fact.started_at = at
+            if fact.ended_at is None or at >= fact.ended_at:
+                fact.ended_at, fact.end_position, fact.ending = at, self.state.position, ending
+
+    def emit_call(self, opened: OpenCall) -> None:
+        self.facts.tool_calls.append(opened.call)
+        if opened.agent:
+            self.facts.agent_calls.append(opened.agent)
+
+    def _flush(self, thread: ThreadState) -> None:
+        if thread.response:
+            self.facts.turns.append(thread.response)
+        if thread.unanswered:
+            self.facts.prompts.append(thread.unanswered)
+
+    def close(self) -> None:
+        """Emit what is still open. It stays in the state, and a later read emits it again."""
+        self.state.at = self.at or None
+        for thread in self.state.threads.values():
+            self._flush(thread)
+        for opened in self.state.open_calls.values():
+            self.emit_call(opened)
+        self.facts.client_totals += self.state.open_totals

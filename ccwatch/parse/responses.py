@@ -1,0 +1,273 @@
+"""Assistant rows to turns. One response is written as one row per content block."""
+
+import re
+
+from msgspec import structs
+
+from ccwatch.facts import ERROR, MAIN, OK, PENDING, ContextItem, LaterRow, Turn, key
+from ccwatch.models import canonical
+from ccwatch.parse import failures, tools
+from ccwatch.parse.reading import COPIED, Reading
+from ccwatch.parse.rows import Attachment, Block, Message, Row, Usage
+from ccwatch.parse.state import Request, ThreadState, remember
+from ccwatch.parse.values import elapsed_ms, name_or_none
+
+# A turn's copy_rank is the sum of the signs that this sighting is not where it first happened.
+_FORKED, _IN_SUBAGENT, _ECHOED = 1, 2, 4
+
+_PROVIDER_ID = re.compile(r"msg_(vrtx_|bdrk_)?[A-Za-z0-9]{20,}")
+_ROUTE_BY_ID = {"vrtx_": "vertex", "bdrk_": "bedrock", None: None}
+# Iterations of these types are billed on top of the response's own counts.
+_SEPARATE_ITERATIONS = ("advisor_message", "compaction")
+_NO_USAGE = Usage()
+_MOST_RELAYED_IDS = 8
+_MOST_ROW_UUIDS = 64
+
+
+def read_assistant(reading: Reading, row: Row, is_echo: bool = False) -> None:
+    message = row.message
+    if message is None:
+        return
+    thread = reading.enter(row)
+    if message.model == "<synthetic>":
+        if row.is_api_error_message:
+            failures.read_final_failure(reading, row, thread, message)
+            reading.note_message(row, thread, ERROR)
+        return
+
+    usage = message.usage or _NO_USAGE
+    turn = thread.response
+    if turn is None or turn.message_id != message.id or thread.relayed:
+        turn = _find_turn(reading, row, thread, message, usage, is_echo)
+    _raise_counts(turn, usage)
+    if usage.iterations and (len(usage.iterations) > 1 or usage.iterations[0].type != "message"):
+        _read_iterations(reading, turn, usage.iterations)
+    if message.stop_reason and message.stop_reason != turn.stop_reason:
+        turn.stop_reason = name_or_none(message.stop_reason)
+
+    calls_tool = False
+    if row.uuid not in thread.response_uuids:  # the client repeats rows now and then
+        if row.uuid and len(thread.response_uuids) < _MOST_ROW_UUIDS:
+            thread.response_uuids.append(row.uuid)
+        if reading.at > turn.at:
+            _extend(turn, elapsed_ms(turn.at, reading.at) or 0)
+        calls_tool = _read_blocks(reading, row, thread, turn, message.content, is_echo)
+    # Clients before 2.1.98 leave stop_reason null on a final answer too.
+    is_final = not calls_tool and message.stop_reason != "tool_use" and turn.output_bytes > 0
+    reading.note_message(row, thread, OK if is_final else PENDING)
+
+
+def _find_turn(
+    reading: Reading, row: Row, thread: ThreadState, message: Message, usage: Usage, is_echo: bool
+) -> Turn:
+    message_id = message.id or ""
+    if issued := _PROVIDER_ID.fullmatch(message_id):
+        turn_id, route = key(message_id), _ROUTE_BY_ID[issued[1]]
+    else:
+        turn_id, route = _relayed_turn_id(reading, row, thread, message_id, usage), "gateway"
+    if thread.response:
+        if thread.response.id == turn_id:
+            return thread.response
+        reading.facts.turns.append(thread.response)
+    turn = _start_turn(reading, row, thread, turn_id, message_id, message.model, route)
+    if is_echo:
+        turn.copy_rank += _ECHOED
+    if not row.forked_from:
+        _time_request(reading, row, thread, turn)
+    if thread.unanswered:
+        _answer_prompt(reading, thread, turn)
+    if reading.state.origin_turn_id is None or turn.doubt == COPIED:
+        reading.state.origin_turn_id = turn_id
+    thread.response, thread.response_uuids = turn, []
+    return turn
+
+
+def _relayed_turn_id(
+    reading: Reading, row: Row, thread: ThreadState, message_id: str, usage: Usage
+) -> int:
+    """A gateway may give every response the same id, so the response's first row names the turn."""
+    inputs = (
+        usage.input_tokens or 0,
+        usage.cache_creation_input_tokens or 0,
+        usage.cache_read_input_tokens or 0,
+    )
+    row_id = reading.row_key(row, thread)
+    known = thread.relayed.get(message_id)
+    if known is None or known[0] != inputs:
+        remember(thread.relayed, message_id, (inputs, row_id), _MOST_RELAYED_IDS)
+        return row_id
+    if row_id != known[1]:
+        reading.facts.later_rows.append(LaterRow(row_id))
+    return known[1]
+
+
+def _start_turn(
+    reading: Reading,
+    row: Row,
+    thread: ThreadState,
+    turn_id: int,
+    message_id: str,
+    spelling: str | None,
+    route: str | None,
+) -> Turn:
+    session_id = row.request_session_id or row.session_id or thread.session_id
+    model, region = canonical(spelling or "")
+    turn = Turn(
+        turn_id,
+        message_id,
+        session_id,
+        reading.thread_fact(thread, session_id).id,
+        reading.place_id(thread, session_id, route),
+        reading.at,
+        model,
+        region,
+        reading.state.position if session_id == thread.session_id else 0,
+        0,
+        reading.doubt(row, thread, session_id),
+    )
+    if thread.agent_id:
+        # A forked agent's file opens with its parent's response, before any input of its own.
+        turn.copy_rank = _IN_SUBAGENT if thread.has_input else _IN_SUBAGENT + _FORKED
+        if row.attribution_agent:
+            reading.thread_fact(thread).agent_type = row.attribution_agent
+    else:
+        turn.prompt_id, turn.agent_type = thread.prompt_id, MAIN
+        if row.forked_from and session_id == row.session_id:
+            turn.copy_rank = _FORKED
+    if row.effort is not None:
+        turn.effort = name_or_none(str(row.effort))
+    if row.attribution_skill:
+        turn.skill = name_or_none(row.attribution_skill)
+    return turn
+
+
+def _time_request(reading: Reading, row: Row, thread: ThreadState, turn: Turn) -> None:
+    request = failures.take_answered_request(reading, row, thread) if thread.requests else None
+    if request:
+        turn.api_ms, turn.api_measured = elapsed_ms(request.at, turn.at), 1
+    elif thread.last_at and thread.last_session_id == row.session_id:
+        # A 1.0 resume stamps its copies anew under its own session, so those have no latency.
+        turn.api_ms = elapsed_ms(thread.last_at, turn.at)
+
+
+def _extend(turn: Turn, stream_ms: int) -> None:
+    if stream_ms > turn.stream_ms:
+        if turn.api_ms is not None:
+            turn.api_ms += stream_ms - turn.stream_ms
+        turn.stream_ms = stream_ms
+
+
+def _answer_prompt(reading: Reading, thread: ThreadState, turn: Turn) -> None:
+    """A prompt belongs wherever the turn that answers it does."""
+    prompt, thread.unanswered = thread.unanswered, None
+    assert prompt is not None
+    if prompt.session_id != turn.session_id:
+        prompt.session_id, prompt.thread_id = turn.session_id, turn.thread_id
+        prompt.place_id = turn.place_id
+    prompt.answered_at, prompt.copy_rank, prompt.doubt = turn.at, turn.copy_rank, turn.doubt
+    reading.facts.prompts.append(prompt)
+
+
+def _raise_counts(turn: Turn, usage: Usage) -> None:
+    """Rows of one response can carry running counts, so the largest stands."""
+    written = usage.cache_creation_input_tokens
+    if split := usage.cache_creation:
+        for_an_hour = split.ephemeral_1h_input_tokens or 0
+        if written is None:
+            written = for_an_hour + (split.ephemeral_5m_input_tokens or 0)
+        # A fork zeroes the counts of a response kept through compaction, but not their split.
+        if for_an_hour > turn.cache_write_1h_tokens:
+            turn.cache_write_1h_tokens = max(turn.cache_write_1h_tokens, min(for_an_hour, written))
+    if written and written > turn.cache_write_tokens:
+        turn.cache_write_tokens = written
+    if (count := usage.input_tokens) and count > turn.input_tokens:
+        turn.input_tokens = count
+    if (count := usage.output_tokens) and count > turn.output_tokens:
+        turn.output_tokens = count
+    if (count := usage.cache_read_input_tokens) and count > turn.cache_read_tokens:
+        turn.cache_read_tokens = count
+    if (details := usage.output_tokens_details) and details.thinking_tokens:
+        turn.thinking_tokens = max(turn.thinking_tokens, details.thinking_tokens)
+    if (server := usage.server_tool_use) and (
+        server.web_search_requests or server.web_fetch_requests
+    ):
+        turn.web_searches = max(turn.web_searches, server.web_search_requests or 0)
+        turn.web_fetches = max(turn.web_fetches, server.web_fetch_requests or 0)
+    if usage.speed == "fast":
+        turn.is_fast = 1
+    if usage.service_tier == "batch":
+        turn.is_batch = 1
+    if usage.inference_geo == "us":
+        turn.region = "us"
+    if not turn.iterations:
+        turn.context_tokens = turn.input_tokens + turn.cache_write_tokens + turn.cache_read_tokens
+
+
+def _read_iterations(reading: Reading, turn: Turn, iterations: list[Usage]) -> None:
+    prompts = []
+    for number, usage in enumerate(iterations):
+        part = Turn(*structs.astuple(turn)[: Turn.__struct_fields__.index("effort")])
+        _raise_counts(part, usage)
+        if usage.type in _SEPARATE_ITERATIONS:
+            part.id, part.message_id = key(f"{turn.id}:{number}"), f"{turn.message_id}:{number}"
+            part.model = canonical(usage.model)[0] if usage.model else turn.model
+            part.position = 0
+            reading.facts.turns.append(part)
+        else:
+            prompts.append(part.context_tokens)
+    if len(prompts) > 1 and max(prompts):
+        # The response's counts add its requests up, but each was priced by its own prompt's size.
+        turn.iterations, turn.context_tokens = len(prompts), max(prompts)
+
+
+def _read_blocks(
+    reading: Reading,
+    row: Row,
+    thread: ThreadState,
+    turn: Turn,
+    content: str | list[Block] | None,
+    is_echo: bool,
+) -> bool:
+    """Measure the row's content, and tell whether it calls a tool."""
+    calls_tool = False
+    size = 0
+    if isinstance(content, list):
+        for block in content:
+            if block.type == "tool_use":
+                tools.open_call(reading, turn, block)
+                calls_tool = True
+                size += len(block.input)
+            elif block.type == "text":
+                size += len(block.text)
+            elif block.type in ("thinking", "redacted_thinking"):
+                turn.thinking_blocks += 1
+                turn.thinking_bytes += max(len(block.thinking) - len('""'), 0)
+    elif content:
+        size = len(content.encode())
+    turn.output_bytes += size
+    if turn.doubt == COPIED and not is_echo:
+        # Another thread owns the turn, yet its output fills this thread's context too.
+        item_id, position = reading.row_key(row, thread), reading.state.position
+        reading.facts.context_items.append(
+            ContextItem(reading.thread_fact(thread).id, item_id, position, "output", "", size, 0)
+        )
+    return calls_tool
+
+
+def read_model_call(reading: Reading, row: Row, thread: ThreadState, call: Attachment) -> None:
+    """A request outside the conversation, such as a compaction's: `sent`, then `came`."""
+    purpose = "compaction" if call.source == "compact" else name_or_none(call.source) or "client"
+    if call.sent:
+        remember(thread.requests, purpose, Request(reading.at, call.sent.model, purpose), 8)
+    if call.came and call.came.usage:
+        request = thread.requests.get(purpose)
+        request_id = call.came.request_id or ""
+        model = call.came.model or (request.model if request else None)
+        turn = _start_turn(
+            reading, row, thread, reading.row_key(row, thread), request_id, model, None
+        )
+        turn.agent_type = purpose
+        if request:
+            turn.api_ms, turn.api_measured = elapsed_ms(request.at, turn.at), 1
+        _raise_counts(turn, call.came.usage)
+        reading.facts.turns.append(turn)

@@ -1,0 +1,65 @@
+"""The running totals that the client writes when a process leaves a session (`cost-state`)."""
+
+from msgspec import field, structs
+
+from ccwatch.facts import ClientTotal, ClientUsage, key
+from ccwatch.models import canonical
+from ccwatch.parse.decode import reader
+from ccwatch.parse.reading import Reading
+from ccwatch.parse.rows import ClientObject, Count, Row
+from ccwatch.parse.values import time_from_epoch, whole
+
+_MOST_OPEN_TOTALS = 8
+
+
+class _ModelUsage(ClientObject):
+    input_tokens: Count = None
+    output_tokens: Count = None
+    cache_read_input_tokens: Count = None
+    cache_creation_input_tokens: Count = None
+    for_an_hour: Count = field(default=None, name="cacheCreationEphemeral1hInputTokens")
+    web_search_requests: Count = None
+
+
+_read_usage = reader(dict[str, _ModelUsage], dict)
+
+
+def read_total(reading: Reading, row: Row) -> None:
+    state = reading.state
+    started_at = time_from_epoch((row.start_time or 0) / 1000)
+    if row.start_time and not reading.at:  # the row has no time of its own
+        reading.at = started_at
+    thread = reading.enter(row)
+    session_id = row.session_id or thread.session_id
+
+    usages: dict[str, ClientUsage] = {}
+    by_spelling = _read_usage(row.model_usage)
+    counts = sorted((name, structs.astuple(given)) for name, given in by_spelling.items())
+    total_id = key(f"{session_id} {started_at} {row.total_cost_usd} {counts}")
+    for spelling, given in by_spelling.items():
+        model, region = canonical(spelling)
+        usage = usages.setdefault(model, ClientUsage(total_id, model, region))
+        usage.input_tokens += given.input_tokens or 0
+        usage.output_tokens += given.output_tokens or 0
+        usage.cache_write_tokens += given.cache_creation_input_tokens or 0
+        usage.cache_write_1h_tokens += given.for_an_hour or 0
+        usage.cache_read_tokens += given.cache_read_input_tokens or 0
+        usage.web_searches += given.web_search_requests or 0
+    reading.facts.client_usage += usages.values()
+
+    total = ClientTotal(
+        total_id,
+        session_id,
+        reading.thread_fact(thread, session_id).id,
+        reading.place_id(thread, session_id),
+        started_at,
+        reading.at,
+        state.origin_turn_id,
+        row.total_cost_usd or 0.0,
+        whole(row.total_api_duration),
+        whole(row.total_tool_duration),
+    )
+    # It stays open until a later row shows when the session was resumed.
+    if len(state.open_totals) >= _MOST_OPEN_TOTALS:
+        reading.facts.client_totals.append(state.open_totals.pop(0))
+    state.open_totals.append(total)

@@ -1,0 +1,139 @@
+"""Sends each row of a transcript to the code that knows its type."""
+
+from collections.abc import Callable, Iterable
+
+from ccwatch.facts import Compaction
+from ccwatch.parse import agents, context, failures, hook_runs, prompts, responses, totals
+from ccwatch.parse.decode import reader, text_of
+from ccwatch.parse.reading import Reading
+from ccwatch.parse.rows import CompactMetadata, Row
+from ccwatch.parse.values import description, name_or_none, whole
+
+_MOST_UNKNOWN_TYPES = 20
+_GIVEN_BY_A_PERSON = 1 << 40  # more than any position, so that a custom title beats the client's
+
+# Known, and of no use: they repeat other rows, or hold only content or the client's own state.
+_IGNORED = frozenset(
+    "agent-color agent-name agent-setting api-request-blob atis-latch call-started declined-call "
+    "file-history-snapshot fork-context-ref last-prompt mode permission-mode pr-link relocated "
+    "summary tag tools-used worktree-state".split()
+)
+
+
+_read_row = reader(Row)
+
+
+def read_rows(reading: Reading, rows: Iterable[Row]) -> None:
+    state = reading.state
+    for row in rows:
+        state.position += 1
+        if handler := _HANDLERS.get(row.type):
+            handler(reading, row)
+        elif row.type not in _IGNORED:
+            unknown = reading.unknown_rows
+            name = name_or_none(row.type) or "(none)"
+            if name not in unknown and len(unknown) >= _MOST_UNKNOWN_TYPES:
+                name = "(other)"
+            unknown[name] = unknown.get(name, 0) + 1
+
+
+def _progress(reading: Reading, row: Row) -> None:
+    """Some 2.1 clients echo a subagent's messages here: all there is if its own file is gone."""
+    progress = row.data
+    if not (progress and progress.agent_id and progress.message) or reading.source.agent_id:
+        return
+    echo = _read_row(progress.message)
+    echo.agent_id, echo.is_sidechain, echo.session_id = progress.agent_id, True, row.session_id
+    echo.cwd, echo.git_branch, echo.version = row.cwd, row.git_branch, row.version
+    echo.timestamp = echo.timestamp or row.timestamp
+    if echo.type == "assistant":
+        responses.read_assistant(reading, echo, is_echo=True)
+    elif echo.type == "user":
+        prompts.read_user(reading, echo, is_echo=True)
+
+
+def _attachment(reading: Reading, row: Row) -> None:
+    attachment = row.attachment
+    if attachment is None:
+        return
+    thread = reading.enter(row)
+    if thread.last_at and reading.at > thread.last_at:
+        thread.last_at = reading.at
+    kind = None
+    if attachment.type == "prompt_snapshot":
+        context.read_snapshot(reading, row, thread, attachment)
+    elif attachment.type == "queued_command":
+        kind = prompts.read_queued(reading, row, thread, attachment)
+    elif attachment.type == "model_call":
+        responses.read_model_call(reading, row, thread, attachment)
+    elif attachment.type in hook_runs.STATUS_BY_ATTACHMENT:
+        hook_runs.read_hook(reading, row, thread, attachment)
+    context.read_attachment(reading, row, thread, attachment, kind)
+
+
+def _system(reading: Reading, row: Row) -> None:
+    thread = reading.enter(row)
+    if row.subtype == "api_error":
+        failures.read_retry(reading, row, thread)
+    elif row.subtype == "model_fallback":
+        failures.read_fallback(reading, row, thread)
+    elif row.subtype == "stop_hook_summary":
+        hook_runs.read_stop_hooks(reading, row, thread)
+    elif row.subtype == "local_command":
+        prompts.read_local_command(reading, row, thread)
+    elif row.subtype == "compact_boundary":
+        row_id = reading.row_key(row, thread)
+        given = row.compact_metadata or CompactMetadata()
+        compaction = Compaction(
+            *reading.event(row_id, row, thread),
+            name_or_none(given.trigger),
+            given.pre_tokens,
+            given.post_tokens,
+            whole(given.duration_ms),
+        )
+        reading.facts.compactions.append(compaction)
+        reading.add_item(thread, row_id, "compaction", "", b"")
+
+
+def _request(reading: Reading, row: Row) -> None:
+    thread = reading.enter(row)
+    failures.read_request(reading, row, thread)
+    context.read_request_shape(reading, row, thread)
+
+
+def _route(reading: Reading, row: Row) -> None:
+    route = name_or_none(f"{row.provider}/{row.credential}" if row.credential else row.provider)
+    reading.state.route = route
+    session = reading.session(row.session_id or reading.file_session(row))
+    session.route = max(session.route or "", route or "") or None
+
+
+def _title(reading: Reading, row: Row) -> None:
+    if title := description(row.custom_title or row.ai_title):
+        session = reading.session(row.session_id or reading.file_session(row))
+        rank = reading.state.position + (_GIVEN_BY_A_PERSON if row.custom_title else 0)
+        if rank > session.title_rank:
+            session.title, session.title_rank = title, rank
+
+
+def _queue_operation(reading: Reading, row: Row) -> None:
+    """A notification is queued when its task ends, which can be long before Claude reads it."""
+    if row.content and (text := text_of(row.content)).startswith("<task-notification>"):
+        reading.enter(row)
+        agents.read_notifications(reading, text)
+
+
+_HANDLERS: dict[str | None, Callable[[Reading, Row], None]] = {
+    "assistant": responses.read_assistant,
+    "user": prompts.read_user,
+    "progress": _progress,
+    "attachment": _attachment,
+    "system": _system,
+    "api-request": _request,
+    "api-request-shape": context.read_shape,
+    "api-request-route": _route,
+    "cost-state": totals.read_total,
+    "ai-title": _title,
+    "custom-title": _title,
+    "queue-operation": _queue_operation,
+}

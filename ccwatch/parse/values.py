@@ -1,0 +1,45 @@
+"""Small values as they are stored: times, and names that cannot smuggle in a sentence."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+_MILLISECOND = timedelta(milliseconds=1)
+_NAME = re.compile(r"[\w.:@/+-]{1,100}")
+_parse = datetime.fromisoformat
+
+DESCRIPTION_LENGTH = 300
+
+
+def stored_time(text: str) -> str | None:
+    """As 2026-06-10T10:00:00.000Z, which sorts as text. None if it is no plausible time."""
+    try:
+        moment = _parse(text)
+        if not 1970 <= moment.year < 3000:
+            return None
+        if len(text) == 24 and text[23] == "Z" and text[10] == "T":
+            return text
+        return time_from_epoch(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+    except ValueError:
+        return None
+
+
+def time_from_epoch(seconds: float) -> str:
+    moment = datetime.fromtimestamp(0, UTC) + round(seconds * 1000) * _MILLISECOND
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def elapsed_ms(start: str, end: str) -> int | None:
+    """None if the clock ran backwards, as it does in a copy that was stamped anew."""
+    return (_parse(end) - _parse(start)) // _MILLISECOND if start <= end else None
+
+
+def name_or_none(value: object) -> str | None:
+    return value if isinstance(value, str) and _NAME.fullmatch(value) else None
+
+
+def description(text: str | None) -> str | None:
+    return text[:DESCRIPTION_LENGTH] if text else None
+
+
+def whole(amount: float | None) -> int | None:
+    return None if amount is None else round(amount)

@@ -1,0 +1,1 @@
+"""Saved queries, the filters that apply to all of them, and their results."""

@@ -1,0 +1,45 @@
+"""The caveats that apply to a result with dollars in it."""
+
+import json
+import sqlite3
+from pathlib import Path
+
+_DOUBTFUL = """
+SELECT model, max(cost_usd IS NULL), sum(unpriced_turns), sum(undercounted_turns) FROM spend_totals
+WHERE (cost_usd IS NULL OR unpriced_turns OR undercounted_turns) AND {}
+GROUP BY model ORDER BY model"""
+_MOST_MODELS = 10
+
+
+def about_cost(db: sqlite3.Connection, config: Path, *, agents_only: bool) -> list[str]:
+    rows = db.execute(
+        _DOUBTFUL.format("agent_type != 'main'" if agents_only else "true")
+    ).fetchall()
+    caveats = [
+        _unpriced(model, turns, config) for model, is_null, turns, _ in rows if is_null or turns
+    ]
+    if len(caveats) > _MOST_MODELS:
+        caveats[_MOST_MODELS:] = ["More models have no price: see ccwatch query cost-by-model."]
+    if undercounted := sum(row[3] for row in rows):
+        caveats.append(
+            f"Cost is a lower bound: the client never wrote the final output count of "
+            f"{_turns(undercounted)}."
+        )
+    return caveats
+
+
+def _turns(count: int) -> str:
+    return "1 turn" if count == 1 else f"{count:,} turns"
+
+
+def _unpriced(model: str, turns: int, config: Path) -> str:
+    rates = ("input", "output", "cache_write_5m", "cache_write_1h", "cache_read")
+    return "\n  ".join(
+        [
+            f"No price for {model}, so the cost leaves out {_turns(turns) if turns else 'its use'}. "
+            f"Add its rates, in dollars per million tokens, to {config}:",
+            "[[prices]]",
+            f"model = {json.dumps(model)}",
+            *(f"{rate} = ?" for rate in rates),
+        ]
+    )

@@ -1,0 +1,49 @@
+"""Spend by any mix of dimensions."""
+
+from collections.abc import Sequence
+
+from ccwatch.db import schema
+from ccwatch.errors import UsageError, did_you_mean
+
+#: Dimension to column name and expression.
+DIMENSIONS = {
+    "day": ("day", "date(at, 'localtime')"),
+    "week": ("week", "date(at, 'localtime', '-6 days', 'weekday 1')"),
+    "month": ("month", "strftime('%Y-%m', at, 'localtime')"),
+    "project": ("project", "project"),
+    "cwd": ("cwd", "cwd"),
+    "branch": ("branch", "branch"),
+    "session": ("session_id", "session_id"),
+    "prompt": ("prompt_id", "prompt_id"),
+    "model": ("model", "model"),
+    "agent": ("agent_type", "agent_type"),
+    "account": ("account", "account"),
+    "machine": ("machine", "machine"),
+    "route": ("route", "route"),
+}
+_PERIODS = ("day", "week", "month")
+
+
+def cost_sql(by: Sequence[str]) -> str:
+    """Rows come in order of any period, and within it the dearest first."""
+    by = list(dict.fromkeys(by))
+    for name in by:
+        if name not in DIMENSIONS:
+            hint = did_you_mean(name, list(DIMENSIONS)) or f" Choose from {', '.join(DIMENSIONS)}."
+            raise UsageError(f"cannot group by {name!r}.{hint}")
+    columns = [DIMENSIONS[name][0] for name in by]
+    keys = "".join("{1} AS {0}, ".format(*DIMENSIONS[name]) for name in by)
+    # The sums are those of the saved cost queries.
+    sums = schema.views()["cost_by_model"].split("model,", 1)[1].split("\nFROM")[0]
+    source = "spend" if "prompt" in by else "spend_totals"
+    grouping = f"GROUP BY {', '.join(columns)}" if by else ""
+    order = ", ".join([*(name for name in by if name in _PERIODS), "cost_usd DESC", *columns])
+    totals = f"SELECT {keys}{sums} FROM {source} {grouping}"
+    if "prompt" not in by:
+        return f"{totals} ORDER BY {order}"
+    # A prompt's id says nothing to a person. main.: its turns can fall in a range that it is not in.
+    return f"""SELECT prompt_at, prompt_session_id, command, totals.* FROM ({totals}) totals
+        LEFT JOIN (
+            SELECT id, at AS prompt_at, session_id AS prompt_session_id, command FROM main.prompts
+        ) ON id = prompt_id
+        ORDER BY {order}"""

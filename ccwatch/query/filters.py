@@ -1,0 +1,108 @@
+"""The filters that every listing shares, and what their values refer to."""
+
+import os
+import sqlite3
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from ccwatch.config import real_path
+from ccwatch.errors import UsageError, did_you_mean
+from ccwatch.models import canonical
+from ccwatch.query import times
+from ccwatch.query.times import When
+
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filters:
+    """Which rows a query sees, before it adds anything up."""
+
+    #: `today`, `yesterday`, an age such as `7d`, a date or an ISO time.
+    since: When | None = None
+    #: The same forms. A date is included whole.
+    until: When | None = None
+    #: The IANA zone in which days are cut. Default: the system's.
+    tz: str | None = None
+    #: A project's name, an alias, or a path in it.
+    project: str | None = None
+    #: A session's id, or a unique prefix.
+    session: str | None = None
+    #: An agent type, or `main`.
+    agent: str | None = None
+    #: A model id, in any provider's spelling.
+    model: str | None = None
+
+    def period(self) -> tuple[datetime | None, datetime | None]:
+        """The start and the exclusive end, in UTC."""
+        with times.in_zone(self.tz):
+            since = None if self.since is None else times.moment(self.since)
+            until = None if self.until is None else times.moment(self.until, is_end=True)
+        if since and until and until <= since:
+            raise UsageError(f"--until {self.until} is not after --since {self.since}")
+        return since, until
+
+
+class Selection(NamedTuple):
+    """Filters in the database's own terms. `until` is exclusive."""
+
+    since: datetime | None
+    until: datetime | None
+    project: str | None
+    session: str | None
+    agent: str | None
+    model: str | None
+
+    def given(self) -> list[str]:
+        return [name for name, value in self._asdict().items() if value is not None]
+
+
+def resolve(db: sqlite3.Connection, filters: Filters) -> Selection:
+    return Selection(
+        *filters.period(),
+        None if filters.project is None else find_project(db, filters.project),
+        None if filters.session is None else find_session(db, filters.session),
+        filters.agent,
+        None if filters.model is None else canonical(filters.model)[0],
+    )
+
+
+def find_session(db: sqlite3.Connection, prefix: str) -> str:
+    query = "SELECT session_id FROM sessions WHERE session_id BETWEEN :p AND :p || '~' ORDER BY 1"
+    found = [row[0] for row in db.execute(query, {"p": prefix}).fetchmany(_MOST_NAMED + 1)]
+    if not found:
+        raise UsageError(f"no session starts with {prefix!r}. See: ccwatch query cost-by-session")
+    return prefix if prefix in found else _only(found, "session", prefix)
+
+
+def find_project(db: sqlite3.Connection, given: str) -> str:
+    names: dict[str, str] = dict(db.execute("SELECT project, name FROM projects ORDER BY 1"))
+    if given in names:
+        return given
+    if found := [project for project, name in names.items() if name == given]:
+        return _only(found, "project", given)
+
+    # A path stands for the project of the nearest directory around it that Claude has worked in.
+    if given.startswith((".", "~")) or "/" in given:
+        for path in (os.path.abspath(os.path.expanduser(given)), real_path(given)):
+            while path != "/":
+                query = "SELECT project FROM places WHERE cwd = ? ORDER BY at DESC LIMIT 1"
+                if path in names:
+                    return path
+                if row := db.execute(query, [path]).fetchone():
+                    return str(row[0])
+                if not os.path.isdir(path) or os.path.exists(os.path.join(path, ".git")):
+                    break
+                path = os.path.dirname(path)
+    hint = did_you_mean(given, list(names.values())) or " See: ccwatch query cost-by-project"
+    raise UsageError(f"no project {given!r}.{hint}")
+
+
+def _only(found: list[str], kind: str, given: str) -> str:
+    if len(found) > 1:
+        more = ", ..." if len(found) > _MOST_NAMED else ""
+        raise UsageError(
+            f"{given!r} fits more than one {kind}: {', '.join(found[:_MOST_NAMED])}{more}"
+        )
+    return found[0]

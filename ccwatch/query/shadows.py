@@ -1,0 +1,90 @@
+"""Applies filters to any SQL, by hiding the relations it reads behind filtered temporary views."""
+
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
+
+from ccwatch.db import schema
+from ccwatch.query.filters import Selection
+from ccwatch.query.times import stored
+
+#: A shadow that cannot honour a filter selects from this missing table, and so fails if it is read.
+REFUSAL = "cannot_filter_by_"
+
+_QUARTER = timedelta(minutes=15)
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+# For each relation, the condition that each filter becomes.
+_EVENT = {
+    "since": "at >= {}",
+    "until": "at < {}",
+    "project": "place_id IN (SELECT id FROM main.places WHERE project = {})",
+    "session": "thread_id IN (SELECT id FROM main.threads WHERE session_id = {})",
+}
+_AGENT_AND_MODEL = {"agent": "agent_type = {}", "model": "model = {}"}
+_BY_THREAD = {
+    "agent": """thread_id IN (SELECT thread_id FROM main.agent_invocations WHERE agent_type = {0}
+        UNION ALL SELECT id FROM main.threads WHERE agent_id IS NULL AND {0} = 'main')"""
+}
+_CONDITIONS: dict[str, Mapping[str, str]] = {
+    "spend": _EVENT | _AGENT_AND_MODEL,
+    "turns": _EVENT | _AGENT_AND_MODEL,
+    "agent_invocations": _EVENT | _AGENT_AND_MODEL | {"session": "session_id = {}"},
+    "api_failures": _EVENT | _AGENT_AND_MODEL | _BY_THREAD,
+    "unlogged_spend": _EVENT | _AGENT_AND_MODEL | {"agent": "{} = 'main'"},
+    "prompts": _EVENT,
+    "compactions": _EVENT | _BY_THREAD,
+    "hook_runs": _EVENT | _BY_THREAD,
+    "context_items": {"session": _EVENT["session"]} | _BY_THREAD,
+    "client_totals": {"session": "session_id = {}"},
+    "turn_totals": {},
+}
+
+
+def _literal(value: str | datetime) -> str:
+    """A view cannot have parameters."""
+    text = stored(value) if isinstance(value, datetime) else value
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _filtered(relation: str, conditions: Mapping[str, str], selection: Selection) -> str:
+    where = ["true"]
+    for name in selection.given():
+        if name not in conditions:
+            return f"SELECT * FROM {REFUSAL}{name}"
+        where.append(conditions[name].format(_literal(getattr(selection, name))))
+    return f"SELECT * FROM main.{relation} WHERE {' AND '.join(where)}"
+
+
+def _spend_totals(selection: Selection) -> Iterator[str]:
+    """Whole quarters of an hour from the totals, and the ragged ends from single turns."""
+    since, until = selection.since, selection.until
+    first = since and since + (_EPOCH - since) % _QUARTER
+    last = until and until - (until - _EPOCH) % _QUARTER
+    ranges = [("spend_totals", first, last)]
+    if first and last and first > last:
+        ranges = [("spend", since, until)]
+    else:
+        ranges += [("spend", *end) for end in ((since, first), (last, until)) if end[0] != end[1]]
+    columns = schema.views()["spend_totals"].split("\nSELECT")[1].split("\nFROM")[0]
+    for relation, start, end in ranges:
+        rows = _filtered(relation, _CONDITIONS["spend"], selection._replace(since=start, until=end))
+        yield f"SELECT {columns} FROM ({rows})"
+
+
+def shadows(selection: Selection) -> dict[str, str]:
+    """The filtered relations, by name."""
+    views = {name: _filtered(name, where, selection) for name, where in _CONDITIONS.items()}
+    views["spend_totals"] = " UNION ALL ".join(_spend_totals(selection))
+    views["tool_calls"] = (
+        "SELECT c.* FROM temp.turns t CROSS JOIN main.tool_calls c ON c.turn_id = t.id"
+    )
+    views["sessions"] = (
+        "SELECT * FROM main.sessions WHERE session_id IN (SELECT session_id FROM temp.spend_totals)"
+    )
+    return views
+
+
+def views_over(filtered: Mapping[str, str]) -> dict[str, str]:
+    """A stored view never sees a temporary one, so every other view is made again on top."""
+    unfiltered = {*filtered, "place_details"}
+    return {name: select for name, select in schema.views().items() if name not in unfiltered}

@@ -1,0 +1,86 @@
+"""Times as people type them, and the zone in which days are cut."""
+
+import os
+import re
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, date, datetime, timedelta
+
+from ccwatch.errors import UsageError, did_you_mean
+
+When = str | date | datetime
+
+_AGE = re.compile(r"(\d+)\s*([wdhms])\s*")
+_SECONDS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
+_DAYS_AGO = {"today": 0, "yesterday": 1}
+_zone_lock = threading.RLock()
+
+
+@contextmanager
+def in_zone(name: str | None) -> Iterator[None]:
+    """SQLite's 'localtime' knows only the process's zone, so that is switched for the while."""
+    with _zone_lock:
+        before = os.environ.get("TZ")
+        _set_zone(before if name is None else _zone_file(name))
+        try:
+            yield
+        finally:
+            _set_zone(before)
+
+
+def _set_zone(zone: str | None) -> None:
+    if zone is None:
+        os.environ.pop("TZ", None)
+    else:
+        os.environ["TZ"] = zone
+    time.tzset()
+
+
+def _zone_file(name: str) -> str:
+    """The C library takes a zone that it cannot find for UTC, so it is given the file itself."""
+    import zoneinfo
+    from importlib.resources import files
+
+    try:
+        zoneinfo.ZoneInfo(name)
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        hint = did_you_mean(name, sorted(zoneinfo.available_timezones()))
+        raise UsageError(
+            f"unknown time zone {name!r}.{hint or ' Use a name such as Europe/Berlin.'}"
+        ) from None
+    for folder in zoneinfo.TZPATH:
+        if os.path.isfile(path := os.path.join(folder, name)):
+            return f":{path}"
+    return f":{files('tzdata.zoneinfo') / name}"
+
+
+def moment(when: When, *, is_end: bool = False) -> datetime:
+    """In UTC. A day stands for its start or, with `is_end`, for the start of the next."""
+    try:
+        value = _parse(when.strip().lower()) if isinstance(when, str) else when
+        if not isinstance(value, datetime):
+            value = datetime.combine(value + timedelta(days=is_end), datetime.min.time())
+        return value.astimezone(UTC)
+    except (ValueError, OverflowError, OSError):
+        raise UsageError(
+            f"cannot read the time {str(when)!r}. Use today, yesterday, an age such as 7d or 1h30m, "
+            "a date such as 2026-06-10, or an ISO time such as 2026-06-10T14:30."
+        ) from None
+
+
+def _parse(text: str) -> date | datetime:
+    if text in _DAYS_AGO:
+        return date.today() - timedelta(days=_DAYS_AGO[text])
+    if text and not _AGE.sub("", text) or text == "now":
+        seconds = sum(int(count) * _SECONDS[unit] for count, unit in _AGE.findall(text))
+        return datetime.now(UTC) - timedelta(seconds=seconds)
+    if re.fullmatch(r"\d{4}-\d\d-\d\d|\d{8}", text):
+        return date.fromisoformat(text)
+    return datetime.fromisoformat(text.upper())
+
+
+def stored(value: datetime) -> str:
+    """As the database holds times."""
+    return value.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,0 +1,1 @@
+"""Rows to text, for people and for programs."""

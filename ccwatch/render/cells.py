@@ -1,0 +1,125 @@
+"""One value as a person wants to read it. A column's name ends in its unit, which picks the form."""
+
+import os
+import re
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+MISSING = "-"
+
+# Control characters, and the marks that reorder or break a line.
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_STORED_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{12}Z")
+_PATH_COLUMNS = ("project", "cwd", "account", "path")
+
+
+def plain(text: str, keep: str = "") -> str:
+    """The text with whatever a terminal would act on spelled out."""
+    if text.isprintable():
+        return text
+    return _UNSAFE.sub(lambda c: c[0] if c[0] in keep else ascii(c[0])[1:-1], text)
+
+
+def duration(ms: float) -> str:
+    if abs(ms) < 999.5:
+        return f"{ms:.0f}ms"
+    if ms < 59_950:
+        return f"{ms / 1000:.1f}s"
+    minutes, seconds = divmod(round(ms / 1000), 60)
+    if minutes < 60:
+        return f"{minutes}m {seconds:02d}s"
+    hours, minutes = divmod(round(ms / 60_000), 60)
+    return f"{hours:,}h {minutes:02d}m"
+
+
+def dollars(usd: float) -> str:
+    size = abs(usd)
+    if size < 5e-7:
+        return "$0.00"
+    sign = "-" if usd < 0 else ""
+    if size < 0.0005:
+        return f"{sign}<$0.001"
+    return f"{sign}${size:.3f}" if size < 0.0095 else f"{sign}${size:,.2f}"
+
+
+def compact(count: float) -> str:
+    for suffix, unit in (("B", 1e9), ("M", 1e6), ("k", 1e3)):
+        if abs(count) >= unit * 0.99995:
+            return f"{count / unit:,.1f}{suffix}"
+    return f"{count:.0f}"
+
+
+def size(count: float) -> str:
+    for suffix, unit in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if abs(count) >= unit * 0.99995:
+            return f"{count / unit:,.1f} {suffix}"
+    return f"{count:.0f} B"
+
+
+def number(value: float) -> str:
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.10g}"
+
+
+def count_of(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def local_time(stored: str) -> str:
+    if not _STORED_TIME.fullmatch(stored):
+        return plain(stored)
+    return datetime.fromisoformat(stored).astimezone().isoformat(" ", "minutes")[:16]
+
+
+def short_path(path: str) -> str:
+    home = os.path.expanduser("~")
+    return plain(f"~{path[len(home) :]}" if f"{path}/".startswith(f"{home}/") else path)
+
+
+_BY_UNIT: dict[str, Callable[[float], str]] = {
+    "_ms": duration,
+    "_usd": dollars,
+    "_tokens": compact,
+    "_bytes": size,
+    "_rate": "{:.1%}".format,
+    "_id": str,
+}
+
+
+def is_path(column: str) -> bool:
+    return column in _PATH_COLUMNS
+
+
+def heading(column: str) -> str:
+    """The unit is left out where the values show it."""
+    for unit in ("_ms", "_usd", "_tokens", "_bytes"):
+        column = column.removesuffix(unit)
+    return plain(column.replace("_", " "))
+
+
+def formatter(column: str) -> Callable[[Any], str]:
+    as_number = next(
+        (form for unit, form in _BY_UNIT.items() if f"_{column}".endswith(unit)), number
+    )
+    as_text: Callable[[str], str] = plain
+    if column in ("at", "ts") or column.endswith("_at"):
+        as_text = local_time
+    elif is_path(column):
+        as_text = short_path
+
+    def format_value(value: Any) -> str:
+        if value is None:
+            return MISSING
+        if isinstance(value, str):
+            return as_text(value)
+        if isinstance(value, bytes):
+            return value.hex()
+        return as_number(value) if abs(value) < 1e100 else str(value)
+
+    return format_value
+
+
+def bar(share: float, cells: int) -> str:
+    """A share from 0 to 1, to the nearest eighth of a cell."""
+    whole, eighths = divmod(round(share * cells * 8), 8)
+    return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()

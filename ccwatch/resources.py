@@ -1,0 +1,15 @@
+"""The folders that lie at the top of a checkout and inside the package in a wheel."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).parent
+_DATA = PACKAGE / "_data" if (PACKAGE / "_data").is_dir() else PACKAGE.parent
+
+MIGRATIONS = _DATA / "migrations"
+SQL = _DATA / "sql"
+HOOKS = _DATA / "hooks"
+BUILT_IN_PRICES = PACKAGE / "prices.toml"
+
+#: Raise this when the parser reads more, or better, from the same records: files still on disk
+#: are then read again. It lives here so that finding nothing new need not import the parser.
+PARSER_VERSION = 1

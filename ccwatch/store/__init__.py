@@ -1,0 +1,1 @@
+"""The only code that writes: facts are merged in, then whatever derives from them is refreshed."""

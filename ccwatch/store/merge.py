@@ -1,0 +1,135 @@
+"""How two sightings of one thing combine.
+
+Every rule commutes and can be repeated, which is why neither the order of files nor the way they
+are split into reads changes the tables.
+"""
+
+from typing import NamedTuple
+
+from ccwatch import facts
+from ccwatch.resources import PARSER_VERSION
+
+
+class Merge(NamedTuple):
+    fact: type[facts.Fact]
+    key: tuple[str, ...]
+    #: Expressions over a row `{0}`. The sighting with the lowest tuple supplies every column that
+    #: no other rule names. Without a rank, those columns keep their largest value.
+    rank: tuple[str, ...] = ()
+    largest: tuple[str, ...] = ()
+    least: tuple[str, ...] = ()
+    #: For tables with a parser_version: when two sightings come from the same record.
+    same_record: str | None = None
+
+    def statement(self, table: str) -> str:
+        columns = list(self.fact.__struct_fields__)
+        values = ["?"] * len(columns)
+        if self.same_record:
+            columns.append("parser_version")
+            values.append(str(PARSER_VERSION))
+        return (
+            f"INSERT INTO {table} AS old ({', '.join(columns)}) VALUES ({', '.join(values)}) "
+            f"ON CONFLICT ({', '.join(self.key)}) {self._on_conflict(columns)}"
+        )
+
+    def _on_conflict(self, columns: list[str]) -> str:
+        rank = f"({', '.join(self.rank)})"
+        wins = f"{rank.format('excluded')} < {rank.format('old')}"
+        changes = []
+        for column in columns:
+            new, old = f"excluded.{column}", f"old.{column}"
+            if column in self.key:
+                continue
+            if column in self.least:
+                merged = f"coalesce(min({new}, {old}), {new}, {old})"
+            elif column in self.largest or not self.rank:
+                merged = f"coalesce(max({new}, {old}), {new}, {old})"
+            else:
+                merged = f"iif({wins}, {new}, {old})"
+            if self.same_record:
+                reread = f"excluded.parser_version > old.parser_version AND {self.same_record}"
+                merged = f"iif({reread}, {new}, {merged})"
+            changes.append(f"{column} = {merged}")
+        return f"DO UPDATE SET {', '.join(changes)}" if changes else "DO NOTHING"
+
+
+def _fields(fact: type[facts.Fact], first: str, last: str) -> tuple[str, ...]:
+    fields = fact.__struct_fields__
+    return fields[fields.index(first) : fields.index(last) + 1]
+
+
+_SAME_THREAD = "excluded.thread_id = old.thread_id"
+_WHERE_IT_HAPPENED = ("{0}.at", "{0}.doubt", "{0}.thread_id", "{0}.place_id")
+
+MERGES = {
+    "sessions": Merge(
+        facts.Session,
+        ("session_id",),
+        rank=("-{0}.title_rank", "coalesce({0}.title, '')"),
+        largest=("route",),
+    ),
+    "places": Merge(facts.Place, ("id",), least=("at",)),
+    "threads": Merge(
+        facts.Thread,
+        ("id",),
+        rank=("-coalesce(julianday({0}.ended_at), 0)", "-{0}.end_position"),
+        largest=_fields(facts.Thread, "role", "reported_status"),
+        least=("started_at",),
+    ),
+    "prompts": Merge(
+        facts.Prompt,
+        ("id",),
+        rank=(
+            "{0}.answered_at IS NULL",
+            "{0}.copy_rank",
+            "coalesce({0}.answered_at, '')",
+            *_WHERE_IT_HAPPENED,
+        ),
+        same_record=_SAME_THREAD,
+    ),
+    "turns": Merge(
+        facts.Turn,
+        ("id",),
+        # The last two terms let a later read of a response replace an earlier read of it.
+        rank=(
+            "{0}.copy_rank",
+            *_WHERE_IT_HAPPENED,
+            "{0}.position",
+            "-{0}.stream_ms",
+            "-coalesce({0}.api_ms, -1)",
+        ),
+        largest=("region", "stop_reason", *_fields(facts.Turn, "input_tokens", "thinking_blocks")),
+        same_record=_SAME_THREAD,
+    ),
+    "later_rows": Merge(facts.LaterRow, ("id",)),
+    "tool_calls": Merge(
+        facts.ToolCall,
+        ("id",),
+        rank=(
+            "{0}.status = 'pending'",
+            "{0}.at",
+            "{0}.wall_ms IS NULL",
+            "coalesce({0}.wall_ms, 0)",
+            "{0}.status",
+            "-{0}.result_bytes",
+        ),
+        same_record="excluded.at = old.at AND excluded.status != 'pending'",
+    ),
+    "agent_calls": Merge(facts.AgentCall, ("session_id", "tool_call_id")),
+    "task_endings": Merge(facts.TaskEnding, ("task_id", "at", "tool_use_id")),
+    "compactions": Merge(facts.Compaction, ("id",), _WHERE_IT_HAPPENED, same_record=_SAME_THREAD),
+    "api_failures": Merge(facts.ApiFailure, ("id",), _WHERE_IT_HAPPENED, same_record=_SAME_THREAD),
+    "hook_runs": Merge(facts.HookRun, ("id",), _WHERE_IT_HAPPENED, same_record=_SAME_THREAD),
+    "client_totals": Merge(
+        facts.ClientTotal,
+        ("id",),
+        rank=("{0}.at", "{0}.place_id"),
+        largest=("api_ms", "tool_ms"),
+        least=("resumed_at",),
+    ),
+    "client_usage": Merge(facts.ClientUsage, ("total_id", "model")),
+    "context_items": Merge(
+        facts.ContextItem, ("thread_id", "id"), rank=("{0}.position",), same_record="true"
+    ),
+    "context_parts": Merge(facts.ContextPart, ("item_hash", "ordinal"), rank=("{0}.hash",)),
+}

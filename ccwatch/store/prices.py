@@ -1,0 +1,94 @@
+"""The price table, and the one expression that prices anything."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date, timedelta
+from itertools import pairwise
+from typing import Any
+
+from ccwatch import resources
+from ccwatch.config import as_list
+from ccwatch.errors import ConfigError
+from ccwatch.models import canonical
+
+Entry = Mapping[str, Any]
+
+_RATES = ("input", "output", "cache_write_5m", "cache_write_1h", "cache_read")
+_DEFAULTS = {
+    "web_search": 0.01,
+    "fast_factor": 1,
+    "batch_factor": 0.5,
+    "us_factor": 1,
+    "regional_factor": 1,
+    "gov_factor": 1.2,
+    "window_tokens": None,
+    "source": "built-in",
+}
+
+
+def cost_sql(row: str, *, is_one_request: bool = True) -> str:
+    """SQL for the cost of the tokens in a row. NULL if its model had no price at its time.
+
+    A sum of requests has no prompt size or speed, and takes the base rates.
+    """
+    speed, prompt = "1", "0"
+    if is_one_request:
+        speed = f"CASE WHEN {row}.is_fast THEN fast_factor WHEN {row}.is_batch THEN batch_factor ELSE 1 END"
+        prompt = f"{row}.context_tokens"
+    return f"""(
+        SELECT ({row}.input_tokens * input_usd + {row}.output_tokens * output_usd
+                + ({row}.cache_write_tokens - {row}.cache_write_1h_tokens) * cache_write_5m_usd
+                + {row}.cache_write_1h_tokens * cache_write_1h_usd
+                + {row}.cache_read_tokens * cache_read_usd)
+            * {speed}
+            * CASE {row}.region WHEN '' THEN 1 WHEN 'us' THEN us_factor
+                WHEN 'gov' THEN gov_factor ELSE regional_factor END
+            / 1e6 + {row}.web_searches * web_search_usd
+        FROM price_periods p
+        WHERE p.model = {row}.model AND min_tokens <= {prompt}
+            AND since <= {row}.at AND {row}.at < before
+        ORDER BY min_tokens DESC LIMIT 1
+    )"""
+
+
+def load(db: sqlite3.Connection, overrides: Sequence[Entry]) -> None:
+    from ccwatch.config.schema import parse
+
+    path = resources.BUILT_IN_PRICES
+    entries: list[Entry] = [entry.given() for entry in parse(path.read_text("utf-8"), path).prices]
+    entries += [{**entry, "source": "config"} for entry in overrides]
+    by_model = defaultdict(list)
+    for entry in entries:
+        for model in as_list(entry["model"]):
+            by_model[canonical(model)[0]].append(entry)
+    db.execute("DELETE FROM price_periods")
+    db.executemany(
+        f"INSERT INTO price_periods VALUES ({', '.join('?' * (4 + len(_RATES) + len(_DEFAULTS)))})",
+        (period for model, own in by_model.items() for period in _periods(model, own)),
+    )
+
+
+def _span(entry: Entry) -> tuple[date, date]:
+    last_day = min(entry.get("until", date.max), date.max - timedelta(days=1))
+    return entry.get("since", date.min), last_day + timedelta(days=1)
+
+
+def _periods(model: str, entries: list[Entry]) -> Iterator[tuple[object, ...]]:
+    """Cut time wherever an entry starts or ends, and apply in order those that cover each piece."""
+    for since, before in pairwise(sorted({day for entry in entries for day in _span(entry)})):
+        tiers: dict[int, dict[str, Any]] = defaultdict(dict)
+        for entry in entries:
+            if _span(entry)[0] <= since < _span(entry)[1]:
+                tiers[entry.get("above_tokens", -1) + 1].update(entry)
+        prices = dict(_DEFAULTS)
+        for min_tokens in sorted(tiers):
+            prices |= tiers[min_tokens]  # a higher tier keeps what it does not name
+            if missing := [rate for rate in _RATES if rate not in prices]:
+                raise ConfigError(
+                    f"config.toml: prices for {model} lack {', '.join(missing)}. "
+                    "A model without a built-in price needs all five rates."
+                )
+            first_day = "" if since == date.min else str(since)
+            values = (prices[name] for name in (*_RATES, *_DEFAULTS))
+            yield model, first_day, str(before), min_tokens, *values

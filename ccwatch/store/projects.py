@@ -1,0 +1,122 @@
+"""Gives each place its project, and each session its start, end and first directory."""
+
+import ntpath
+import re
+import sqlite3
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple
+
+from ccwatch.store import repositories, stale
+
+Aliases = Mapping[str, Sequence[str]]
+
+_WINDOWS_PATH = re.compile(r"[A-Za-z]:(?:[\\/]|$)|\\\\")
+_WORKTREE = re.compile(
+    r"(?:[\\/]\.claude[\\/]worktrees|[\\/]\.worktrees|(?<![\\/])[-.]worktrees)[\\/].+"
+)
+
+
+class Place(NamedTuple):
+    session_id: str
+    id: int
+    cwd: str
+    project: str | None
+    repository: str | None
+    remote: str | None
+
+
+_STALE_PLACES = """
+stale_sessions CROSS JOIN places p USING (session_id) CROSS JOIN roots ON roots.id = p.root_id
+LEFT JOIN directories d ON d.machine = roots.machine AND d.cwd = p.cwd"""
+
+
+def _span(bound: str) -> str:
+    """SQL for the time of a session's first (min) or last (max) turn or prompt."""
+    turn, prompt = (
+        f"(SELECT {bound}(at) FROM {table} WHERE thread_id = threads.id)"
+        for table in ("turns", "prompts")
+    )
+    return f"""(SELECT {bound}(at) FROM (
+        SELECT {turn} AS at FROM threads WHERE session_id = sessions.session_id
+        UNION ALL SELECT {prompt} FROM threads WHERE session_id = sessions.session_id))"""
+
+
+_UPDATE_SESSION = f"""
+UPDATE sessions SET cwd = ?, project = ?, started_at = {_span("min")}, ended_at = {_span("max")}
+WHERE session_id = ?"""
+
+
+@lru_cache(maxsize=4096)
+def _spelled_one_way(cwd: str) -> str:
+    if _WINDOWS_PATH.match(cwd):
+        path = ntpath.normpath(cwd).rstrip("\\")
+        return path[0].upper() + path[1:]
+    return cwd.rstrip("/") or cwd or "(unknown)"
+
+
+@lru_cache(maxsize=4096)
+def _folder(cwd: str) -> str:
+    """The best guess at a directory's project from its name alone."""
+    return _WORKTREE.sub("", _spelled_one_way(cwd)) or cwd
+
+
+def look_up_directories(db: sqlite3.Connection, machine: str) -> None:
+    """Ask the disk about this machine's directories. A failed look-up leaves no trace."""
+    query = f"SELECT DISTINCT p.cwd FROM {_STALE_PLACES} WHERE roots.machine = ? AND d.cwd IS NULL"
+    for (cwd,) in db.execute(query, [machine]).fetchall():
+        if found := repositories.find(_spelled_one_way(cwd), _folder(cwd)):
+            db.execute("INSERT INTO directories VALUES (?, ?, ?, ?)", [machine, cwd, *found])
+            query = "SELECT DISTINCT session_id, ? FROM places WHERE cwd = ?"
+            stale.mark_sessions(db, db.execute(query, [stale.NEVER, cwd]).fetchall())
+
+
+def refresh(db: sqlite3.Connection, aliases: Aliases) -> None:
+    query = f"""SELECT session_id, p.id, p.cwd, p.project, d.repository, d.remote
+        FROM {_STALE_PLACES} ORDER BY session_id, p.cwd = '', p.at, p.cwd, p.id"""
+    places = [Place._make(row) for row in db.execute(query)]
+    sessions = []
+    moved = []
+    remotes: dict[str, str | None] = {}
+    for session_id, group in groupby(places, lambda place: place.session_id):
+        start, *others = group
+        for place in (start, *others):
+            project = _project(place, start, aliases)
+            remote = place.remote if project == place.repository else None
+            remotes[project] = remotes.get(project) or remote
+            if place is start:
+                sessions.append((start.cwd, project, session_id))
+            if project != place.project:
+                moved.append((project, place))
+
+    db.executemany(
+        "INSERT INTO projects VALUES (?, ?, ?) "
+        "ON CONFLICT DO UPDATE SET remote = coalesce(remote, excluded.remote)",
+        [(name, ntpath.basename(name) or name, remote) for name, remote in remotes.items()],
+    )
+    db.executemany(
+        "UPDATE places SET project = ? WHERE id = ?", [(name, place.id) for name, place in moved]
+    )
+    db.executemany(_UPDATE_SESSION, sessions)
+    if any(place.project for _, place in moved):
+        db.execute("DELETE FROM projects WHERE project NOT IN (SELECT project FROM places)")
+
+
+def _project(place: Place, start: Place, aliases: Aliases) -> str:
+    project = place.repository or _folder(place.cwd)
+    if not place.repository and place is not start:
+        outer = _folder(start.cwd)
+        if not place.cwd or project == outer or project.startswith((outer + "/", outer + "\\")):
+            project = start.repository or outer
+    for alias, globs in aliases.items():
+        if any(_matches(path, glob) for path in (place.cwd, project) for glob in globs):
+            return alias
+    return project
+
+
+def _matches(path: str, glob: str) -> bool:
+    """A glob that names a folder covers what is in it."""
+    path, glob = (_spelled_one_way(text).replace("\\", "/") for text in (path, glob))
+    return fnmatchcase(path, glob) or fnmatchcase(path, glob + "/*")

@@ -1,0 +1,117 @@
+"""Tracks what a transaction has touched, so that only that is derived again.
+
+The tables are temporary: they live in the writer's connection and empty with each transaction.
+"""
+
+import sqlite3
+from collections.abc import Iterable
+
+
+def quarter(time: str) -> str:
+    """SQL for the start of a time's quarter of an hour. Every zone's midnight is such a start."""
+    return f"substr({time}, 1, 14) || printf('%02d:00.000Z', substr({time}, 15, 2) / 15 * 15)"
+
+
+#: Joins stale_quarters, as `q`, to its turns. A minute of 60 sorts as the next hour would.
+QUARTER_TURNS = """stale_quarters q CROSS JOIN turns t ON t.thread_id = q.thread_id AND t.at >= q.at
+    AND t.at < substr(q.at, 1, 14) || (substr(q.at, 15, 2) + 15)"""
+NEVER = "9999"
+
+_MARK_SINCE = "ON CONFLICT (session_id) DO UPDATE SET since = min(since, excluded.since)"
+
+
+def _mark_turn(row: str) -> str:
+    return f"""INSERT INTO stale_quarters VALUES ({row}.thread_id, {quarter(f"{row}.at")})
+        ON CONFLICT DO NOTHING;"""
+
+
+def _mark_agents(row: str) -> str:
+    return f"INSERT INTO stale_agents VALUES ({row}.session_id) ON CONFLICT DO NOTHING;"
+
+
+def _mark_prompt(row: str) -> str:
+    return f"INSERT INTO stale_sessions VALUES ({row}.session_id, {row}.at) {_MARK_SINCE};"
+
+
+# Inserts are found by their rowids, which is cheaper than a trigger. A merge can also move a row
+# away from a session that the new facts never mention, and only a trigger sees that.
+_TABLES_AND_TRIGGERS = f"""
+CREATE TEMP TABLE stale_quarters (thread_id INTEGER, at TEXT, PRIMARY KEY (thread_id, at)) WITHOUT ROWID;
+CREATE TEMP TABLE stale_sessions (session_id TEXT PRIMARY KEY, since TEXT) WITHOUT ROWID;
+CREATE TEMP TABLE stale_agents (session_id TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TEMP TRIGGER turn_merged AFTER UPDATE OF output_tokens ON main.turns
+BEGIN {_mark_turn("old")} {_mark_turn("new")} END;
+CREATE TEMP TRIGGER turn_moved AFTER UPDATE OF output_tokens ON main.turns
+WHEN (old.thread_id, old.place_id, old.at, old.prompt_id)
+    IS NOT (new.thread_id, new.place_id, new.at, new.prompt_id)
+BEGIN {_mark_agents("old")} {_mark_agents("new")} END;
+CREATE TEMP TRIGGER turn_deleted AFTER DELETE ON main.turns
+BEGIN {_mark_turn("old")} {_mark_agents("old")} END;
+CREATE TEMP TRIGGER call_merged AFTER UPDATE OF status ON main.tool_calls
+WHEN (old.status, old.wall_ms, old.at) IS NOT (new.status, new.wall_ms, new.at)
+BEGIN
+    INSERT INTO stale_quarters SELECT thread_id, {quarter("at")} FROM turns WHERE id = new.turn_id
+        ON CONFLICT DO NOTHING;
+    INSERT INTO stale_agents SELECT session_id FROM turns
+        WHERE id = new.turn_id AND new.bucket = 'agent_dispatch' ON CONFLICT DO NOTHING;
+END;
+CREATE TEMP TRIGGER prompt_merged AFTER UPDATE ON main.prompts
+WHEN (old.thread_id, old.at) != (new.thread_id, new.at)
+BEGIN {_mark_prompt("old")} {_mark_prompt("new")} END;
+"""
+
+
+def install(db: sqlite3.Connection) -> None:
+    db.executescript(_TABLES_AND_TRIGGERS)
+
+
+def last_rowids(db: sqlite3.Connection) -> dict[str, int]:
+    return {
+        table: db.execute(f"SELECT coalesce(max(rowid), 0) FROM {table}").fetchone()[0]
+        for table in ("turns", "prompts")
+    }
+
+
+def mark_inserted(db: sqlite3.Connection, after: dict[str, int]) -> None:
+    """Mark the turns and prompts added since `last_rowids` gave `after`."""
+    mark_turns(db, "rowid > ?", [(after["turns"],)])
+    db.execute(
+        "INSERT INTO stale_sessions SELECT session_id, at FROM prompts WHERE rowid > :prompts "
+        + _MARK_SINCE,
+        after,
+    )
+
+
+def mark_turns(db: sqlite3.Connection, where: str, rows: Iterable[tuple[object, ...]]) -> None:
+    db.executemany(
+        f"INSERT OR IGNORE INTO stale_quarters SELECT thread_id, {quarter('at')} FROM turns "
+        f"WHERE {where}",
+        rows,
+    )
+
+
+def mark_sessions(db: sqlite3.Connection, sessions: Iterable[tuple[str, str]]) -> None:
+    """Each comes with the earliest time at which it has changed."""
+    db.executemany(f"INSERT INTO stale_sessions VALUES (?, ?) {_MARK_SINCE}", sessions)
+
+
+def mark_agents(db: sqlite3.Connection, session_ids: Iterable[str]) -> None:
+    db.executemany("INSERT OR IGNORE INTO stale_agents VALUES (?)", zip(session_ids, strict=True))
+
+
+def mark_sessions_of_quarters(db: sqlite3.Connection) -> None:
+    db.execute(
+        "INSERT INTO stale_sessions SELECT session_id, q.at FROM stale_quarters q "
+        f"CROSS JOIN threads ON threads.id = q.thread_id WHERE true {_MARK_SINCE}"
+    )
+
+
+def mark_everything(db: sqlite3.Connection) -> None:
+    mark_turns(db, "true", [()])
+    db.execute("INSERT OR REPLACE INTO stale_sessions SELECT session_id, '' FROM sessions")
+    db.execute("INSERT OR IGNORE INTO stale_agents SELECT session_id FROM sessions")
+
+
+def clear(db: sqlite3.Connection) -> None:
+    for table in ("stale_quarters", "stale_sessions", "stale_agents"):
+        db.execute(f"DELETE FROM {table}")

@@ -1,0 +1,171 @@
+"""Facts, their file cursors and all that derives from them go in together, or not at all."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from msgspec.structs import astuple
+
+from ccwatch import facts
+from ccwatch.config import Config, Home
+from ccwatch.db import schema, stamps
+from ccwatch.db.writer import Writer
+from ccwatch.facts import Cursor
+from ccwatch.resources import PARSER_VERSION
+from ccwatch.store import agents, prices, projects, retraction, stale, turns, unlogged
+from ccwatch.store.merge import MERGES
+
+#: `Facts` as it comes from a worker: table name to rows.
+Rows = dict[str, list[list[Any]]]
+
+_STATEMENTS = {table: merge.statement(table) for table, merge in MERGES.items()}
+_CURSOR_COLUMNS = Cursor.__struct_fields__
+
+
+class Store:
+    def __init__(self, home: Home, config: Config) -> None:
+        self._writer = Writer(home)
+        self._config = config
+        try:
+            stale.install(self._writer.connection)
+            self._set_up()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._writer.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """Whatever is marked as stale inside it is derived before it commits."""
+        with self._writer.transaction() as db:
+            yield db
+            self._derive(db)
+
+    def _set_up(self) -> None:
+        """Bring views, prices and names in line with this version and with config.toml."""
+        config = self._config
+        with self.transaction() as db:
+            known_as = schema.setting(db, "machine")
+            # Kept once seen: a laptop's host name changes with the network it is on.
+            self.machine = config.machine or known_as or os.uname().nodename
+            if known_as is None:
+                schema.save_setting(db, "parser_version", str(PARSER_VERSION))
+            outdated = stamps.outdated(db, config)
+            if "names" in outdated:
+                self._rename(db, known_as)
+            if "views" in outdated:
+                schema.recreate_views(db)
+            if "prices" in outdated:
+                prices.load(db, config.prices)
+            if "prices" in outdated or "aliases" in outdated:
+                stale.mark_everything(db)
+            for part, stamp in outdated.items():
+                schema.save_setting(db, part, stamp)
+
+    def _rename(self, db: sqlite3.Connection, known_as: str | None) -> None:
+        schema.save_setting(db, "machine", self.machine)
+        for table in ("roots", "directories"):
+            query = f"UPDATE OR REPLACE {table} SET machine = ? WHERE machine = ?"
+            db.execute(query, [self.machine, known_as])
+        db.execute("UPDATE roots SET account = path WHERE machine = ?", [self.machine])
+        db.executemany(
+            "UPDATE roots SET account = ? WHERE machine = ? AND path = ?",
+            [(name, self.machine, path) for path, name in self._config.accounts.items()],
+        )
+
+    def add_roots(self, is_watched_by_path: dict[str, bool]) -> dict[str, int]:
+        """Each root's id. One that has been watched stays so."""
+        with self._writer.transaction() as db:
+            query = "SELECT path, id FROM roots WHERE machine = ?"
+            ids: dict[str, int] = dict(db.execute(query, [self.machine]))
+            for path, is_watched in is_watched_by_path.items():
+                root_id = ids.setdefault(path, facts.key(f"{self.machine}\n{path}"))
+                db.execute(
+                    "INSERT INTO roots VALUES (?, ?, ?, ?, ?) "
+                    "ON CONFLICT DO UPDATE SET is_watched = max(is_watched, excluded.is_watched)",
+                    [
+                        root_id,
+                        self.machine,
+                        path,
+                        self._config.accounts.get(path, path),
+                        is_watched,
+                    ],
+                )
+            return ids
+
+    def cursor(self, path: str) -> Cursor:
+        """How far the file has been read; a new cursor if not at all."""
+        file_id = facts.key(path)
+        query = f"SELECT {', '.join(_CURSOR_COLUMNS)} FROM files WHERE id = ?"
+        row = self._writer.connection.execute(query, [file_id]).fetchone()
+        return Cursor(*row) if row else Cursor(file_id, path)
+
+    def save(
+        self, batches: Iterable[Rows], moves: Sequence[tuple[Cursor, Cursor]]
+    ) -> dict[str, int]:
+        """Store facts with the cursors (before, after) of their files. Returns the rows added."""
+        with self.transaction() as db:
+            before = stale.last_rowids(db)
+            relayed: set[int] = set()
+            for rows in batches:
+                for table, statement in _STATEMENTS.items():
+                    db.executemany(statement, rows[table])
+                relayed |= _mark_touched(db, rows)
+            added = {table: last - before[table] for table, last in stale.last_rowids(db).items()}
+            stale.mark_inserted(db, before)
+            turns.drop_partial_copies(db, relayed)
+            _move_cursors(db, moves)
+        return added
+
+    def retract_old_facts(self) -> None:
+        with self.transaction() as db:
+            retraction.retract(db)
+
+    def _derive(self, db: sqlite3.Connection) -> None:
+        turns.mark_those_after_new_prompts(db)
+        agents.link(db)
+        turns.refresh(db)
+        agents.add_up(db)
+        stale.mark_sessions_of_quarters(db)
+        unlogged.refresh(db)
+        projects.look_up_directories(db, self.machine)
+        projects.refresh(db, self._config.aliases)
+        stale.clear(db)
+
+
+def _column(rows: Rows, table: str, name: str) -> list[Any]:
+    index = MERGES[table].fact.__struct_fields__.index(name)
+    return [row[index] for row in rows[table]]
+
+
+def _mark_touched(db: sqlite3.Connection, rows: Rows) -> set[int]:
+    """Mark what no trigger or rowid shows. Returns the turns that may be partial copies."""
+    stale.mark_sessions(db, {(name, stale.NEVER) for name in _column(rows, "places", "session_id")})
+    totals = (_column(rows, "client_totals", name) for name in ("session_id", "at"))
+    stale.mark_sessions(db, zip(*totals, strict=True))
+    unlogged.mark_forks(db, set(_column(rows, "client_totals", "started_at")))
+
+    threads = (_column(rows, "threads", name) for name in ("session_id", "agent_id"))
+    with_agents = {session_id for session_id, agent_id in zip(*threads, strict=True) if agent_id}
+    stale.mark_agents(db, with_agents.union(_column(rows, "agent_calls", "session_id")))
+    db.executemany(
+        "INSERT OR IGNORE INTO stale_agents SELECT session_id FROM agent_calls WHERE task_id = ?",
+        zip(set(_column(rows, "task_endings", "task_id")), strict=True),
+    )
+    if db.execute("SELECT 1 FROM later_rows").fetchone():
+        return {*_column(rows, "later_rows", "id"), *_column(rows, "turns", "id")}
+    return set()
+
+
+def _move_cursors(db: sqlite3.Connection, moves: Sequence[tuple[Cursor, Cursor]]) -> None:
+    """A cursor that another process has moved meanwhile stays: the same facts did no harm twice."""
+    db.executemany(
+        f"""INSERT INTO files VALUES ({", ".join("?" * len(_CURSOR_COLUMNS))})
+        ON CONFLICT DO UPDATE SET {", ".join(f"{c} = excluded.{c}" for c in _CURSOR_COLUMNS[2:])}
+        WHERE (read_bytes, fingerprint) = (?, ?)""",
+        ((*astuple(after), before.read_bytes, before.fingerprint) for before, after in moves),
+    )

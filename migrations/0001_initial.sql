@@ -1,0 +1,408 @@
+-- The comments inside each statement are the schema reference: `ccwatch db schema` prints them.
+--
+-- An `id` is a 63-bit hash of the row's natural key, so it is the same on every machine and in any
+-- ingest order. Large tables declare it BIGINT: unlike INTEGER, that is no alias of the rowid, so
+-- rows are appended rather than scattered over the file.
+
+CREATE TABLE roots (
+  -- One Claude Code config folder on one machine.
+  id INTEGER PRIMARY KEY,
+  machine TEXT NOT NULL, -- Host name, or `machine` in config.toml
+  path TEXT NOT NULL, -- The folder that holds projects/
+  account TEXT NOT NULL, -- Its name under [accounts] in config.toml, else the path
+  is_watched INTEGER NOT NULL DEFAULT 0 -- 1 if every catch-up here reads it
+);
+
+CREATE TABLE projects (
+  -- One repository with its worktrees, one folder outside any, or one alias.
+  project TEXT PRIMARY KEY, -- The repository's root, or the alias
+  name TEXT NOT NULL, -- Its last path component
+  remote TEXT -- The git remote, without credentials
+);
+
+CREATE TABLE directories (
+  -- What the disk said about a working directory that lies in a git repository.
+  machine TEXT NOT NULL,
+  cwd TEXT NOT NULL,
+  repository TEXT NOT NULL, -- The main checkout, also for a worktree
+  remote TEXT, -- The git remote, without credentials
+  PRIMARY KEY (machine, cwd)
+) WITHOUT ROWID;
+
+CREATE TABLE sessions (
+  -- One conversation, with its subagents.
+  session_id TEXT PRIMARY KEY, -- As `claude --resume` takes it
+  title TEXT, -- The name a person gave it, else the client's
+  project TEXT REFERENCES projects (project), -- Of the directory it started in
+  cwd TEXT, -- The directory it started in
+  started_at TEXT, -- Its first own prompt or turn, UTC
+  ended_at TEXT, -- Its last own prompt or turn, UTC
+  route TEXT, -- Who bills it, where the client says so
+  title_rank INTEGER NOT NULL DEFAULT 0 -- Decides between titles; the highest wins
+);
+
+CREATE TABLE places (
+  -- One combination of directory, branch, client and billing route that a session ran under.
+  id BIGINT PRIMARY KEY,
+  session_id TEXT NOT NULL REFERENCES sessions (session_id),
+  root_id INTEGER NOT NULL REFERENCES roots (id),
+  cwd TEXT NOT NULL, -- The working directory as written
+  project TEXT REFERENCES projects (project),
+  branch TEXT, -- The git branch
+  client_version TEXT, -- Of Claude Code
+  route TEXT, -- Who bills it: bedrock, vertex, gateway, or the client's own PROVIDER/CREDENTIAL
+  at TEXT NOT NULL -- First seen, UTC
+);
+CREATE INDEX places_by_session ON places (session_id);
+
+CREATE TABLE threads (
+  -- One context window: a session's main conversation, or one subagent's.
+  id BIGINT PRIMARY KEY,
+  session_id TEXT NOT NULL REFERENCES sessions (session_id),
+  agent_id TEXT, -- NULL for the main conversation
+  role TEXT, -- Set for the client's own work: warmup, compaction, suggestion, side-question, model-calls
+  agent_type TEXT, -- As the agent's own files state it
+  description TEXT, -- As the agent's own files state it, cut to 300 characters
+  tool_use_id TEXT, -- The call that started it, as the agent's own files state it
+  workflow_run_id TEXT, -- The workflow that it belongs to
+  task_hash INTEGER, -- Of the task it was given, which links it to a call when no id does
+  prompt_hash TEXT, -- Of the agent's own system prompt, where the client records it
+  reported_status TEXT, -- The outcome in its workflow's journal
+  started_at TEXT, -- An agent's first message, UTC
+  ended_at TEXT, -- An agent's last message, UTC
+  end_position INTEGER NOT NULL DEFAULT 0, -- That message's position
+  ending TEXT -- The status that the last message suggests
+);
+CREATE INDEX threads_by_session ON threads (session_id);
+
+CREATE TABLE prompts (
+  -- Something a person typed, slash commands included. Its text is not kept.
+  id BIGINT PRIMARY KEY,
+  session_id TEXT NOT NULL REFERENCES sessions (session_id),
+  thread_id INTEGER NOT NULL REFERENCES threads (id),
+  place_id INTEGER NOT NULL REFERENCES places (id),
+  at TEXT NOT NULL, -- UTC
+  kind TEXT NOT NULL, -- text, command, shell, or queued (typed while Claude worked)
+  command TEXT, -- The slash command's name
+  bytes INTEGER NOT NULL, -- Size of the text
+  uuid TEXT, -- Of its row in the transcript
+  answered_at TEXT, -- Time of the turn that answers it, UTC
+  copy_rank INTEGER NOT NULL, -- As in turns
+  doubt INTEGER NOT NULL, -- As in turns
+  parser_version INTEGER NOT NULL
+);
+CREATE INDEX prompts_by_thread ON prompts (thread_id, at);
+
+CREATE TABLE turns (
+  -- One billed API response, however many rows and files repeat it.
+  id BIGINT PRIMARY KEY,
+  message_id TEXT NOT NULL, -- Unique unless a gateway made it up; the request id for a compaction
+  session_id TEXT NOT NULL REFERENCES sessions (session_id),
+  at TEXT NOT NULL, -- When its first block was complete, UTC
+  model TEXT NOT NULL, -- Without date, provider prefix or [1m]
+  agent_type TEXT, -- The subagent's type, or main
+  cost_usd REAL, -- At list prices; NULL if the model has no known price
+  input_tokens INTEGER NOT NULL, -- Not read from or written to the cache
+  output_tokens INTEGER NOT NULL, -- Thinking included
+  cache_write_5m_tokens INTEGER GENERATED ALWAYS AS (cache_write_tokens - cache_write_1h_tokens), -- Writes of unknown lifetime too
+  cache_write_1h_tokens INTEGER NOT NULL,
+  cache_write_tokens INTEGER NOT NULL, -- Both lifetimes
+  cache_read_tokens INTEGER NOT NULL,
+  context_tokens INTEGER NOT NULL, -- Size of the prompt, which picks the price tier
+  iterations INTEGER NOT NULL, -- How many requests the counts add up, if several; else 0
+  thinking_tokens INTEGER NOT NULL, -- 0 where the client does not record them
+  web_searches INTEGER NOT NULL,
+  web_fetches INTEGER NOT NULL,
+  api_ms INTEGER, -- From the request to the last block
+  api_measured INTEGER NOT NULL, -- 1 if the request's time is recorded, 0 if inferred from the row before
+  stream_ms INTEGER NOT NULL, -- From `at` to the last block
+  stop_reason TEXT,
+  effort TEXT, -- The reasoning effort, where recorded
+  skill TEXT, -- The skill that the client attributes it to
+  is_fast INTEGER NOT NULL, -- 1 in fast mode
+  is_batch INTEGER NOT NULL, -- 1 on the batch service tier
+  region TEXT NOT NULL, -- Surcharge: us (US-only inference), regional or gov (cloud endpoints), else empty
+  output_bytes INTEGER NOT NULL, -- Size of its text and tool inputs
+  thinking_bytes INTEGER NOT NULL, -- Size of its visible thinking
+  thinking_blocks INTEGER NOT NULL,
+  is_undercounted INTEGER GENERATED ALWAYS AS (output_bytes + thinking_bytes > max(200, 12 * output_tokens)), -- 1 if the client never wrote the final output count
+  thread_id INTEGER NOT NULL REFERENCES threads (id),
+  position INTEGER NOT NULL, -- Number of its first record in the thread's file; 0 if seen only elsewhere
+  place_id INTEGER NOT NULL REFERENCES places (id),
+  prompt_id INTEGER REFERENCES prompts (id), -- The prompt that led to it
+  invocation_id INTEGER REFERENCES agent_invocations (id), -- The subagent run that made it
+  copy_rank INTEGER NOT NULL, -- How much this sighting looks like a copy; the lowest owns the turn
+  doubt INTEGER NOT NULL, -- Breaks a tie between sightings of one rank and time
+  parser_version INTEGER NOT NULL
+);
+CREATE INDEX turns_by_thread ON turns (thread_id, at);
+CREATE INDEX turns_by_time ON turns (at);
+
+CREATE TABLE tool_calls (
+  -- One call of a tool, with its outcome.
+  id BIGINT PRIMARY KEY,
+  tool_use_id TEXT NOT NULL, -- Unique unless a gateway made it up
+  turn_id INTEGER NOT NULL REFERENCES turns (id),
+  at TEXT NOT NULL, -- When the model had finished writing the call, UTC
+  tool TEXT NOT NULL, -- For MCP, mcp__SERVER__TOOL
+  program TEXT NOT NULL, -- The program of a Bash call, the server of an MCP call, the name of a skill; else empty
+  bucket TEXT NOT NULL, -- The kind of work, such as coding, test or web
+  status TEXT NOT NULL, -- ok, error, denied, interrupted or pending
+  error_class TEXT, -- Why it was not ok
+  wall_ms INTEGER, -- From the call to its result, waits included
+  run_ms INTEGER, -- The run alone, where a hook measured it
+  lines_added INTEGER NOT NULL, -- By a successful edit
+  lines_removed INTEGER NOT NULL, -- By a successful edit
+  result_bytes INTEGER NOT NULL, -- Size of the result's text
+  parser_version INTEGER NOT NULL
+);
+CREATE INDEX tool_calls_by_turn ON tool_calls (turn_id);
+
+CREATE TABLE agent_calls (
+  -- What one session's transcript says about a tool call that starts or resumes agents.
+  session_id TEXT NOT NULL REFERENCES sessions (session_id),
+  tool_call_id INTEGER NOT NULL REFERENCES tool_calls (id),
+  agent_type TEXT,
+  description TEXT, -- Cut to 300 characters
+  task_hash INTEGER, -- As in threads
+  task_id TEXT, -- The agent's id, or the workflow's task id
+  workflow_run_id TEXT,
+  is_background INTEGER NOT NULL,
+  is_resume INTEGER NOT NULL,
+  PRIMARY KEY (session_id, tool_call_id)
+) WITHOUT ROWID;
+CREATE INDEX agent_calls_by_task ON agent_calls (task_id);
+
+CREATE TABLE task_endings (
+  -- One notice that a background task has ended.
+  task_id TEXT NOT NULL,
+  at TEXT NOT NULL, -- UTC
+  tool_use_id TEXT NOT NULL, -- The call that started the task; empty in older clients
+  status TEXT NOT NULL, -- ok, error or interrupted
+  PRIMARY KEY (task_id, at, tool_use_id)
+) WITHOUT ROWID;
+
+CREATE TABLE agent_invocations (
+  -- One run of a subagent.
+  id BIGINT PRIMARY KEY,
+  tool_use_id TEXT, -- The call that started it; a workflow's agents share one
+  session_id TEXT NOT NULL REFERENCES sessions (session_id),
+  at TEXT NOT NULL, -- Its start, UTC
+  agent_type TEXT NOT NULL,
+  description TEXT, -- Cut to 300 characters
+  kind TEXT NOT NULL, -- foreground, background, resumed, workflow, internal (the client's own) or unlinked (call never seen)
+  status TEXT NOT NULL, -- ok, error, denied, interrupted or pending
+  duration_ms INTEGER, -- NULL while pending, and when denied
+  cost_usd REAL DEFAULT 0, -- Of its own turns; NULL if none of them has a price
+  turns INTEGER NOT NULL DEFAULT 0,
+  unpriced_turns INTEGER NOT NULL DEFAULT 0,
+  tool_calls INTEGER NOT NULL DEFAULT 0,
+  tool_successes INTEGER NOT NULL DEFAULT 0,
+  tool_errors INTEGER NOT NULL DEFAULT 0,
+  model TEXT, -- Of its first turn
+  effort TEXT, -- Of its first turn
+  prompt_hash TEXT, -- Of the agent's own system prompt, where the client records it
+  caller TEXT, -- The type of the agent that called it, or main
+  parent_id INTEGER REFERENCES agent_invocations (id), -- The run that called it; NULL if the main thread did
+  tool_call_id INTEGER REFERENCES tool_calls (id),
+  thread_id INTEGER REFERENCES threads (id), -- NULL if its transcript was never seen
+  place_id INTEGER NOT NULL REFERENCES places (id), -- Where it was called
+  prompt_id INTEGER REFERENCES prompts (id) -- The prompt that led to it
+);
+CREATE INDEX agent_invocations_by_session ON agent_invocations (session_id);
+CREATE INDEX agent_invocations_by_thread ON agent_invocations (thread_id);
+
+CREATE TABLE compactions (
+  -- One replacement of a thread's history by a summary.
+  id BIGINT PRIMARY KEY,
+  session_id TEXT NOT NULL REFERENCES sessions (session_id),
+  thread_id INTEGER NOT NULL REFERENCES threads (id),
+  place_id INTEGER NOT NULL REFERENCES places (id),
+  at TEXT NOT NULL, -- Its end, UTC
+  cause TEXT, -- auto or manual
+  pre_tokens INTEGER, -- Context size before
+  post_tokens INTEGER, -- Context size after, where recorded
+  duration_ms INTEGER, -- Where recorded
+  doubt INTEGER NOT NULL, -- As in turns
+  parser_version INTEGER NOT NULL
+);
+CREATE INDEX compactions_by_thread ON compactions (thread_id);
+
+CREATE TABLE api_failures (
+  -- One failed attempt at an API request, usage-limit hits included.
+  id BIGINT PRIMARY KEY,
+  session_id TEXT NOT NULL REFERENCES sessions (session_id),
+  thread_id INTEGER NOT NULL REFERENCES threads (id),
+  place_id INTEGER NOT NULL REFERENCES places (id),
+  at TEXT NOT NULL, -- UTC
+  model TEXT, -- The one asked for, else the thread's latest
+  error_class TEXT NOT NULL, -- Such as overloaded, rate_limit or usage_limit
+  http_status INTEGER,
+  is_final INTEGER NOT NULL, -- 1 if the client gave up, 0 if it tried again
+  retry_wait_ms INTEGER, -- The pause before the next attempt
+  usage_limit TEXT, -- Which limit was hit: session, weekly, extra or unknown
+  doubt INTEGER NOT NULL, -- As in turns
+  parser_version INTEGER NOT NULL
+);
+CREATE INDEX api_failures_by_thread ON api_failures (thread_id);
+
+CREATE TABLE hook_runs (
+  -- One run of anybody's hook that the transcript records.
+  id BIGINT PRIMARY KEY,
+  session_id TEXT NOT NULL REFERENCES sessions (session_id),
+  thread_id INTEGER NOT NULL REFERENCES threads (id),
+  place_id INTEGER NOT NULL REFERENCES places (id),
+  at TEXT NOT NULL, -- Its end, UTC
+  event TEXT NOT NULL, -- Such as PreToolUse or Stop
+  program TEXT NOT NULL, -- The hook's program; empty if unknown
+  status TEXT, -- ok, error, denied (it blocked) or interrupted (it timed out); NULL if not recorded
+  duration_ms INTEGER,
+  doubt INTEGER NOT NULL, -- As in turns
+  parser_version INTEGER NOT NULL
+);
+
+CREATE TABLE client_totals (
+  -- One running total that the client wrote on leaving a session.
+  id BIGINT PRIMARY KEY,
+  session_id TEXT NOT NULL REFERENCES sessions (session_id),
+  thread_id INTEGER NOT NULL REFERENCES threads (id),
+  place_id INTEGER NOT NULL REFERENCES places (id),
+  started_at TEXT NOT NULL, -- When the total was zero, UTC; totals that share it form a chain
+  at TEXT NOT NULL, -- Time of the last row before it, UTC
+  resumed_at TEXT, -- Time of the earliest row after it, UTC
+  origin_turn_id INTEGER, -- A turn of its file that, if another session owns it, shows a fork
+  total_usd REAL NOT NULL, -- By the client's own prices
+  growth_usd REAL, -- Over the total it started from; NULL if that is unknown
+  api_ms INTEGER, -- Running total
+  tool_ms INTEGER -- Running total
+);
+CREATE INDEX client_totals_by_session ON client_totals (session_id);
+CREATE INDEX client_totals_by_chain ON client_totals (started_at);
+
+CREATE TABLE client_usage (
+  -- One model's share of a running total.
+  total_id INTEGER NOT NULL REFERENCES client_totals (id),
+  model TEXT NOT NULL,
+  region TEXT NOT NULL, -- As in turns
+  input_tokens INTEGER NOT NULL,
+  output_tokens INTEGER NOT NULL,
+  cache_write_tokens INTEGER NOT NULL,
+  cache_write_1h_tokens INTEGER NOT NULL,
+  cache_read_tokens INTEGER NOT NULL,
+  web_searches INTEGER NOT NULL,
+  PRIMARY KEY (total_id, model)
+) WITHOUT ROWID;
+
+CREATE TABLE unlogged_spend (
+  -- What a running total holds for one model beyond the turns it covers: titles, searches, side questions.
+  total_id INTEGER NOT NULL REFERENCES client_totals (id),
+  model TEXT NOT NULL,
+  session_id TEXT NOT NULL REFERENCES sessions (session_id),
+  thread_id INTEGER NOT NULL REFERENCES threads (id),
+  place_id INTEGER NOT NULL REFERENCES places (id),
+  prompt_id INTEGER REFERENCES prompts (id),
+  at TEXT NOT NULL, -- Of the last turn before the total, UTC
+  region TEXT NOT NULL, -- As in turns
+  input_tokens INTEGER NOT NULL,
+  output_tokens INTEGER NOT NULL,
+  cache_write_tokens INTEGER NOT NULL,
+  cache_write_1h_tokens INTEGER NOT NULL,
+  cache_read_tokens INTEGER NOT NULL,
+  web_searches INTEGER NOT NULL,
+  cost_usd REAL, -- NULL if the model has no known price
+  PRIMARY KEY (total_id, model)
+) WITHOUT ROWID;
+
+CREATE TABLE turn_totals (
+  -- The turns of one thread, place, agent type and model in one quarter of an hour, added up.
+  thread_id INTEGER NOT NULL REFERENCES threads (id),
+  at TEXT NOT NULL, -- Start of the quarter, UTC
+  place_id INTEGER NOT NULL REFERENCES places (id),
+  agent_type TEXT NOT NULL,
+  model TEXT NOT NULL,
+  turns INTEGER NOT NULL,
+  cost_usd REAL,
+  unpriced_turns INTEGER NOT NULL,
+  undercounted_turns INTEGER NOT NULL,
+  input_tokens INTEGER NOT NULL,
+  output_tokens INTEGER NOT NULL,
+  cache_write_5m_tokens INTEGER NOT NULL,
+  cache_write_1h_tokens INTEGER NOT NULL,
+  cache_read_tokens INTEGER NOT NULL,
+  web_searches INTEGER NOT NULL,
+  PRIMARY KEY (thread_id, at, place_id, agent_type, model)
+) WITHOUT ROWID;
+
+CREATE TABLE context_items (
+  -- One thing that entered a thread's context, other than its own turns' output. Its text is not kept.
+  thread_id INTEGER NOT NULL REFERENCES threads (id),
+  id INTEGER NOT NULL,
+  position INTEGER NOT NULL, -- Number of its record in the thread's file
+  kind TEXT NOT NULL, -- prompt, tool, file, skill, image, summary, attachment, client, preamble, output (a copied turn's) or compaction (a boundary)
+  name TEXT NOT NULL, -- The tool, path, skill, command or attachment type
+  bytes INTEGER NOT NULL, -- As the transcript holds it
+  hash INTEGER NOT NULL, -- Of its content; finds its rows in context_parts
+  parser_version INTEGER NOT NULL,
+  PRIMARY KEY (thread_id, id)
+) WITHOUT ROWID;
+
+CREATE TABLE context_parts (
+  -- One named part of a context item, stored once however many threads load the item.
+  item_hash INTEGER NOT NULL, -- context_items.hash
+  ordinal INTEGER NOT NULL,
+  kind TEXT NOT NULL, -- system prompt, tool definition, deferred tool, skill listing, agent listing, mcp instructions, claude.md, rule, path rule or memory
+  name TEXT NOT NULL,
+  bytes INTEGER NOT NULL, -- 0 where the item withdraws the part
+  hash INTEGER NOT NULL, -- Of its content
+  PRIMARY KEY (item_hash, ordinal)
+) WITHOUT ROWID;
+
+CREATE TABLE price_periods (
+  -- One model's list prices for a range of dates and prompt sizes, config.toml included. Rates are per million tokens.
+  model TEXT NOT NULL,
+  since TEXT NOT NULL, -- First day, UTC; empty if open
+  before TEXT NOT NULL, -- First day no longer covered, UTC; 9999-12-31 if open
+  min_tokens INTEGER NOT NULL, -- Smallest prompt covered
+  input_usd REAL NOT NULL,
+  output_usd REAL NOT NULL,
+  cache_write_5m_usd REAL NOT NULL,
+  cache_write_1h_usd REAL NOT NULL,
+  cache_read_usd REAL NOT NULL,
+  web_search_usd REAL NOT NULL, -- Per search
+  fast_factor REAL NOT NULL,
+  batch_factor REAL NOT NULL,
+  us_factor REAL NOT NULL,
+  regional_factor REAL NOT NULL,
+  gov_factor REAL NOT NULL,
+  window_tokens INTEGER, -- The largest context that the API accepts
+  source TEXT NOT NULL, -- built-in or config
+  PRIMARY KEY (model, min_tokens DESC, since)
+) WITHOUT ROWID;
+
+CREATE TABLE files (
+  -- How far one file on this machine has been read.
+  id BIGINT PRIMARY KEY,
+  path TEXT NOT NULL,
+  size_bytes INTEGER NOT NULL, -- When it was last read to its end; -1 in the middle of a read
+  mtime_ns INTEGER NOT NULL,
+  parser_version INTEGER NOT NULL,
+  thread_id INTEGER, -- The thread that it holds
+  read_bytes INTEGER NOT NULL, -- The cursor
+  fingerprint INTEGER NOT NULL, -- Of the bytes just before the cursor
+  was_rewritten INTEGER NOT NULL, -- 1 if it ever changed other than by an append
+  damaged_lines INTEGER NOT NULL,
+  oversized_lines INTEGER NOT NULL,
+  unknown_rows TEXT, -- JSON object: row type to count
+  state BLOB -- What the parser needs to go on
+);
+
+CREATE TABLE later_rows (
+  -- A row after the first of a response whose id a gateway made up; exposes a copy that lacks the first row.
+  id INTEGER PRIMARY KEY -- The id that a turn starting with this row would get
+);
+
+CREATE TABLE settings (
+  -- Notes that ccwatch keeps about the database itself.
+  name TEXT PRIMARY KEY,
+  value TEXT NOT NULL
+) WITHOUT ROWID;

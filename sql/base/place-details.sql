@@ -1,0 +1,13 @@
+-- Where did something run, and on whose account?
+-- One row per place.
+SELECT
+  places.id AS place_id,
+  places.session_id,
+  places.project,
+  places.cwd,
+  places.branch,
+  roots.account,
+  roots.machine,
+  coalesce(places.route, (SELECT route FROM sessions WHERE session_id = places.session_id)) AS route
+FROM places
+CROSS JOIN roots ON roots.id = places.root_id

@@ -1,0 +1,22 @@
+-- Which sessions cost the most?
+-- One row per session, its subagents included. Dollars at list prices; cost_usd includes unlogged_usd.
+SELECT
+  session_id, started_at, project, title, turns, cost_usd, unlogged_usd, unpriced_turns,
+  input_tokens, output_tokens, cache_write_5m_tokens, cache_write_1h_tokens, cache_read_tokens
+FROM (
+  SELECT
+    session_id,
+    sum(turns) AS turns,
+    sum(cost_usd) AS cost_usd,
+    total(unlogged_usd) AS unlogged_usd,
+    sum(unpriced_turns) AS unpriced_turns,
+    sum(input_tokens) AS input_tokens,
+    sum(output_tokens) AS output_tokens,
+    sum(cache_write_5m_tokens) AS cache_write_5m_tokens,
+    sum(cache_write_1h_tokens) AS cache_write_1h_tokens,
+    sum(cache_read_tokens) AS cache_read_tokens
+  FROM spend_totals
+  GROUP BY 1
+)
+CROSS JOIN sessions USING (session_id)
+ORDER BY cost_usd DESC, session_id

@@ -1,0 +1,17 @@
+-- What did each week cost?
+-- One row per week in the reader's zone, named by its Monday.
+-- Dollars at list prices; cost_usd includes unlogged_usd.
+SELECT
+  date(at, 'localtime', '-6 days', 'weekday 1') AS week,
+  sum(turns) AS turns,
+  sum(cost_usd) AS cost_usd,
+  total(unlogged_usd) AS unlogged_usd,
+  sum(unpriced_turns) AS unpriced_turns,
+  sum(input_tokens) AS input_tokens,
+  sum(output_tokens) AS output_tokens,
+  sum(cache_write_5m_tokens) AS cache_write_5m_tokens,
+  sum(cache_write_1h_tokens) AS cache_write_1h_tokens,
+  sum(cache_read_tokens) AS cache_read_tokens
+FROM spend_totals
+GROUP BY 1
+ORDER BY 1
