@@ -136,7 +136,6 @@ CREATE TABLE turns (
   parser_version INTEGER NOT NULL
 );
 CREATE INDEX turns_by_thread ON turns (thread_id, at);
-CREATE INDEX turns_by_time ON turns (at);
 
 CREATE TABLE tool_calls (
   -- One call of a tool, with its outcome.
@@ -332,6 +331,7 @@ CREATE TABLE turn_totals (
   web_searches INTEGER NOT NULL,
   PRIMARY KEY (thread_id, at, place_id, agent_type, model)
 ) WITHOUT ROWID;
+CREATE INDEX turn_totals_by_time ON turn_totals (at);
 
 CREATE TABLE context_items (
   -- One thing that entered a thread's context, other than its own turns' output. Its text is not kept.

@@ -1,5 +1,6 @@
 """The command line. Each command is a module of its own, imported only when it is run."""
 
+import gc
 import sys
 from importlib import import_module
 from typing import Any
@@ -96,6 +97,7 @@ def cli(ctx: click.Context, no_ingest: bool, tz: str | None) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # rows come by the ten thousand, and make no cycles
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

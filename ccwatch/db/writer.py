@@ -7,7 +7,7 @@ can lose commits when one connection checkpoints while another resets the log.
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from ccwatch.config import Home
 from ccwatch.db import locks, schema
@@ -15,11 +15,12 @@ from ccwatch.db.failures import explained
 
 _LOCK_PATIENCE_SECONDS = 60
 _SETTINGS = """
+PRAGMA page_size = 8192;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 PRAGMA temp_store = MEMORY;
-PRAGMA cache_size = -24000;
-PRAGMA wal_autocheckpoint = 8000;
+PRAGMA cache_size = -32000;
+PRAGMA wal_autocheckpoint = 4000;
 PRAGMA journal_size_limit = 40000000;
 """
 
@@ -43,8 +44,14 @@ class Writer:
                     self.connection.close()
                     raise
 
-    def _lock(self) -> AbstractContextManager[None]:
-        return locks.exclusive(self.home.path / "write.lock", _LOCK_PATIENCE_SECONDS)
+    @contextmanager
+    def _lock(self) -> Iterator[None]:
+        """Whoever is next holds a second lock meanwhile, so that a backfill cannot jump the queue."""
+        with ExitStack() as held:
+            with locks.exclusive(self.home.path / "next.lock", _LOCK_PATIENCE_SECONDS):
+                path = self.home.path / "write.lock"
+                held.enter_context(locks.exclusive(path, _LOCK_PATIENCE_SECONDS))
+            yield
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:

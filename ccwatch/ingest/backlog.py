@@ -1,8 +1,10 @@
 """Reads a list of changed files into the store."""
 
+import time
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
+from itertools import chain
 
 import msgspec
 
@@ -13,7 +15,6 @@ from ccwatch.ingest.summary import Summary
 from ccwatch.store.store import Store
 
 _COST_OF_OPENING_BYTES = 8192  # keeps a task of many tiny files from growing without bound
-_MOST_FACT_BYTES = 4_000_000
 
 
 def read(
@@ -21,31 +22,28 @@ def read(
     files: Sequence[Found],
     root_ids: dict[str, int],
     summary: Summary,
+    progress: Callable[[Summary], None],
     may_spawn: bool,
+    commit_seconds: float = 0.6,
 ) -> Generator[None, None, None]:
-    """Yields after each commit, so that the caller can show progress or see to other work."""
+    """Yields after each commit, so that the caller can see to other work.
+
+    A commit rewrites index pages all over the file, so one takes in as many batches as time allows.
+    """
     tasks, backlog_bytes = _plan(store, files, root_ids)
     summary.backlog_bytes += backlog_bytes
-    yield
-    waiting: list[Batch] = []
-    with closing(
-        workers.read_all(tasks, workers.worker_count(backlog_bytes, may_spawn))
-    ) as batches:
-        for batch in batches:
-            waiting.append(batch)
-            # Each commit rewrites index pages all over the file, so a long backlog makes few. They
-            # shrink towards its end, where no parsing is left to overlap with them.
-            read_bytes = sum(done.read_bytes for batch in waiting for done in batch.done)
-            if (
-                sum(len(batch.facts) for batch in waiting) >= _MOST_FACT_BYTES
-                or 4 * read_bytes >= summary.backlog_bytes - summary.read_bytes
-            ):
-                _save(store, waiting, summary)
-                waiting = []
-                yield
-    if waiting:
-        _save(store, waiting, summary)
-        yield
+    progress(summary)
+    count = workers.worker_count(backlog_bytes, may_spawn)
+    with closing(workers.read_all(tasks, count)) as batches:
+        for first in batches:
+            with store.transaction():
+                deadline = time.monotonic() + commit_seconds
+                for batch in chain([first], batches):
+                    _add(store, batch, summary)
+                    progress(summary)
+                    if time.monotonic() > deadline:
+                        break
+            yield
 
 
 def _plan(
@@ -54,8 +52,10 @@ def _plan(
     """Tasks, and the bytes they will read. In order of path, a session's files stay together."""
     tasks: deque[list[Job]] = deque()
     backlog_bytes = room = 0
-    for found in sorted(files):
-        job = Job(found.path, root_ids[found.root], store.cursor(printable(found.path)))
+    files = sorted(files)
+    cursors = store.cursors([printable(found.path) for found in files])
+    for found, cursor in zip(files, cursors, strict=True):
+        job = Job(found.path, root_ids[found.root], cursor)
         unread = found.size_bytes - job.cursor.read_bytes
         unread = unread if unread > 0 else found.size_bytes
         backlog_bytes += unread
@@ -71,14 +71,11 @@ def _plan(
     return tasks, backlog_bytes
 
 
-def _save(store: Store, batches: list[Batch], summary: Summary) -> None:
-    done = [each for batch in batches for each in batch.done]
-    added = store.save(
-        (msgspec.msgpack.decode(batch.facts) for batch in batches),
-        [(each.job.cursor, each.cursor) for each in done],
-    )
+def _add(store: Store, batch: Batch, summary: Summary) -> None:
+    moves = [(done.job.cursor, done.cursor) for done in batch.done]
+    added = store.add(msgspec.msgpack.decode(batch.facts), moves)
     summary.turns += added["turns"]
     summary.prompts += added["prompts"]
-    summary.files += sum(each.is_finished for each in done)
-    summary.read_bytes += sum(each.read_bytes for each in done)
-    summary.problems += [problem for batch in batches for problem in batch.problems]
+    summary.files += sum(done.is_finished for done in batch.done)
+    summary.read_bytes += sum(done.read_bytes for done in batch.done)
+    summary.problems += batch.problems

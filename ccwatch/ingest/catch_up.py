@@ -117,9 +117,8 @@ def catch_up(
     try:
         with closing(Store(home, config)) as store:
             root_ids = store.add_roots(roots)
-            with closing(backlog.read(store, changed, root_ids, summary, may_spawn)) as commits:
-                for _ in commits:
-                    report(summary)
+            for _commit in backlog.read(store, changed, root_ids, summary, report, may_spawn):
+                pass
             if not paths:
                 store.retract_old_facts()
     finally:

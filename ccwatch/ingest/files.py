@@ -21,7 +21,9 @@ from ccwatch.resources import PARSER_VERSION
 LONGEST_LINE_BYTES = 32 * 1024 * 1024
 
 _BLOCK_BYTES = 512 * 1024
-_FINGERPRINT_BYTES = 16 * 1024
+_FINGERPRINT_BYTES = 4096
+# Most files are small and never grow again. Reading one anew costs less than keeping its state.
+_KEEP_STATE_FROM_BYTES = 100_000
 _LONGEST_META_BYTES = 1024 * 1024
 _encode = msgspec.msgpack.Encoder().encode
 _decode_state = msgspec.msgpack.Decoder(FileState).decode
@@ -77,7 +79,7 @@ def _read_file(descriptor: int, job: Job, budget_bytes: int, output: _Output) ->
     status = os.fstat(descriptor)
     source = source_of(job.cursor.path)
     cursor = _resume(descriptor, job.cursor, status)
-    start, damaged, oversized = cursor.read_bytes, cursor.damaged_lines, cursor.oversized_lines
+    start = cursor.read_bytes
     if source.name.endswith(".meta.json"):
         _read_meta(descriptor, source, cursor, status.st_size, output)
         is_finished = True
@@ -87,9 +89,9 @@ def _read_file(descriptor: int, job: Job, budget_bytes: int, output: _Output) ->
     cursor.size_bytes = status.st_size if is_finished else -1
     cursor.mtime_ns = status.st_mtime_ns
 
-    if count := cursor.damaged_lines - damaged:
+    if (count := cursor.damaged_lines - job.cursor.damaged_lines) > 0:
         output.problems.append(Problem(job.path, f"{_lines(count)} damaged"))
-    if count := cursor.oversized_lines - oversized:
+    if (count := cursor.oversized_lines - job.cursor.oversized_lines) > 0:
         limit = LONGEST_LINE_BYTES // 1024**2
         output.problems.append(Problem(job.path, f"{_lines(count)} over the limit of {limit} MiB"))
     return Done(job, cursor, cursor.read_bytes - start, is_finished)
@@ -110,7 +112,12 @@ def _resume(descriptor: int, stored: Cursor, status: os.stat_result) -> Cursor:
         return Cursor(stored.id, stored.path, parser_version=PARSER_VERSION)
     has_changed = _fingerprint(descriptor, stored.read_bytes) != stored.fingerprint
     may_have_changed = status.st_size == stored.size_bytes and status.st_mtime_ns != stored.mtime_ns
-    if has_changed or may_have_changed or stored.parser_version != PARSER_VERSION:
+    if (
+        has_changed
+        or may_have_changed
+        or not stored.state
+        or stored.parser_version != PARSER_VERSION
+    ):
         was_rewritten = int(stored.was_rewritten or has_changed)
         return Cursor(
             stored.id, stored.path, parser_version=PARSER_VERSION, was_rewritten=was_rewritten
@@ -152,7 +159,8 @@ def _read_lines(
 
     cursor.damaged_lines += reading.damaged
     cursor.unknown_rows = json.dumps(reading.unknown_rows) if reading.unknown_rows else None
-    cursor.state = _encode(state)
+    keeps_state = cursor.read_bytes >= _KEEP_STATE_FROM_BYTES or not is_finished
+    cursor.state = _encode(state) if keeps_state else None
     if state.session_id and not is_journal:
         cursor.thread_id = thread_key(state.session_id, source.agent_id)
     return is_finished

@@ -17,7 +17,7 @@ from ccwatch.ingest.files import Batch, Job, read_files
 if TYPE_CHECKING:
     from concurrent.futures import Future, ProcessPoolExecutor
 
-#: About how much one task reads. It bounds a worker's memory, and how long the writer's lock is held.
+#: About how much one task reads. It bounds a worker's memory.
 TASK_BYTES = 16 * 1024 * 1024
 
 _MOST_WORKERS = 8  # one writer cannot keep up with more
@@ -53,7 +53,7 @@ def read_all(tasks: deque[list[Job]], workers: int) -> Iterator[Batch]:
     running: set[Future[bytes]] = set()
 
     def keep_busy() -> None:
-        while tasks and len(running) < 3 * workers:
+        while tasks and len(running) < 6 * workers:
             running.add(pool.submit(_work, msgspec.msgpack.encode(tasks.popleft())))
 
     try:

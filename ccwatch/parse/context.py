@@ -45,10 +45,10 @@ class _Tool(ApiObject):
     schema: Raw = Raw()
 
 
-_read_names = reader(list[str], list)
-_read_raw_list = reader(list[Raw], list)
+_read_names = reader(list[str])
+_read_raw_list = reader(list[Raw])
 _read_file = reader(_InstructionFile)
-_read_files = reader(list[_InstructionFile], list)
+_read_files = reader(list[_InstructionFile])
 _read_shape = reader(_Shape)
 _read_tool = reader(_Tool)
 

@@ -15,7 +15,6 @@ T = TypeVar("T")
 
 _ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _ROW = Decoder(Row, strict=False)
-_CONTENT: Decoder[str | list[Block] | None] = Decoder(str | list[Block] | None)
 
 # Valid to JavaScript, which cuts strings in the middle of an emoji; fatal to msgspec and to SQLite.
 _LONE_SURROGATE = re.compile(
@@ -118,27 +117,30 @@ def _drop_field(value: Any, complaint: str) -> None:
     del value[last]
 
 
-def reader(kind: type[T], default: Callable[[], T] | None = None) -> Callable[[Raw | bytes], T]:
-    """A decoder for a nested value that gives an empty one if the value has another shape."""
-    decode = Decoder(kind, strict=False).decode
-    empty = default or kind
+def reader(empty: Callable[[], T], kind: object = None) -> Callable[[Raw | bytes], T]:
+    """A decoder for a nested value that gives `empty()` if the value has another shape."""
+    decode: Callable[[Raw | bytes | str], T] = Decoder(kind or empty, strict=False).decode
 
     def read(raw: Raw | bytes) -> T:
         try:
-            return decode(raw)
+            return decode(raw) if raw else empty()
+        except _ERRORS:
+            pass
+        try:
+            return decode(bytes(raw).decode(errors="replace"))
         except _ERRORS:
             return empty()
 
     return read
 
 
+_read_content: Callable[[Raw], str | list[Block]] = reader(str, str | list[Block])
+
+
 def text_of(content: Raw | str | list[Block] | None) -> str:
     """The text in a string or a list of content blocks, decoded or not."""
     if isinstance(content, Raw):
-        try:
-            content = _CONTENT.decode(bytes(content).decode(errors="replace"))
-        except _ERRORS:
-            return ""
+        content = _read_content(content)
     if isinstance(content, list):
         return "\n".join(text_of(block.text) for block in content if block.text)
     return content or ""

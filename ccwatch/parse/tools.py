@@ -65,7 +65,7 @@ class _Input(ApiObject):
 
 
 _read_input = reader(_Input)
-_read_blocks = reader(list[Block], list)
+_read_blocks = reader(list[Block])
 
 
 def open_call(reading: Reading, turn: Turn, block: Block) -> None:

@@ -21,7 +21,7 @@ class _ModelUsage(ClientObject):
     web_search_requests: Count = None
 
 
-_read_usage = reader(dict[str, _ModelUsage], dict)
+_read_usage = reader(dict[str, _ModelUsage])
 
 
 def read_total(reading: Reading, row: Row) -> None:

@@ -2,9 +2,10 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 _MILLISECOND = timedelta(milliseconds=1)
-_NAME = re.compile(r"[\w.:@/+-]{1,100}")
+_is_name = lru_cache(maxsize=512)(re.compile(r"[\w.:@/+-]{1,100}").fullmatch)
 _parse = datetime.fromisoformat
 
 DESCRIPTION_LENGTH = 300
@@ -30,11 +31,11 @@ def time_from_epoch(seconds: float) -> str:
 
 def elapsed_ms(start: str, end: str) -> int | None:
     """None if the clock ran backwards, as it does in a copy that was stamped anew."""
-    return (_parse(end) - _parse(start)) // _MILLISECOND if start <= end else None
+    return round((_parse(end) - _parse(start)).total_seconds() * 1000) if start <= end else None
 
 
 def name_or_none(value: object) -> str | None:
-    return value if isinstance(value, str) and _NAME.fullmatch(value) else None
+    return value if isinstance(value, str) and _is_name(value) else None
 
 
 def description(text: str | None) -> str | None:

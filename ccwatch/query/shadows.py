@@ -25,6 +25,9 @@ _BY_THREAD = {
     "agent": """thread_id IN (SELECT thread_id FROM main.agent_invocations WHERE agent_type = {0}
         UNION ALL SELECT id FROM main.threads WHERE agent_id IS NULL AND {0} = 'main')"""
 }
+# Turns have no index on time, which would slow every ingest. Their totals have.
+_BY_QUARTER = """thread_id IN (SELECT thread_id FROM main.turn_totals WHERE at >= {} AND at < {}
+    UNION ALL SELECT thread_id FROM main.unlogged_spend)"""
 _CONDITIONS: dict[str, Mapping[str, str]] = {
     "spend": _EVENT | _AGENT_AND_MODEL,
     "turns": _EVENT | _AGENT_AND_MODEL,
@@ -46,12 +49,19 @@ def _literal(value: str | datetime) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+def _floor(moment: datetime) -> datetime:
+    return moment - (moment - _EPOCH) % _QUARTER
+
+
 def _filtered(relation: str, conditions: Mapping[str, str], selection: Selection) -> str:
     where = ["true"]
     for name in selection.given():
         if name not in conditions:
             return f"SELECT * FROM {REFUSAL}{name}"
         where.append(conditions[name].format(_literal(getattr(selection, name))))
+    if relation in ("spend", "turns") and selection.since:
+        first, end = _floor(selection.since), selection.until or "9999"
+        where.append(_BY_QUARTER.format(_literal(first), _literal(end)))
     return f"SELECT * FROM main.{relation} WHERE {' AND '.join(where)}"
 
 
@@ -59,7 +69,7 @@ def _spend_totals(selection: Selection) -> Iterator[str]:
     """Whole quarters of an hour from the totals, and the ragged ends from single turns."""
     since, until = selection.since, selection.until
     first = since and since + (_EPOCH - since) % _QUARTER
-    last = until and until - (until - _EPOCH) % _QUARTER
+    last = until and _floor(until)
     ranges = [("spend_totals", first, last)]
     if first and last and first > last:
         ranges = [("spend", since, until)]

@@ -4,10 +4,18 @@ Every rule commutes and can be repeated, which is why neither the order of files
 are split into reads changes the tables.
 """
 
-from typing import NamedTuple
+import sqlite3
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import chain
+from typing import Any, NamedTuple
 
 from ccwatch import facts
 from ccwatch.resources import PARSER_VERSION
+from ccwatch.store.prices import cost_sql
+
+# SQLite journals each page once per statement, so one statement for many rows is a third quicker.
+_ROWS_PER_STATEMENT = (128, 16, 1)
 
 
 class Merge(NamedTuple):
@@ -20,16 +28,20 @@ class Merge(NamedTuple):
     least: tuple[str, ...] = ()
     #: For tables with a parser_version: when two sightings come from the same record.
     same_record: str | None = None
+    #: Columns that SQL works out from a new row, which is called `fact`.
+    computed: Mapping[str, str] = {}
 
-    def statement(self, table: str) -> str:
-        columns = list(self.fact.__struct_fields__)
-        values = ["?"] * len(columns)
-        if self.same_record:
-            columns.append("parser_version")
-            values.append(str(PARSER_VERSION))
+    def statement(self, table: str, row_count: int) -> str:
+        """The upsert of that many facts, whose fields are bound one after another."""
+        fields = self.fact.__struct_fields__
+        row = f"({', '.join('?' * len(fields))})"
+        version = {"parser_version": str(PARSER_VERSION)} if self.same_record else {}
+        extra = {**version, **self.computed}
         return (
-            f"INSERT INTO {table} AS old ({', '.join(columns)}) VALUES ({', '.join(values)}) "
-            f"ON CONFLICT ({', '.join(self.key)}) {self._on_conflict(columns)}"
+            f"WITH fact ({', '.join(fields)}) AS (VALUES {', '.join([row] * row_count)}) "
+            f"INSERT INTO {table} AS old ({', '.join([*fields, *extra])}) "
+            f"SELECT {', '.join(['*', *extra.values()])} FROM fact WHERE true "
+            f"ON CONFLICT ({', '.join(self.key)}) {self._on_conflict([*fields, *version])}"
         )
 
     def _on_conflict(self, columns: list[str]) -> str:
@@ -100,6 +112,7 @@ MERGES = {
         ),
         largest=("region", "stop_reason", *_fields(facts.Turn, "input_tokens", "thinking_blocks")),
         same_record=_SAME_THREAD,
+        computed={"cost_usd": cost_sql("fact")},
     ),
     "later_rows": Merge(facts.LaterRow, ("id",)),
     "tool_calls": Merge(
@@ -133,3 +146,16 @@ MERGES = {
     ),
     "context_parts": Merge(facts.ContextPart, ("item_hash", "ordinal"), rank=("{0}.hash",)),
 }
+
+
+@cache
+def _statement(table: str, row_count: int) -> str:
+    return MERGES[table].statement(table, row_count)
+
+
+def merge(db: sqlite3.Connection, table: str, rows: Sequence[Sequence[Any]]) -> None:
+    start = 0
+    for count in _ROWS_PER_STATEMENT:
+        while len(rows) - start >= count:
+            db.execute(_statement(table, count), [*chain(*rows[start : start + count])])
+            start += count

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,16 +11,16 @@ from msgspec.structs import astuple
 from ccwatch import facts
 from ccwatch.config import Config, Home
 from ccwatch.db import schema, stamps
+from ccwatch.db.failures import explained
 from ccwatch.db.writer import Writer
 from ccwatch.facts import Cursor
 from ccwatch.resources import PARSER_VERSION
 from ccwatch.store import agents, prices, projects, retraction, stale, turns, unlogged
-from ccwatch.store.merge import MERGES
+from ccwatch.store.merge import MERGES, merge
 
 #: `Facts` as it comes from a worker: table name to rows.
 Rows = dict[str, list[list[Any]]]
 
-_STATEMENTS = {table: merge.statement(table) for table, merge in MERGES.items()}
 _CURSOR_COLUMNS = Cursor.__struct_fields__
 
 
@@ -30,6 +30,7 @@ class Store:
         self._config = config
         try:
             stale.install(self._writer.connection)
+            turns.install(self._writer.connection)
             self._set_up()
         except BaseException:
             self.close()
@@ -61,6 +62,7 @@ class Store:
                 schema.recreate_views(db)
             if "prices" in outdated:
                 prices.load(db, config.prices)
+                turns.reprice_all(db)
             if "prices" in outdated or "aliases" in outdated:
                 stale.mark_everything(db)
             for part, stamp in outdated.items():
@@ -97,28 +99,31 @@ class Store:
                 )
             return ids
 
-    def cursor(self, path: str) -> Cursor:
-        """How far the file has been read; a new cursor if not at all."""
-        file_id = facts.key(path)
-        query = f"SELECT {', '.join(_CURSOR_COLUMNS)} FROM files WHERE id = ?"
-        row = self._writer.connection.execute(query, [file_id]).fetchone()
-        return Cursor(*row) if row else Cursor(file_id, path)
+    def cursors(self, paths: Sequence[str]) -> list[Cursor]:
+        """How far each file has been read; a new cursor if not at all."""
+        ids = [facts.key(path) for path in paths]
+        query = "SELECT files.* FROM json_each(?) CROSS JOIN files ON files.id = value"
+        with explained(self._writer.home.database, "read"):
+            rows = self._writer.connection.execute(query, [str(ids)])
+            stored = {row[0]: Cursor(*row) for row in rows}
+        return [stored.get(id) or Cursor(id, path) for id, path in zip(ids, paths, strict=True)]
 
-    def save(
-        self, batches: Iterable[Rows], moves: Sequence[tuple[Cursor, Cursor]]
-    ) -> dict[str, int]:
-        """Store facts with the cursors (before, after) of their files. Returns the rows added."""
-        with self.transaction() as db:
-            before = stale.last_rowids(db)
-            relayed: set[int] = set()
-            for rows in batches:
-                for table, statement in _STATEMENTS.items():
-                    db.executemany(statement, rows[table])
-                relayed |= _mark_touched(db, rows)
-            added = {table: last - before[table] for table, last in stale.last_rowids(db).items()}
-            stale.mark_inserted(db, before)
-            turns.drop_partial_copies(db, relayed)
-            _move_cursors(db, moves)
+    def add(self, rows: Rows, moves: Sequence[tuple[Cursor, Cursor]]) -> dict[str, int]:
+        """Store facts with the cursors (before, after) of their files, inside `transaction`.
+
+        Returns how many turns and prompts were new.
+        """
+        db = self._writer.connection
+        before = stale.last_rowids(db)
+        for table in MERGES:
+            merge(db, table, rows[table])
+        added = {table: last - before[table] for table, last in stale.last_rowids(db).items()}
+        stale.mark_inserted(db, before)
+        _mark_touched(db, rows)
+        if db.execute("SELECT 1 FROM later_rows").fetchone():
+            ids = {*_column(rows, "later_rows", "id"), *_column(rows, "turns", "id")}
+            turns.drop_partial_copies(db, ids)
+        _move_cursors(db, moves)
         return added
 
     def retract_old_facts(self) -> None:
@@ -142,12 +147,11 @@ def _column(rows: Rows, table: str, name: str) -> list[Any]:
     return [row[index] for row in rows[table]]
 
 
-def _mark_touched(db: sqlite3.Connection, rows: Rows) -> set[int]:
-    """Mark what no trigger or rowid shows. Returns the turns that may be partial copies."""
+def _mark_touched(db: sqlite3.Connection, rows: Rows) -> None:
+    """Mark what no trigger or rowid shows."""
     stale.mark_sessions(db, {(name, stale.NEVER) for name in _column(rows, "places", "session_id")})
     totals = (_column(rows, "client_totals", name) for name in ("session_id", "at"))
     stale.mark_sessions(db, zip(*totals, strict=True))
-    unlogged.mark_forks(db, set(_column(rows, "client_totals", "started_at")))
 
     threads = (_column(rows, "threads", name) for name in ("session_id", "agent_id"))
     with_agents = {session_id for session_id, agent_id in zip(*threads, strict=True) if agent_id}
@@ -156,9 +160,6 @@ def _mark_touched(db: sqlite3.Connection, rows: Rows) -> set[int]:
         "INSERT OR IGNORE INTO stale_agents SELECT session_id FROM agent_calls WHERE task_id = ?",
         zip(set(_column(rows, "task_endings", "task_id")), strict=True),
     )
-    if db.execute("SELECT 1 FROM later_rows").fetchone():
-        return {*_column(rows, "later_rows", "id"), *_column(rows, "turns", "id")}
-    return set()
 
 
 def _move_cursors(db: sqlite3.Connection, moves: Sequence[tuple[Cursor, Cursor]]) -> None:

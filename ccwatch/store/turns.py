@@ -22,9 +22,11 @@ WHERE rowid IN (
     WHERE (SELECT agent_id FROM threads WHERE id = q.thread_id) IS NOT NULL
 )"""
 
-_PRICE = f"""
-UPDATE turns SET cost_usd = {cost_sql("turns")}, invocation_id = iif(copy_rank < 2, NULL, invocation_id)
-WHERE rowid IN (SELECT t.rowid FROM {QUARTER_TURNS})"""
+# A new turn is priced as it is inserted; a merge can change its counts, its time and its thread.
+_AFTER_MERGE = f"""
+CREATE TEMP TRIGGER turn_repriced AFTER UPDATE OF output_tokens ON main.turns BEGIN
+    UPDATE turns SET cost_usd = {cost_sql("new")}, invocation_id = NULL WHERE rowid = new.rowid;
+END"""
 
 _ADD_UP = f"""
 INSERT INTO turn_totals
@@ -33,6 +35,14 @@ SELECT q.thread_id, q.at, place_id, coalesce(agent_type, 'unknown'), model, coun
     sum(cache_write_5m_tokens), sum(cache_write_1h_tokens), sum(cache_read_tokens), sum(web_searches)
 FROM {QUARTER_TURNS}
 GROUP BY 1, 2, 3, 4, 5"""
+
+
+def install(db: sqlite3.Connection) -> None:
+    db.execute(_AFTER_MERGE)
+
+
+def reprice_all(db: sqlite3.Connection) -> None:
+    db.execute(f"UPDATE turns SET cost_usd = {cost_sql('turns')}")
 
 
 def drop_partial_copies(db: sqlite3.Connection, candidates: set[int]) -> None:
@@ -55,6 +65,5 @@ def mark_those_after_new_prompts(db: sqlite3.Connection) -> None:
 
 def refresh(db: sqlite3.Connection) -> None:
     db.execute(_LINK)
-    db.execute(_PRICE)
     db.execute("DELETE FROM turn_totals WHERE (thread_id, at) IN (SELECT * FROM stale_quarters)")
     db.execute(_ADD_UP)

@@ -53,6 +53,15 @@ _TOTALS = f"""
 SELECT since, {_COLUMNS} FROM stale_sessions CROSS JOIN client_totals USING (session_id)
 ORDER BY session_id, started_at, at, total_usd, id"""
 
+# A fork continues its parent's chain, so a new total may be the one that it started from.
+_FORKS_OF_STALE_SESSIONS = """
+SELECT fork.session_id, '' FROM client_totals fork CROSS JOIN turns t ON t.id = fork.origin_turn_id
+WHERE t.session_id != fork.session_id AND t.session_id IN (SELECT session_id FROM stale_sessions)
+    AND fork.started_at IN (
+        SELECT started_at FROM stale_sessions CROSS JOIN client_totals USING (session_id)
+        WHERE since <= at
+    )"""
+
 _INSERT = f"""
 INSERT INTO unlogged_spend (
     total_id, model, session_id, region, thread_id, place_id, prompt_id, at, {", ".join(_COUNTS)}
@@ -61,15 +70,8 @@ _PRICE = f"""
 UPDATE unlogged_spend AS u SET cost_usd = {cost_sql("u", is_one_request=False)} WHERE total_id = ?"""
 
 
-def mark_forks(db: sqlite3.Connection, chains: set[str]) -> None:
-    """A fork continues its parent's chain, so a new total may be the one it started from."""
-    for started_at in chains:
-        query = """SELECT c.session_id, '' FROM client_totals c JOIN turns t ON t.id = c.origin_turn_id
-            WHERE c.started_at = ? AND t.session_id != c.session_id"""
-        stale.mark_sessions(db, db.execute(query, [started_at]).fetchall())
-
-
 def refresh(db: sqlite3.Connection) -> None:
+    stale.mark_sessions(db, db.execute(_FORKS_OF_STALE_SESSIONS).fetchall())
     rows = [(row[0], Total._make(row[1:])) for row in db.execute(_TOTALS)]
     for _, chain in groupby(rows, lambda row: (row[1].session_id, row[1].started_at)):
         previous = None
