@@ -93,6 +93,8 @@ class History:
             if not self.auto_ingest:
                 catch_up.set_up(self.home, settings)
                 return []
+            if catch_up.is_left_to_daemon(self.home, settings):
+                return []
             return self.ingest().caveats()
         except NotWritableError as error:
             if not catch_up.look(self.home, settings).is_readable:

@@ -141,6 +141,34 @@ class ToolCall(Fact):
     lines_added: int = 0
     lines_removed: int = 0
     result_bytes: int = 0
+    inferred_wait_ms: int | None = None
+
+
+class ToolTiming(Fact):
+    id: int
+    session_id: str
+    agent_id: str | None
+    agent_type: str | None
+    tool: str | None
+    program: str | None
+    input_hash: int | None
+    at: str | None = None
+    ended_at: str | None = None
+    run_ms: int | None = None
+
+
+class PermissionRequest(Fact):
+    session_id: str
+    at: str
+    input_hash: int
+    agent_id: str | None
+    tool: str | None
+
+
+class Stop(Fact):
+    session_id: str
+    agent_id: str
+    at: str
 
 
 class AgentCall(Fact):
@@ -258,6 +286,9 @@ class Facts(Struct):
     turns: list[Turn] = []
     later_rows: list[LaterRow] = []
     tool_calls: list[ToolCall] = []
+    tool_timings: list[ToolTiming] = []
+    permission_requests: list[PermissionRequest] = []
+    stops: list[Stop] = []
     agent_calls: list[AgentCall] = []
     task_endings: list[TaskEnding] = []
     compactions: list[Compaction] = []

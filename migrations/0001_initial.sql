@@ -150,12 +150,51 @@ CREATE TABLE tool_calls (
   error_class TEXT, -- Why it was not ok
   wall_ms INTEGER, -- From the call to its result, waits included
   run_ms INTEGER, -- The run alone, where a hook measured it
+  wait_ms INTEGER GENERATED ALWAYS AS (coalesce(measured_wait_ms, inferred_wait_ms)), -- Waiting for a person; NULL if none is known of
+  measured_wait_ms INTEGER, -- By hooks
+  inferred_wait_ms INTEGER, -- From the transcript, which cannot tell it from queueing
   lines_added INTEGER NOT NULL, -- By a successful edit
   lines_removed INTEGER NOT NULL, -- By a successful edit
   result_bytes INTEGER NOT NULL, -- Size of the result's text
   parser_version INTEGER NOT NULL
 );
 CREATE INDEX tool_calls_by_turn ON tool_calls (turn_id);
+
+CREATE TABLE tool_timings (
+  -- What hooks saw of one tool call, which can be before its transcript shows it.
+  id BIGINT PRIMARY KEY, -- As in tool_calls
+  session_id TEXT NOT NULL,
+  agent_id TEXT, -- NULL in the main conversation
+  agent_type TEXT,
+  tool TEXT, -- NULL if the payload was too long to keep whole
+  program TEXT,
+  input_hash INTEGER, -- Finds the call that a permission request is about
+  at TEXT, -- PreToolUse, UTC
+  ended_at TEXT, -- PostToolUse or PostToolUseFailure, UTC
+  run_ms INTEGER
+);
+CREATE INDEX tool_timings_by_session ON tool_timings (session_id, at);
+CREATE INDEX tool_timings_unfinished ON tool_timings (at) WHERE ended_at IS NULL;
+
+CREATE TABLE permission_requests (
+  -- One time that the client asked whether a tool may run.
+  session_id TEXT NOT NULL,
+  at TEXT NOT NULL, -- UTC
+  input_hash INTEGER NOT NULL, -- As in tool_timings; 0 if unknown
+  agent_id TEXT,
+  tool TEXT,
+  timing_id INTEGER REFERENCES tool_timings (id), -- The call that it is about
+  PRIMARY KEY (session_id, at, input_hash)
+) WITHOUT ROWID;
+CREATE INDEX permission_requests_by_timing ON permission_requests (timing_id);
+
+CREATE TABLE stops (
+  -- The last time that hooks saw a thread stop working.
+  session_id TEXT NOT NULL,
+  agent_id TEXT NOT NULL, -- Empty for the main conversation, * for the session's end
+  at TEXT NOT NULL, -- UTC
+  PRIMARY KEY (session_id, agent_id)
+) WITHOUT ROWID;
 
 CREATE TABLE agent_calls (
   -- What one session's transcript says about a tool call that starts or resumes agents.

@@ -12,7 +12,7 @@ from ccwatch.errors import CcwatchError, UsageError
 SECTIONS = {
     "Ask": ["query", "cost", "sql"],
     "Collect": ["ingest", "daemon"],
-    "Look after": ["db", "completion"],
+    "Look after": ["install", "uninstall", "status", "db", "completion"],
     "Try": ["demo"],
 }
 
@@ -30,6 +30,8 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] in (ctx.obj or ()):
+            raise UsageError(f"`{args[0]}` makes no sense on sample data; leave out `demo`")
         if not ctx.resilient_parsing and args[0] not in self.list_commands(ctx):
             from ccwatch.api import History
             from ccwatch.errors import did_you_mean

@@ -8,12 +8,22 @@ from ccwatch.render.cells import count_of, duration, size
 
 @click.command("ingest")
 @click.argument("paths", nargs=-1, type=click.Path(readable=False), metavar="[PATH]...")
-def command(paths: tuple[str, ...]) -> None:
+@click.option("--after-hook", is_flag=True, hidden=True)
+@click.option("--for-daemon", type=int, hidden=True)
+def command(paths: tuple[str, ...], after_hook: bool, for_daemon: int | None) -> None:
     """Read what is new in the transcripts, once.
 
     Every query does this first anyway. A PATH is a Claude config folder, a project folder or one
     file; a config folder is remembered and read from then on.
     """
+    if after_hook or for_daemon:
+        from ccwatch.daemon import background
+
+        return background.for_daemon(for_daemon) if for_daemon else background.after_hook()
+    return ingest(paths)
+
+
+def ingest(paths: tuple[str, ...] = ()) -> None:
     started = time.monotonic()
     summary = options.history().ingest(*paths)
     if summary.files:

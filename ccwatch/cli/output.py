@@ -50,29 +50,32 @@ def show(result: Result, format: str, tz: str | None = None, *, add_up: bool = F
 
             WRITERS[format](result.columns, result.rows, sys.stdout)
         elif result.rows:
-            _show_table(result, add_up=add_up and "unpriced_turns" in result.columns)
+            _show_table(result, add_up=add_up)
         else:
             note("No rows.")
     notes(result.caveats)
 
 
 def _total(result: Result) -> list[Any]:
-    first_sum = result.columns.index("turns")
-    total: list[Any] = ["Total" if index == 0 else "" for index in range(first_sum)]
-    for index in range(first_sum, len(result.columns)):
+    total: list[Any] = []
+    for index, name in enumerate(result.columns):
         known = [row[index] for row in result.rows if row[index] is not None]
-        total.append(sum(known) if known else None)
+        if name.endswith(("turns", "_usd", "_tokens")):
+            total.append(sum(known) if known else None)
+        else:
+            total.append("" if index else "Total")
     return total
 
 
 def _show_table(result: Result, *, add_up: bool) -> None:
     from ccwatch.render import table
 
-    has_total = add_up and len(result.rows) > 1
+    is_cost_table = {"turns", "cost_usd", *_SHOWN_IF_ANY} <= set(result.columns)
+    has_total = add_up and is_cost_table and len(result.rows) > 1
     columns = table.formatted_columns(
         result.columns, [*result.rows, _total(result)] if has_total else result.rows
     )
-    if add_up:
+    if is_cost_table:
         columns = [
             column
             for index, column in enumerate(columns)

@@ -1,8 +1,11 @@
+from contextlib import suppress
+
 import click
 
 from ccwatch.api import History, Result
 from ccwatch.cli import output
 from ccwatch.cli.options import Listing, listing
+from ccwatch.config import ADVICE_GIVEN, Home
 from ccwatch.query import saved
 
 
@@ -33,3 +36,13 @@ def command(given: Listing, name: str | None, show_sql: bool) -> None:
         result = history.query(name, given.filters, limit=given.limit)
         add_up = given.limit is None and saved.find(history.home, name).is_built_in
         output.show(result, given.format, given.filters.tz, add_up=add_up)
+        _mention_install_once(history.home)
+
+
+def _mention_install_once(home: Home) -> None:
+    with suppress(OSError):
+        (home.path / ADVICE_GIVEN).touch(exist_ok=False)
+        output.note(
+            "Claude Code deletes transcripts after 30 days, and what ccwatch has not read by then "
+            "is lost. To have it read them as they are written: ccwatch install"
+        )

@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 
 from ccwatch.errors import ConfigError
 
+#: A file in the home: the user has installed ccwatch, or been told why to.
+ADVICE_GIVEN = "install-advised"
+
 
 class Home(NamedTuple):
     """ccwatch's own folder."""
@@ -33,6 +36,18 @@ class Home(NamedTuple):
     @property
     def queries(self) -> Path:
         return self.path / "sql"
+
+    @property
+    def spool(self) -> Path:
+        return self.path / "spool"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "daemon.log"
+
+    @property
+    def daemon_lock(self) -> Path:
+        return self.path / "daemon.lock"
 
     def create(self) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)

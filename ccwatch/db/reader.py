@@ -10,11 +10,13 @@ _READING_ACTIONS = frozenset(
     {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 )
 _READING_PRAGMAS = frozenset(
-    "table_list table_info table_xinfo index_list index_info index_xinfo foreign_key_list "
-    "foreign_key_check integrity_check quick_check function_list compile_options".split()
+    (
+        "table_list table_info table_xinfo index_list index_info index_xinfo foreign_key_list "
+        "foreign_key_check integrity_check quick_check function_list compile_options"
+    ).split()
 )
 _SETTABLE_PRAGMAS = frozenset(
-    "user_version application_id page_count page_size freelist_count journal_mode".split()
+    ["user_version", "application_id", "page_count", "page_size", "freelist_count", "journal_mode"]
 )
 
 

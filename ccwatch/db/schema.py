@@ -1,7 +1,8 @@
 """Tables come from migrations/, once each. Views come from sql/, again whenever those files change."""
 
 import sqlite3
-from functools import cache, partial
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,7 +43,7 @@ def migrate(db: sqlite3.Connection) -> None:
 
     migrations = Migrations("ccwatch")
     for step in _steps():
-        migrations(name=step.stem)(partial(_run_script, step))
+        migrations(name=step.stem)(_script(step))
     database = Database(db, execute_plugins=False, recursive_triggers=False)
     with db:
         db.execute("BEGIN IMMEDIATE")
@@ -51,8 +52,11 @@ def migrate(db: sqlite3.Connection) -> None:
         db.execute(f"PRAGMA user_version = {len(_steps())}")
 
 
-def _run_script(step: Path, database: "Database") -> None:
-    database.executescript(step.read_text(encoding="utf-8"))
+def _script(step: Path) -> Callable[["Database"], None]:
+    def run(database: "Database") -> None:
+        database.executescript(step.read_text(encoding="utf-8"))
+
+    return run
 
 
 def view_name(file: Path) -> str:
@@ -82,3 +86,8 @@ def setting(db: sqlite3.Connection, name: str) -> str | None:
 
 def save_setting(db: sqlite3.Connection, name: str, value: str) -> None:
     db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", [name, value])
+
+
+def watched_roots(db: sqlite3.Connection) -> list[str]:
+    query = "SELECT path FROM roots WHERE is_watched AND machine = ? ORDER BY path"
+    return [path for (path,) in db.execute(query, [setting(db, "machine")])]

@@ -2,16 +2,18 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from itertools import chain
 
 import msgspec
 
+from ccwatch.facts import Cursor
 from ccwatch.ingest import workers
 from ccwatch.ingest.discovery import Found, printable
 from ccwatch.ingest.files import Batch, Job
 from ccwatch.ingest.summary import Summary
+from ccwatch.resources import PARSER_VERSION
 from ccwatch.store.store import Store
 
 _COST_OF_OPENING_BYTES = 8192  # keeps a task of many tiny files from growing without bound
@@ -24,12 +26,9 @@ def read(
     summary: Summary,
     progress: Callable[[Summary], None],
     may_spawn: bool,
-    commit_seconds: float = 0.6,
-) -> Generator[None, None, None]:
-    """Yields after each commit, so that the caller can see to other work.
-
-    A commit rewrites index pages all over the file, so one takes in as many batches as time allows.
-    """
+    commit_seconds: float,
+) -> None:
+    """A commit rewrites index pages all over the file, so each takes in what `commit_seconds` allows."""
     tasks, backlog_bytes = _plan(store, files, root_ids)
     summary.backlog_bytes += backlog_bytes
     progress(summary)
@@ -43,7 +42,13 @@ def read(
                     progress(summary)
                     if time.monotonic() > deadline:
                         break
-            yield
+
+
+def unread_bytes(found: Found, cursor: Cursor) -> int:
+    """A file that has not simply grown is read from its start."""
+    can_resume = cursor.state and cursor.parser_version == PARSER_VERSION
+    grown_by = found.size_bytes - cursor.read_bytes
+    return grown_by if can_resume and grown_by > 0 else found.size_bytes
 
 
 def _plan(
@@ -56,8 +61,7 @@ def _plan(
     cursors = store.cursors([printable(found.path) for found in files])
     for found, cursor in zip(files, cursors, strict=True):
         job = Job(found.path, root_ids[found.root], cursor)
-        unread = found.size_bytes - job.cursor.read_bytes
-        unread = unread if unread > 0 else found.size_bytes
+        unread = unread_bytes(found, cursor)
         backlog_bytes += unread
         if unread > workers.TASK_BYTES:
             tasks.appendleft([job])  # its slices run one after another, so it starts first

@@ -4,15 +4,18 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ccwatch.config import Config, Home, claude_folders
 from ccwatch.db import reader, schema, stamps
 from ccwatch.db.failures import explained
-from ccwatch.ingest import discovery
+from ccwatch.ingest import discovery, heartbeat, spool
 from ccwatch.ingest.discovery import Found, Target, printable
 from ccwatch.ingest.summary import Summary
 from ccwatch.resources import PARSER_VERSION
+
+if TYPE_CHECKING:
+    from ccwatch.store.store import Store
 
 Progress = Callable[[Summary], None]
 
@@ -39,14 +42,9 @@ def look(home: Home, config: Config, *, with_files: bool = False) -> Known:
             return Known(
                 schema.setting(db, "views") is not None,
                 not stamps.outdated(db, config),
-                _watched_roots(db),
+                schema.watched_roots(db),
                 frozenset(_read_files(db) if with_files else ()),
             )
-
-
-def _watched_roots(db: sqlite3.Connection) -> list[str]:
-    query = "SELECT path FROM roots WHERE is_watched AND machine = ? ORDER BY path"
-    return [path for (path,) in db.execute(query, [schema.setting(db, "machine")])]
 
 
 def _read_files(db: sqlite3.Connection) -> Iterable[tuple[str, int, int]]:
@@ -58,9 +56,8 @@ def set_up(home: Home, config: Config, *, with_files: bool = False) -> Known:
     """Make the database ready to be read, without looking at any transcript."""
     known = look(home, config, with_files=with_files)
     if not known.is_set_up:
-        from ccwatch.store.store import Store
-
-        Store(home, config).close()
+        with _store(home, config):
+            pass
         known = look(home, config, with_files=with_files)
     return known
 
@@ -82,46 +79,73 @@ def changed_files(targets: Sequence[Target], known: Known, summary: Summary) -> 
     return list(changed.values())
 
 
+def new_roots(targets: Iterable[Target], watched: Sequence[str]) -> dict[str, bool]:
+    """The whole config folders to remember, since a service does not see the shell's variables."""
+    return {
+        target.root: True
+        for target in targets
+        if target.is_whole_root and target.root not in watched and os.path.isdir(target.path)
+    }
+
+
 def catch_up(
     home: Home,
     config: Config,
     paths: Sequence[str] = (),
     progress: Progress | None = None,
     may_spawn: bool = False,
+    commit_seconds: float = 0.6,
 ) -> Summary:
-    """Read what is new under `paths`, or else under every root."""
+    """Read what is new under `paths`, or else in the spool and under every root."""
     summary = Summary()
+    report = progress or (lambda _: None)
     known = set_up(home, config, with_files=True)
     if paths:
         targets = [discovery.target_for(path) for path in paths]
     else:
+        if spool.open_and_list(home):
+            from ccwatch.ingest import hook_events
+
+            with _store(home, config) as store:
+                summary.hook_events = hook_events.drain(home, store).events
+                known = known._replace(watched_roots=store.watched_roots())
         targets = [discovery.root_target(root) for root in all_roots(config, known)]
     changed = changed_files(targets, known, summary)
     summary.is_first_time = not known.files
-    roots = {found.root: False for found in changed}
-    roots |= {
-        target.root: True
-        for target in targets
-        if target.is_whole_root
-        and target.root not in known.watched_roots
-        and os.path.isdir(target.path)
-    }
-    if not roots:
-        summary.is_finished = True
-        return summary
-
-    from ccwatch.ingest import backlog
-    from ccwatch.store.store import Store
-
-    report = progress or (lambda _: None)
+    roots = {found.root: False for found in changed} | new_roots(targets, known.watched_roots)
     try:
-        with closing(Store(home, config)) as store:
-            root_ids = store.add_roots(roots)
-            for _commit in backlog.read(store, changed, root_ids, summary, report, may_spawn):
-                pass
-            if not paths:
-                store.retract_old_facts()
+        if roots:
+            from ccwatch.ingest import backlog
+
+            with _store(home, config) as store:
+                root_ids = store.add_roots(roots)
+                backlog.read(store, changed, root_ids, summary, report, may_spawn, commit_seconds)
+                if not paths:
+                    store.retract_old_facts()
     finally:
         summary.is_finished = True
         report(summary)
     return summary
+
+
+def _store(home: Home, config: Config) -> "closing[Store]":
+    from ccwatch.store.store import Store
+
+    return closing(Store(home, config))
+
+
+def is_left_to_daemon(home: Home, config: Config) -> bool:
+    """Whether a daemon has everything in hand that a catch-up here would read."""
+    beat = heartbeat.read(home)
+    if beat is None or not beat.is_current:
+        return False
+    known = look(home, config)
+    existing = {root for root in all_roots(config, known) if os.path.isdir(f"{root}/projects")}
+    return known.is_set_up and existing <= set(beat.roots)
+
+
+def remember_roots(home: Home, config: Config) -> None:
+    """Those of this environment, even if Claude Code has not written to them yet."""
+    named = claude_folders() if os.environ.get("CLAUDE_CONFIG_DIR") else []
+    with _store(home, config) as store:
+        store.add_roots(dict.fromkeys(named, True))

@@ -50,7 +50,9 @@ def target_for(path: str) -> Target:
 
 
 def is_wanted(path: str) -> bool:
-    return path.endswith(_SUFFIXES) and path.split("/")[-2] not in _FOLDERS_OF_CONTENT
+    return path.endswith(_SUFFIXES) and _FOLDERS_OF_CONTENT.isdisjoint(
+        path.rpartition("/projects/")[2].split("/")[1:]
+    )
 
 
 def printable(path: str) -> str:

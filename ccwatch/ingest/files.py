@@ -72,6 +72,9 @@ def read_files(jobs: list[Job], budget_bytes: int) -> Batch:
             pass  # moved or deleted since the scan
         except OSError as error:
             output.problems.append(Problem(job.path, error.strerror or str(error)))
+        except Exception as error:  # its cursor stays, so a mended ccwatch reads it again
+            reason = f"the rest of the file, for a fault in ccwatch ({type(error).__name__})"
+            output.problems.append(Problem(job.path, reason))
     return Batch(msgspec.Raw(_encode(output.facts)), done, output.problems)
 
 

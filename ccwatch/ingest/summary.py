@@ -23,6 +23,7 @@ class Summary:
     #: Rows added.
     turns: int = 0
     prompts: int = 0
+    hook_events: int = 0
     #: What was skipped, and why.
     problems: list[Problem] = field(default_factory=list)
 

@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -40,7 +40,7 @@ def _can_fork() -> bool:
     return sys.platform == "linux" and threading.active_count() == 1
 
 
-def read_all(tasks: deque[list[Job]], workers: int) -> Iterator[Batch]:
+def read_all(tasks: deque[list[Job]], workers: int) -> Generator[Batch, None, None]:
     """A batch for each task. The rest of a large file becomes a task of its own."""
     if not workers:
         while tasks:

@@ -21,9 +21,11 @@ Part = tuple[str, str, Any]
 
 # Before clients recorded `rendered`, these are the attachments known to reach the model.
 _SENT_UNRENDERED = frozenset(
-    "skill_listing deferred_tools_delta mcp_instructions_delta agent_listing_delta "
-    "hook_additional_context task_reminder todo_reminder file diagnostics queued_command "
-    "nested_memory".split()
+    (
+        "skill_listing deferred_tools_delta mcp_instructions_delta agent_listing_delta "
+        "hook_additional_context task_reminder todo_reminder file diagnostics queued_command "
+        "nested_memory"
+    ).split()
 )
 _SKILL_ENTRY = re.compile(r"^(?=- [\w.:-]+(?::|$))", re.MULTILINE)
 
@@ -36,8 +38,8 @@ class _InstructionFile(ClientObject):
 
 
 class _Shape(ApiObject):
-    system: list[Raw] = []
-    tools: list[Raw] = []
+    system: tuple[Raw, ...] = ()
+    tools: tuple[Raw, ...] = ()
 
 
 class _Tool(ApiObject):
@@ -88,7 +90,7 @@ def read_attachment(
     if name in _PARTS:
         # Parts come from the attachment's fields, so two items share them only if those agree too.
         fields = (getattr(attachment, field) for field in _FIELDS_WITH_PARTS)
-        item.hash = content_hash(b"\n".join([name.encode(), *fields]))
+        item.hash = content_hash(b"\n".join([label.encode(), *fields]))
         _describe(reading, item.hash, _PARTS[name](attachment))
 
 

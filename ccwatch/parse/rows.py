@@ -184,6 +184,7 @@ class Row(ClientObject):
     params: RequestParams | None = None
     shape_hash: str | None = None
     shape: Raw = ABSENT
+    tool_use_id: str | None = None  # of call-started
     provider: str | None = None
     credential: str | None = None
     # titles

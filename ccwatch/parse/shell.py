@@ -48,15 +48,17 @@ _BUCKET_BY_PROGRAM = {
     for program in programs.split()
 }
 _TASK_RUNNERS = frozenset(
-    "make just task rake cargo go npm pnpm yarn bun deno mvn mvnw gradle gradlew dotnet mix swift "
-    "zig sbt bazel stack cabal flutter dart composer rails pip pip3 uv poetry conda mamba gem "
-    "bundle vite next".split()
+    (
+        "make just task rake cargo go npm pnpm yarn bun deno mvn mvnw gradle gradlew dotnet mix "
+        "swift zig sbt bazel stack cabal flutter dart composer rails pip pip3 uv poetry conda "
+        "mamba gem bundle vite next"
+    ).split()
 )
 _BUCKET_BY_TASK = {
     **dict.fromkeys(["bench", "benchmark"], "benchmark_run"),
     **dict.fromkeys(["test", "tests", "nextest", "spec", "verify"], "test"),
     **dict.fromkeys(
-        "install ci i add sync build compile package assemble restore deps.get".split(), "infra"
+        ("install ci i add sync build compile package assemble restore deps.get").split(), "infra"
     ),
 }
 _WEIGHTS = re.compile(r"\.(?:safetensors|ckpt|gguf|pth?|onnx)\b")

@@ -48,7 +48,9 @@ class Outcome(Saved):
     status: str
     error_class: str | None
     result_bytes: int
-    launch: Launch | None
+    launch: Launch | None = None
+    #: When a person who was asked about the call gave the answer.
+    answered_at: str | None = None
 
 
 class Request(Saved):
@@ -92,6 +94,8 @@ class FileState(Saved):
     #: Row uuid to agent id, for the agents that 1.0 clients write into the main file.
     chains: dict[str, str] = {}
     open_calls: dict[str, OpenCall] = {}
+    #: When calls began to run, after any wait for permission.
+    call_starts: dict[str, str] = {}
     early_outcomes: dict[str, Outcome] = {}
     #: Background task id to the prompt that started it.
     task_prompts: dict[str, int] = {}

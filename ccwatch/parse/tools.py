@@ -10,14 +10,16 @@ from ccwatch.parse.decode import reader, text_of
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import ApiObject, Block, Row
 from ccwatch.parse.state import OpenCall, Outcome, ThreadState, remember
-from ccwatch.parse.values import elapsed_ms, name_or_none
+from ccwatch.parse.values import elapsed_ms, name_or_none, stored_time
 
-_PROVIDER_ID = re.compile(r"(?:srv)?toolu_(?:vrtx_|bdrk_)?[A-Za-z0-9]{20,}")
+#: Matches the ids that a provider issues, which no two calls share.
+is_unique = re.compile(r"(?:srv)?toolu_(?:vrtx_|bdrk_)?[A-Za-z0-9]{20,}").fullmatch
 _MOST_OPEN_CALLS = 500
 _MOST_EARLY_OUTCOMES = 50
 _LIST_START = ord("[")
 
 _EDITORS = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
+_QUESTIONS = frozenset({"AskUserQuestion", "ExitPlanMode"})  # all their time is a person's
 _SHELLS = frozenset({"Bash", "PowerShell"})
 _BUCKETS = {
     **dict.fromkeys([*_EDITORS, "Read", "NotebookRead", "Glob", "Grep", "LS", "LSP"], "coding"),
@@ -70,8 +72,8 @@ _read_blocks = reader(list[Block])
 
 def open_call(reading: Reading, turn: Turn, block: Block) -> None:
     tool_use_id = block.id or ""
-    is_unique = _PROVIDER_ID.fullmatch(tool_use_id)
-    call_id = key(tool_use_id if is_unique else f"{turn.id}:{tool_use_id}")
+    has_own_id = is_unique(tool_use_id)
+    call_id = key(tool_use_id if has_own_id else f"{turn.id}:{tool_use_id}")
     opened = describe(
         ToolCall(call_id, tool_use_id, turn.id, reading.at, ""), block.name, block.input
     )
@@ -80,7 +82,7 @@ def open_call(reading: Reading, turn: Turn, block: Block) -> None:
 
     state = reading.state
     # Parallel results are at times written before their calls.
-    if is_unique and state.early_outcomes and tool_use_id in state.early_outcomes:
+    if has_own_id and state.early_outcomes and tool_use_id in state.early_outcomes:
         _finish(reading, opened, state.early_outcomes.pop(tool_use_id), turn.prompt_id)
         return
     displaced = state.open_calls.pop(tool_use_id, None)
@@ -133,11 +135,13 @@ def read_result(
     tool_use_id = block.tool_use_id or ""
     opened = reading.state.open_calls.pop(tool_use_id, None)
     size = _measure(reading, thread, block, opened, item_id)
-    outcome = Outcome(reading.at, OK, None, size, None)
+    outcome = Outcome(reading.at, OK, None, size)
     if block.is_error:
         outcome.status, outcome.error_class = classify_failure(row, text_of(block.content))
         if row.tool_call_ended == "end_unknown":
             outcome.at = None  # stamped when the killed session was resumed
+    if reading.state.call_starts or block.is_error or (opened and opened.call.tool in _QUESTIONS):
+        outcome.answered_at = _answered_at(reading, row, tool_use_id, opened, outcome)
     if opened is None or opened.agent:
         text = text_of(block.content)
         if text.startswith("Fork started"):  # a forked agent's stand-in for its own result
@@ -149,6 +153,23 @@ def read_result(
         _finish(reading, opened, outcome, thread.prompt_id)
     else:
         remember(reading.state.early_outcomes, tool_use_id, outcome, _MOST_EARLY_OUTCOMES)
+
+
+def read_start(reading: Reading, row: Row) -> None:
+    if row.tool_use_id and (at := stored_time(row.timestamp or "")):
+        remember(reading.state.call_starts, row.tool_use_id, at, _MOST_EARLY_OUTCOMES)
+
+
+def _answered_at(
+    reading: Reading, row: Row, tool_use_id: str, opened: OpenCall | None, outcome: Outcome
+) -> str | None:
+    started_at = reading.state.call_starts.pop(tool_use_id, None)
+    if outcome.status == DENIED:
+        return outcome.at if outcome.error_class == "person" else None
+    if opened and opened.call.tool in _QUESTIONS:
+        return outcome.at
+    source = row.permission_decision.source if row.permission_decision else None
+    return started_at if source and source.startswith("user") else None
 
 
 def _measure(
@@ -195,6 +216,8 @@ def _finish(reading: Reading, opened: OpenCall, outcome: Outcome, prompt_id: int
     call.result_bytes = outcome.result_bytes
     if outcome.at:
         call.wall_ms = elapsed_ms(call.at, outcome.at)
+    if outcome.answered_at:
+        call.inferred_wait_ms = elapsed_ms(call.at, outcome.answered_at)
     if outcome.status == OK:
         call.lines_added, call.lines_removed = opened.lines_added, opened.lines_removed
     if opened.agent and outcome.launch:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from ccwatch.facts import Compaction
-from ccwatch.parse import agents, context, failures, hook_runs, prompts, responses, totals
+from ccwatch.parse import agents, context, failures, hook_runs, prompts, responses, tools, totals
 from ccwatch.parse.decode import reader, text_of
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import CompactMetadata, Row
@@ -14,9 +14,11 @@ _GIVEN_BY_A_PERSON = 1 << 40  # more than any position, so that a custom title b
 
 # Known, and of no use: they repeat other rows, or hold only content or the client's own state.
 _IGNORED = frozenset(
-    "agent-color agent-name agent-setting api-request-blob atis-latch call-started declined-call "
-    "file-history-snapshot fork-context-ref last-prompt mode permission-mode pr-link relocated "
-    "summary tag tools-used worktree-state".split()
+    (
+        "agent-color agent-name agent-setting api-request-blob atis-latch declined-call "
+        "file-history-snapshot fork-context-ref last-prompt mode permission-mode pr-link "
+        "relocated summary tag tools-used worktree-state"
+    ).split()
 )
 
 
@@ -132,6 +134,7 @@ _HANDLERS: dict[str | None, Callable[[Reading, Row], None]] = {
     "api-request": _request,
     "api-request-shape": context.read_shape,
     "api-request-route": _route,
+    "call-started": tools.read_start,
     "cost-state": totals.read_total,
     "ai-title": _title,
     "custom-title": _title,

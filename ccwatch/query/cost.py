@@ -1,5 +1,6 @@
 """Spend by any mix of dimensions."""
 
+import re
 from collections.abc import Sequence
 
 from ccwatch.db import schema
@@ -41,9 +42,12 @@ def cost_sql(by: Sequence[str]) -> str:
     totals = f"SELECT {keys}{sums} FROM {source} {grouping}"
     if "prompt" not in by:
         return f"{totals} ORDER BY {order}"
-    # A prompt's id says nothing to a person. main.: its turns can fall in a range that it is not in.
-    return f"""SELECT prompt_at, prompt_session_id, command, totals.* FROM ({totals}) totals
-        LEFT JOIN (
-            SELECT id, at AS prompt_at, session_id AS prompt_session_id, command FROM main.prompts
-        ) ON id = prompt_id
-        ORDER BY {order}"""
+    # From main: a prompt's turns can fall in a range that the prompt itself is outside.
+    prompts = """SELECT id, at, session_id AS in_session_id, command FROM main.prompts"""
+    others = "".join(
+        f"{column}, " for column in columns if column not in ("prompt_id", "session_id")
+    )
+    figures = ", ".join(re.findall(r"AS (\w+)", sums))
+    return f"""SELECT {others} at AS prompt_at, {"" if "session" in by else "in_session_id AS"} session_id,
+            command, {figures}, CAST(prompt_id AS TEXT) AS prompt_id
+        FROM ({totals}) LEFT JOIN ({prompts}) ON id = prompt_id ORDER BY {order}"""

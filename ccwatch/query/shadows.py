@@ -39,6 +39,13 @@ _CONDITIONS: dict[str, Mapping[str, str]] = {
     "hook_runs": _EVENT | _BY_THREAD,
     "context_items": {"session": _EVENT["session"]} | _BY_THREAD,
     "client_totals": {"session": "session_id = {}"},
+    "tool_timings": {
+        "since": _EVENT["since"],
+        "until": _EVENT["until"],
+        "project": "session_id IN (SELECT session_id FROM main.places WHERE project = {})",
+        "session": "session_id = {}",
+        "agent": "coalesce(agent_type, 'main') = {}",
+    },
     "turn_totals": {},
 }
 
@@ -96,5 +103,5 @@ def shadows(selection: Selection) -> dict[str, str]:
 
 def views_over(filtered: Mapping[str, str]) -> dict[str, str]:
     """A stored view never sees a temporary one, so every other view is made again on top."""
-    unfiltered = {*filtered, "place_details"}
+    unfiltered = {*filtered, "place_details", "session_exits"}
     return {name: select for name, select in schema.views().items() if name not in unfiltered}

@@ -73,7 +73,7 @@ def moment(when: When, *, is_end: bool = False) -> datetime:
 def _parse(text: str) -> date | datetime:
     if text in _DAYS_AGO:
         return date.today() - timedelta(days=_DAYS_AGO[text])
-    if text and not _AGE.sub("", text) or text == "now":
+    if (text and not _AGE.sub("", text)) or text == "now":
         seconds = sum(int(count) * _SECONDS[unit] for count, unit in _AGE.findall(text))
         return datetime.now(UTC) - timedelta(seconds=seconds)
     if re.fullmatch(r"\d{4}-\d\d-\d\d|\d{8}", text):

@@ -218,6 +218,9 @@ class _Session:
         earlier = self._runs_by_thread[thread_id] if thread else []
         agent_type = call.agent_type or (earlier[0].agent_type if earlier else None)
         kind = "background" if call.is_background else "foreground"
+        status, duration_ms = self._ending(
+            call, call.task_id or (thread.agent_id if thread else None)
+        )
         run = Run(
             call.id,
             call.session_id,
@@ -226,7 +229,8 @@ class _Session:
             agent_type or (thread.agent_type if thread else None) or "unknown",
             call.description or (earlier[0].description if earlier else None),
             "resumed" if call.is_resume else kind,
-            *self._ending(call, call.task_id or (thread.agent_id if thread else None)),
+            status,
+            duration_ms,
             thread.prompt_hash if thread else None,
             call.id,
             thread_id,

@@ -15,7 +15,7 @@ from ccwatch.db.failures import explained
 from ccwatch.db.writer import Writer
 from ccwatch.facts import Cursor
 from ccwatch.resources import PARSER_VERSION
-from ccwatch.store import agents, prices, projects, retraction, stale, turns, unlogged
+from ccwatch.store import agents, prices, projects, retraction, stale, timings, turns, unlogged
 from ccwatch.store.merge import MERGES, merge
 
 #: `Facts` as it comes from a worker: table name to rows.
@@ -99,6 +99,10 @@ class Store:
                 )
             return ids
 
+    def watched_roots(self) -> list[str]:
+        with explained(self._writer.home.database, "read"):
+            return schema.watched_roots(self._writer.connection)
+
     def cursors(self, paths: Sequence[str]) -> list[Cursor]:
         """How far each file has been read; a new cursor if not at all."""
         ids = [facts.key(path) for path in paths]
@@ -119,6 +123,7 @@ class Store:
             merge(db, table, rows[table])
         added = {table: last - before[table] for table, last in stale.last_rowids(db).items()}
         stale.mark_inserted(db, before)
+        _join_hook_events(db, rows)
         _mark_touched(db, rows)
         if db.execute("SELECT 1 FROM later_rows").fetchone():
             ids = {*_column(rows, "later_rows", "id"), *_column(rows, "turns", "id")}
@@ -160,6 +165,15 @@ def _mark_touched(db: sqlite3.Connection, rows: Rows) -> None:
         "INSERT OR IGNORE INTO stale_agents SELECT session_id FROM agent_calls WHERE task_id = ?",
         zip(set(_column(rows, "task_endings", "task_id")), strict=True),
     )
+
+
+def _join_hook_events(db: sqlite3.Connection, rows: Rows) -> None:
+    """A call's hook events and its transcript rows can come in any order."""
+    if db.execute("SELECT 1 FROM tool_timings").fetchone():
+        seen = set(_column(rows, "tool_timings", "id"))
+        asked = (_column(rows, "permission_requests", name) for name in ("session_id", "at"))
+        changed = timings.match_requests(db, seen, zip(*asked, strict=True))
+        timings.apply(db, {*seen, *changed, *_column(rows, "tool_calls", "id")})
 
 
 def _move_cursors(db: sqlite3.Connection, moves: Sequence[tuple[Cursor, Cursor]]) -> None:

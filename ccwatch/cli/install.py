@@ -1,0 +1,26 @@
+import click
+
+from ccwatch import config
+from ccwatch.cli.ingest import ingest
+from ccwatch.config import Home
+from ccwatch.ingest import catch_up
+from ccwatch.render.cells import plain
+
+
+@click.command("install")
+@click.option("--dry-run", is_flag=True, help="Show the changes without making them.")
+@click.option("--no-service", is_flag=True, help="Add only the hooks.")
+def command(dry_run: bool, no_service: bool) -> None:
+    """Keep the history from now on: add the hooks, start the daemon, read the past.
+
+    Other settings and hooks stay as they are, and running it again changes nothing.
+    """
+    from ccwatch.installer import steps
+
+    home = Home.find()
+    if not dry_run:
+        catch_up.remember_roots(home, config.load(home))
+    for line in steps.install(home, with_service=not no_service, dry_run=dry_run):
+        click.echo(plain(line, keep="\n\t"))
+    if not dry_run:
+        ingest()

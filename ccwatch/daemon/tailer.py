@@ -1,0 +1,171 @@
+"""Reads whatever changes under the roots and in the spool, for one config and one database file."""
+
+import logging
+import os
+import time
+from collections.abc import Collection, Iterable
+from contextlib import ExitStack, closing
+from queue import SimpleQueue
+
+from ccwatch.config import Config, Home, real_path
+from ccwatch.daemon.backfill import Backfill
+from ccwatch.daemon.watches import EVERYTHING, Watches
+from ccwatch.errors import CcwatchError
+from ccwatch.ingest import backlog, catch_up, discovery, heartbeat, hook_events, spool
+from ccwatch.ingest.discovery import Found, Problem, Target, printable
+from ccwatch.ingest.heartbeat import Heartbeat
+from ccwatch.ingest.summary import Summary
+from ccwatch.resources import PARSER_VERSION
+from ccwatch.store.store import Store
+
+log = logging.getLogger("ccwatch")
+
+RESCAN_SECONDS = 60
+_POLLING_RESCAN_SECONDS = 5
+_ACTIVE_FOR_SECONDS = 900
+_MOST_ACTIVE = 200
+# More than this is left to a backfill.
+_MOST_BYTES_AT_ONCE = 8_000_000
+_MOST_FILES_AT_ONCE = 500
+
+
+class Tailer:
+    def __init__(
+        self, home: Home, config: Config, hints: SimpleQueue[str], stack: ExitStack
+    ) -> None:
+        """What it opens is closed with `stack`."""
+        self._home = home
+        self._config = config
+        self._store = stack.enter_context(closing(Store(home, config)))
+        self._watches = stack.enter_context(closing(Watches(hints)))
+        self._backfill = stack.enter_context(closing(Backfill(home)))
+        self._root_ids: dict[str, int] = {}
+        #: Files that changed lately, newest last, with the size and time they were seen at.
+        self._active: dict[str, Found] = {}
+        self._rescan_at = 0.0
+        self._reported: set[Problem] = set()
+        self._beat: Heartbeat | None = None
+
+    def look_around(self) -> None:
+        """The regular round, which needs no event: roots, spool, active files, now and then all."""
+        outcome = self._backfill.outcome()
+        if outcome is False:
+            raise CcwatchError("the backfill failed")
+        is_due = time.monotonic() >= self._rescan_at
+        has_events = bool(spool.open_and_list(self._home))
+        has_new_folder = self._cover_roots(retry=is_due)
+        if has_events:
+            self._drain_spool()
+        self._read(self._grown_active_files())
+        if outcome or has_new_folder or (is_due and not self._backfill.is_running):
+            self._rescan()
+        self._report()
+
+    def follow(self, hints: Collection[str]) -> None:
+        paths = set(hints)
+        if any(path.startswith(str(self._home.spool)) for path in paths):
+            paths |= self._drain_spool()
+        if EVERYTHING in paths:
+            self._rescan()
+        else:
+            self._read(self._scan(paths))
+        self._report()
+
+    def _cover_roots(self, *, retry: bool = False) -> bool:
+        known = catch_up.Known(watched_roots=self._store.watched_roots())
+        targets = [discovery.root_target(root) for root in catch_up.all_roots(self._config, known)]
+        unseen = catch_up.new_roots(targets, list(self._root_ids))
+        if unseen:
+            ids = self._store.add_roots(unseen)
+            self._root_ids |= {root: ids[root] for root in unseen}
+            log.info("Watching %s.", ", ".join(unseen))
+        folders = [str(self._home.spool), *(target.path for target in targets)]
+        return self._watches.cover(folders, retry=retry)
+
+    def _drain_spool(self) -> set[str]:
+        transcripts = hook_events.drain(self._home, self._store).transcripts
+        if (
+            any(self._root_of(real_path(path)) is None for path in transcripts)
+            and self._cover_roots()
+        ):
+            self._rescan()
+        return transcripts
+
+    def _root_of(self, path: str) -> str | None:
+        return next((root for root in self._root_ids if path.startswith(f"{root}/projects/")), None)
+
+    def _scan(self, paths: Iterable[str]) -> list[Found]:
+        problems: list[Problem] = []
+        found = {
+            file.path: file
+            for path in paths
+            if (root := self._root_of(path))
+            for file in discovery.scan(Target(path, root), problems)
+            if discovery.is_wanted(file.path)
+        }
+        self._log(problems)
+        return list(found.values())
+
+    def _grown_active_files(self) -> list[Found]:
+        """macOS may report nothing for a file that the client holds open."""
+        oldest_ns = (time.time() - _ACTIVE_FOR_SECONDS) * 1e9
+        recent = [file for file in self._active.values() if file.mtime_ns > oldest_ns]
+        self._active = {file.path: file for file in recent[-_MOST_ACTIVE:]}
+        return [file for file in self._scan(self._active) if file != self._active[file.path]]
+
+    def _rescan(self) -> None:
+        summary = Summary()
+        targets = [discovery.root_target(root) for root in self._root_ids]
+        known = catch_up.look(self._home, self._config, with_files=True)
+        changed = catch_up.changed_files(targets, known, summary)
+        self._log(summary.problems)
+        self._read(changed)
+        if changed and not self._backfill.is_running:
+            self._store.retract_old_facts()
+        seconds = _POLLING_RESCAN_SECONDS if self._watches.problem else RESCAN_SECONDS
+        self._rescan_at = time.monotonic() + seconds
+
+    def _read(self, files: list[Found]) -> None:
+        if not files:
+            return
+        now: list[Found] = []
+        room = _MOST_BYTES_AT_ONCE
+        files = sorted(files, key=lambda file: file.mtime_ns, reverse=True)
+        cursors = self._store.cursors([printable(file.path) for file in files])
+        for file, cursor in zip(files, cursors, strict=True):
+            if (cursor.size_bytes, cursor.mtime_ns, cursor.parser_version) == (
+                *file[1:3],
+                PARSER_VERSION,
+            ):
+                continue
+            unread = backlog.unread_bytes(file, cursor)
+            if unread <= room and len(now) < _MOST_FILES_AT_ONCE:
+                now.append(file)
+                room -= unread
+            elif os.access(file.path, os.R_OK):
+                self._backfill.start()  # but not again and again for what cannot be read
+        if now:
+            summary = Summary()
+            backlog.read(self._store, now, self._root_ids, summary, lambda _: None, False, 0.2)
+            self._log(summary.problems)
+        for file in reversed(files[:_MOST_ACTIVE]):
+            self._active.pop(file.path, None)
+            self._active[file.path] = file
+
+    def _log(self, problems: list[Problem]) -> None:
+        for problem in problems:
+            if problem not in self._reported and len(self._reported) < 10_000:
+                self._reported.add(problem)
+                log.warning("Skipped in %r: %s.", *problem)
+
+    def _report(self) -> None:
+        state = "polling" if self._watches.problem else "watching"
+        state = "backfilling" if self._backfill.is_running else state
+        beat = Heartbeat(
+            os.getpid(), state == "watching", list(self._root_ids), state, self._watches.problem
+        )
+        if beat == self._beat:
+            heartbeat.renew(self._home)
+        else:
+            heartbeat.write(self._home, beat)
+            self._beat = beat

@@ -1,0 +1,82 @@
+"""File-system events, as hints. They can be late, lost or never come, so nothing relies on them."""
+
+import logging
+import os
+from contextlib import suppress
+from queue import SimpleQueue
+
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import ObservedWatch
+
+log = logging.getLogger("ccwatch")
+
+#: The hint that anything may have changed.
+EVERYTHING = ""
+
+# Unfiltered, our own reads raise events. Without the "created" ones, new folders go unwatched.
+_WANTED: list[type[events.FileSystemEvent]] = [
+    events.FileCreatedEvent,
+    events.FileModifiedEvent,
+    events.FileMovedEvent,
+    events.DirCreatedEvent,
+    events.DirMovedEvent,
+    events.EventsLostEvent,
+]
+
+
+class _Forwarder(events.FileSystemEventHandler):
+    def __init__(self, hints: SimpleQueue[str]) -> None:
+        self._hints = hints
+
+    def dispatch(self, event: events.FileSystemEvent) -> None:
+        is_lost = isinstance(event, events.EventsLostEvent)
+        self._hints.put(EVERYTHING if is_lost else os.fsdecode(event.dest_path or event.src_path))
+
+
+class Watches:
+    """Puts the path of whatever changes into `hints`."""
+
+    def __init__(self, hints: SimpleQueue[str]) -> None:
+        self._handler = _Forwarder(hints)
+        self._observer = Observer()
+        self._observer.start()
+        #: Folder to its identity and its watch; no watch if the system refused one.
+        self._folders: dict[str, tuple[tuple[int, int], ObservedWatch | None]] = {}
+        self.problem: str | None = None
+
+    def cover(self, folders: list[str], *, retry: bool = False) -> bool:
+        """Watch those of the folders that exist. True if any is new, and so needs a scan."""
+        wanted = {}
+        for folder in folders:
+            with suppress(OSError):
+                status = os.stat(folder)
+                wanted[folder] = (status.st_dev, status.st_ino)
+        alive = {emitter.watch for emitter in self._observer.emitters if emitter.is_alive()}
+        for folder, (identity, watch) in list(self._folders.items()):
+            if wanted.get(folder) != identity or (watch not in alive and (watch or retry)):
+                del self._folders[folder]
+                if watch:
+                    self._observer.unschedule(watch)
+        new = wanted.keys() - self._folders.keys()
+        for folder in new:
+            self._folders[folder] = (wanted[folder], self._watch(folder))
+        if all(watch for _, watch in self._folders.values()):
+            self.problem = None
+        return bool(new)
+
+    def _watch(self, folder: str) -> ObservedWatch | None:
+        try:
+            return self._observer.schedule(
+                self._handler, folder, recursive=True, event_filter=_WANTED
+            )
+        except OSError as error:
+            problem = f"cannot watch {folder}: {error.strerror or error}"
+            if problem != self.problem:
+                log.warning("Polling, because ccwatch %s.", problem)
+            self.problem = problem
+            return None
+
+    def close(self) -> None:
+        self._observer.stop()
+        self._observer.join()

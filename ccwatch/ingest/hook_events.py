@@ -1,0 +1,71 @@
+"""Moves spooled hook events into the store."""
+
+import os
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
+
+from ccwatch.config import Home, real_path
+from ccwatch.db import locks
+from ccwatch.db.failures import explained
+from ccwatch.facts import Facts
+from ccwatch.ingest import catch_up, discovery, spool
+from ccwatch.parse import hook_payloads
+from ccwatch.parse.values import time_from_epoch
+from ccwatch.store.store import Store
+
+# A hook is cancelled long before this, so a file that is still incomplete will stay so.
+_GIVE_UP_SECONDS = 60
+_LOCK_PATIENCE_SECONDS = 60
+
+
+class Drained(NamedTuple):
+    events: int
+    #: The transcripts that the events name, which are about to grow.
+    transcripts: set[str]
+
+
+def drain(home: Home, store: Store) -> Drained:
+    """A file is deleted only once it is stored. Under a lock, because file names are reused."""
+    lock = home.path / "spool.lock"
+    with explained(home.database, "write"), locks.exclusive(lock, _LOCK_PATIENCE_SECONDS):
+        facts = Facts()
+        finished = []
+        transcripts = set()
+        for path in spool.waiting(home):
+            spooled, mtime = _read(path)
+            payload = hook_payloads.decode(spooled)
+            if payload:
+                hook_payloads.read(payload, time_from_epoch(mtime), facts)
+                transcript = payload.get("transcript_path")
+                if isinstance(transcript, str) and transcript.isprintable():
+                    transcripts.add(transcript)
+            if payload or abs(time.time() - mtime) > _GIVE_UP_SECONDS:
+                finished.append(path)
+        if finished:
+            _remember_roots(store, transcripts)
+            with store.transaction():
+                store.add(msgspec.to_builtins(facts), [])
+        for path in finished:
+            with suppress(OSError):
+                os.unlink(path)
+    return Drained(len(finished), transcripts)
+
+
+def _read(path: str) -> tuple[bytes, float]:
+    """The file's content, and its event's time."""
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            return file.read(2 * hook_payloads.KEPT_BYTES) or b"", os.fstat(file.fileno()).st_mtime
+    except OSError:
+        return b"", 0
+
+
+def _remember_roots(store: Store, transcripts: set[str]) -> None:
+    # A session's first hook fires before its projects/ folder exists, so later ones must count too.
+    roots = {path.rpartition("/projects/")[0] for path in transcripts if path.startswith("/")}
+    targets = [discovery.root_target(real_path(root)) for root in roots if root]
+    if new := catch_up.new_roots(targets, store.watched_roots()):
+        store.add_roots(new)

@@ -1,0 +1,128 @@
+"""What `install` and `uninstall` do. Every change is worked out before the first is made."""
+
+import json
+import os
+import shutil
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ccwatch.config import ADVICE_GIVEN, Home, claude_folders
+from ccwatch.db import locks
+from ccwatch.errors import CcwatchError
+from ccwatch.ingest import heartbeat
+from ccwatch.installer import services
+from ccwatch.installer.changes import Change, read
+from ccwatch.installer.settings import Settings
+
+_RECORD = "installed.json"
+# The folder can be one that the user chose and shares with other things.
+_OWN_FILES = (
+    "ccwatch.db ccwatch.db-wal ccwatch.db-shm config.toml daemon.log daemon.log.1 daemon.pid "
+    "daemon.pid.new daemon.lock write.lock next.lock spool.lock hook.lock hook-next.lock "
+    f"{_RECORD} {ADVICE_GIVEN}"
+).split()
+_OWN_FOLDERS = ("spool",)
+
+
+def settings_files() -> list[Path]:
+    """The user settings that Claude Code reads in this environment."""
+    folders = claude_folders() if os.environ.get("CLAUDE_CONFIG_DIR") else claude_folders()[:1]
+    return [Path(folder, "settings.json") for folder in folders]
+
+
+def recorded(home: Home) -> dict[str, list[str]]:
+    """Each settings file that was given hooks, with the empty parts that it had before."""
+    try:
+        return dict(json.loads(read(home.path / _RECORD) or "{}"))
+    except (ValueError, TypeError):
+        return {}
+
+
+def install(home: Home, *, with_service: bool, dry_run: bool) -> Iterator[str]:
+    """Yields what it does, for the user to read."""
+    record = recorded(home)
+    changes = []
+    for settings in map(Settings, settings_files()):
+        if not settings.our_hooks():
+            record[str(settings.path)] = settings.empty_parts()
+        changes.append(settings.with_hooks(home))
+    service = services.for_this_system()
+    unit = None
+    if with_service and service.is_available():
+        unit = Change(service.path, read(service.path), service.definition(home))
+
+    if dry_run:
+        yield from _preview([*changes, *([unit] if unit else [])])
+    else:
+        home.create()
+        (home.path / ADVICE_GIVEN).touch()
+        _apply(Change(home.path / _RECORD, read(home.path / _RECORD), json.dumps(record, indent=2)))
+        for change in changes:
+            yield f"Hooks {'added to' if _apply(change) else 'already in'} {change.path}."
+        if unit and (_apply(unit) or not service.is_active()):
+            service.start()
+            yield f"Daemon started as a {service.name} user service ({service.path})."
+        elif unit:
+            yield f"Daemon already running as a {service.name} user service."
+    if with_service and not unit:
+        yield (
+            f"No {service.name} user session here, so no service. The hooks keep the database "
+            "current by themselves; for rows as they are written, run: ccwatch daemon"
+        )
+
+
+def uninstall(home: Home, *, dry_run: bool) -> Iterator[str]:
+    record = recorded(home)
+    paths = dict.fromkeys([*settings_files(), *map(Path, record)])
+    changes = [Settings(path).without_hooks(record.get(str(path), ["file"])) for path in paths]
+    service = services.for_this_system()
+    unit = Change(service.path, read(service.path), None)
+    if dry_run:
+        yield from _preview([*changes, unit])
+        return
+    for change in changes:
+        if _apply(change):
+            yield f"Hooks removed from {change.path}."
+    if unit.is_needed:
+        if service.is_available():
+            service.stop()
+        unit.apply()
+        yield f"Service stopped and removed ({service.path})."
+    if not any(change.is_needed for change in [*changes, unit]):
+        yield "No hooks or service were installed."
+    (home.path / _RECORD).unlink(missing_ok=True)
+
+
+def purge(home: Home) -> None:
+    _stop_daemon(home)
+    for name in _OWN_FILES:
+        (home.path / name).unlink(missing_ok=True)
+    for name in _OWN_FOLDERS:
+        shutil.rmtree(home.path / name, ignore_errors=True)
+    with suppress(OSError):
+        home.path.rmdir()
+
+
+def _stop_daemon(home: Home) -> None:
+    """One that was started by hand would build the database again."""
+    if beat := heartbeat.read(home):
+        os.kill(beat.pid, signal.SIGTERM)
+    deadline = time.monotonic() + 10
+    while locks.is_held(home.daemon_lock):
+        if time.monotonic() > deadline:
+            raise CcwatchError("a daemon is still running, so the data was kept: stop it first")
+        time.sleep(0.05)
+
+
+def _apply(change: Change) -> bool:
+    if change.is_needed:
+        change.apply()
+    return change.is_needed
+
+
+def _preview(changes: list[Change]) -> Iterator[str]:
+    needed = [change.diff() for change in changes if change.is_needed]
+    yield from needed or ["Nothing to change."]

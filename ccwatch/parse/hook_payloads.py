@@ -1,0 +1,83 @@
+"""What Claude Code sends to a hook, as hooks/feed.sh spools it: a heading line, then the payload."""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+
+from ccwatch.facts import Facts, PermissionRequest, Stop, ToolCall, ToolTiming, content_hash, key
+from ccwatch.parse import tools
+from ccwatch.parse.values import name_or_none, whole
+
+#: feed.sh keeps only this much of a payload, from its end.
+KEPT_BYTES = 65536
+
+_TRAILING_FIELD = re.compile(r'[,{]\s*"(tool_use_id|duration_ms)"\s*:\s*("[\w-]+"|\d{1,12})')
+_TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
+
+
+def decode(spooled: bytes) -> dict[str, Any] | None:
+    """The payload, or None if it is broken or still being written."""
+    heading, _, body = spooled.partition(b"\n")
+    event, _, session_id = heading.decode(errors="replace").partition(" ")
+    known = {"hook_event_name": event, "session_id": session_id}
+    text = body.decode(errors="replace")
+    try:
+        payload = json.loads(text)
+    except (ValueError, RecursionError):
+        if len(body) < KEPT_BYTES:
+            return None
+        payload = {name: json.loads(value) for name, value in _TRAILING_FIELD.findall(text[-4096:])}
+    return known | payload if isinstance(payload, dict) else None
+
+
+def read(payload: dict[str, Any], at: str, facts: Facts) -> None:
+    event = payload["hook_event_name"]
+    session_id = name_or_none(payload["session_id"]) or ""
+    agent_id = name_or_none(payload.get("agent_id"))
+    if event in _TOOL_EVENTS:
+        _read_tool_event(payload, session_id, agent_id, at, facts)
+    elif not session_id:
+        return
+    elif event == "PermissionRequest":
+        tool, _, input_hash = _describe(payload)
+        facts.permission_requests.append(
+            PermissionRequest(session_id, at, input_hash or 0, agent_id, tool)
+        )
+    elif event == "SessionEnd":
+        facts.stops.append(Stop(session_id, "*", at))
+    elif event in ("Stop", "StopFailure"):
+        facts.stops.append(Stop(session_id, agent_id or "", at))
+    elif event == "SubagentStop" and agent_id and payload.get("agent_type"):
+        facts.stops.append(Stop(session_id, agent_id, at))  # untyped: the client's own work
+
+
+def _read_tool_event(
+    payload: dict[str, Any], session_id: str, agent_id: str | None, at: str, facts: Facts
+) -> None:
+    tool_use_id = name_or_none(payload.get("tool_use_id"))
+    # An id that a gateway made up can stand for many calls.
+    if not (tool_use_id and tools.is_unique(tool_use_id)):
+        return
+    agent_type = name_or_none(payload.get("agent_type")) if agent_id else None
+    timing = ToolTiming(key(tool_use_id), session_id, agent_id, agent_type, *_describe(payload))
+    if payload["hook_event_name"] == "PreToolUse":
+        timing.at = at
+    else:
+        timing.ended_at, timing.input_hash = at, None
+        duration = payload.get("duration_ms")
+        if isinstance(duration, int | float) and 0 <= duration < 1e12:
+            timing.run_ms = whole(duration)
+    facts.tool_timings.append(timing)
+
+
+def _describe(payload: dict[str, Any]) -> tuple[str | None, str | None, int | None]:
+    """The call's tool, its program and the hash of its input."""
+    name = name_or_none(payload.get("tool_name"))
+    if name is None:
+        return None, None, None
+    arguments = json.dumps(payload.get("tool_input"), sort_keys=True, ensure_ascii=False)
+    raw = arguments.encode(errors="replace")
+    call = tools.describe(ToolCall(0, "", 0, "", ""), name, msgspec.Raw(raw)).call
+    return call.tool, call.program, content_hash(raw)

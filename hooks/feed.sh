@@ -1,0 +1,47 @@
+#!/bin/sh
+# Hands one Claude Code hook event to ccwatch:  feed.sh EVENT [CCWATCH_HOME PYTHON] < payload
+#
+# Claude Code waits for this, so it starts one small program, prints nothing and always exits 0.
+exec >/dev/null 2>&1
+trap 'exit 0' EXIT HUP INT PIPE TERM
+umask 077
+
+event=${1-} home=${2:-${CCWATCH_HOME-}} python=${3-}
+if [ -z "$home" ]; then
+    home=${XDG_DATA_HOME:-$HOME/.local/share}/ccwatch
+    [ -d "$home" ] || [ ! -d /System/Library ] || home="$HOME/Library/Application Support/ccwatch"
+fi
+spool=$home/spool
+
+# An event takes one of a fixed number of file names, which bounds the spool without listing it.
+# Of a long payload only the end is kept: that is where the call's id and duration are.
+set -C
+file= try=0
+while [ $try -lt 40 ] && [ -e "$spool/.open-until" ]; do
+    slot=$spool/$((($$ + try * 6151) % 16384))
+    try=$((try + 1))
+    [ ! -e "$slot" ] && {
+        printf '%s %s\n' "$event" "${CLAUDE_CODE_SESSION_ID-}"
+        file=$slot
+        # Each drain dates this file a week ahead. Past that, nobody is collecting.
+        if [ "$slot" -nt "$spool/.open-until" ]; then
+            rm -f "$slot"
+            file=
+        else
+            tail -c 65536
+        fi
+        true
+    } >"$slot" && break
+done
+[ -n "$file" ] || cat
+
+case $event in Stop | StopFailure | SessionEnd) ;; *) exit 0 ;; esac
+
+# A live daemon keeps its process id in this file and dates it a little ahead.
+if read -r pid <"$home/daemon.pid" && kill -0 "$pid" && [ ! "$file" -nt "$home/daemon.pid" ]; then
+    exit 0
+fi
+if [ -n "$python" ]; then set -- "$python" -P -m ccwatch; else set -- ccwatch; fi
+command -v "$1" || exit 0
+command -v setsid && set -- setsid "$@"
+CCWATCH_HOME=$home nohup "$@" ingest --after-hook </dev/null &
