@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 from ccwatch.api import Filters, Result
 from ccwatch.cli import options, output
-from ccwatch.query.times import in_zone
+from ccwatch.query import times
 from ccwatch.render import cells
 
 _BAR_CELLS = 24
@@ -13,8 +13,8 @@ _TOP = 3
 
 
 def show(no_ingest: bool, tz: str | None) -> None:
-    with in_zone(tz):
-        today = date.today()
+    with times.in_zone(tz):
+        today = times.today()
     monday = today - timedelta(days=today.weekday())
     this_week = Filters(since=monday, until=today, tz=tz)
     history = options.history(no_ingest)

@@ -1,5 +1,6 @@
 """The keys of config.toml and their types."""
 
+import json
 import re
 import tomllib
 from datetime import date
@@ -22,8 +23,8 @@ class Section(Struct, forbid_unknown_fields=True):
 
 class PriceEntry(Section):
     model: Name | list[Name]
-    since: date | None = None
-    until: date | None = None
+    since: str | None = None
+    until: str | None = None
     above_tokens: Tokens | None = None
     input: Rate = None
     output: Rate = None
@@ -39,6 +40,12 @@ class PriceEntry(Section):
     window_tokens: Tokens | None = None
 
     def __post_init__(self) -> None:
+        for name, day in (("since", self.since), ("until", self.until)):
+            try:
+                if day is not None and str(date.fromisoformat(day)) != day:
+                    raise ValueError
+            except ValueError:
+                raise ValueError(f"`{name}` must be a date such as 2026-06-10, not {day}") from None
         if self.since and self.until and self.until < self.since:
             raise ValueError(f"`until` ({self.until}) is before `since` ({self.since})")
 
@@ -57,7 +64,9 @@ class ConfigFile(Section):
 
 def parse(text: str, path: Path) -> ConfigFile:
     try:
-        return msgspec.convert(tomllib.loads(text), ConfigFile)
+        # Through JSON, so that a date means the same with and without quotes.
+        values = json.loads(json.dumps(tomllib.loads(text), default=str))
+        return msgspec.convert(values, ConfigFile)
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path}: {error}") from error
     except msgspec.ValidationError as error:

@@ -26,14 +26,16 @@ class Change(NamedTuple):
     #: None stands for no file.
     before: str | None
     after: str | None
+    #: Before and after of the part to show, if the rest may hold the user's keys.
+    shown: tuple[str, str] | None = None
 
     @property
     def is_needed(self) -> bool:
         return self.before != self.after
 
     def diff(self) -> str:
-        """Without context lines, which could show a key from the user's settings."""
-        before, after = ((text or "").splitlines() for text in (self.before, self.after))
+        texts = self.shown or (self.before, self.after)
+        before, after = ((text or "").splitlines() for text in texts)
         name = str(self.path)
         return "\n".join(difflib.unified_diff(before, after, name, name, n=0, lineterm=""))
 

@@ -76,16 +76,21 @@ class Settings:
         values = self._without_ours(keep=["hooks", *self.values.get("hooks", {})])
         for event, group in wanted_hooks(home).items():
             values.setdefault("hooks", {}).setdefault(event, []).append(group)
-        return Change(self.path, self._text, self._dump(values))
+        return self._change(values)
 
     def without_hooks(self, keep: list[str]) -> Change:
         """`keep` is what `empty_parts` gave before the hooks went in."""
         if not self.our_hooks():
             return Change(self.path, self._text, self._text)
         values = self._without_ours(keep)
-        return Change(
-            self.path, self._text, self._dump(values) if values or "file" in keep else None
+        change = self._change(values)
+        return change if values or "file" in keep else change._replace(after=None)
+
+    def _change(self, values: Json) -> Change:
+        before, after = (
+            json.dumps({"hooks": each.get("hooks", {})}, indent=2) for each in (self.values, values)
         )
+        return Change(self.path, self._text, self._dump(values), (before, after))
 
     def _without_ours(self, keep: list[str]) -> Json:
         values = self._parse()

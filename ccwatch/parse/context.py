@@ -114,18 +114,19 @@ def _mcp_instructions(delta: Attachment) -> Iterator[Part]:
 
 
 def _skills(listing: Attachment) -> Iterator[Part]:
-    # Older clients list no names, and a description can hold a list of its own.
     known = set(_read_names(listing.names))
-    name, text = None, ""
-    for entry in _SKILL_ENTRY.split(text_of(listing.content)):
-        heading = name_or_none(entry[2:].partition(": ")[0].strip())
+    text = text_of(listing.content)
+    entries: list[list[str]] = []
+    for piece in _SKILL_ENTRY.split(text):
+        heading = name_or_none(piece[2:].partition(": ")[0].strip())
         if heading and (heading in known or (not known and heading.islower())):
-            if name:
-                yield "skill listing", name, text.encode()
-            name, text = heading, ""
-        text += entry
-    if name:
-        yield "skill listing", name, text.encode()
+            entries.append([heading, piece])
+        elif entries:
+            entries[-1][1] += piece
+    # Older clients list no names, and a list inside a description looks like more skills.
+    if not known and len(entries) != listing.skill_count:
+        entries = [["", text]]
+    return (("skill listing", name, entry.encode()) for name, entry in entries)
 
 
 def _instruction_files(attachment: Attachment) -> Iterator[Part]:

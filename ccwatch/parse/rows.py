@@ -88,6 +88,7 @@ class Attachment(ClientObject):
     content: Raw = ABSENT
     files: Raw = ABSENT
     names: Raw = ABSENT
+    skill_count: Count = None
     added_names: Raw = ABSENT
     added_types: Raw = ABSENT
     added_lines: Raw = ABSENT

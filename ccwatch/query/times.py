@@ -56,6 +56,10 @@ def _zone_file(name: str) -> str:
     return f":{files('tzdata.zoneinfo') / name}"
 
 
+def today() -> date:
+    return datetime.now(UTC).astimezone().date()
+
+
 def moment(when: When, *, is_end: bool = False) -> datetime:
     """In UTC. A day stands for its start or, with `is_end`, for the start of the next."""
     try:
@@ -72,7 +76,7 @@ def moment(when: When, *, is_end: bool = False) -> datetime:
 
 def _parse(text: str) -> date | datetime:
     if text in _DAYS_AGO:
-        return date.today() - timedelta(days=_DAYS_AGO[text])
+        return today() - timedelta(days=_DAYS_AGO[text])
     if (text and not _AGE.sub("", text)) or text == "now":
         seconds = sum(int(count) * _SECONDS[unit] for count, unit in _AGE.findall(text))
         return datetime.now(UTC) - timedelta(seconds=seconds)

@@ -15,6 +15,7 @@ from ccwatch.models import canonical
 Entry = Mapping[str, Any]
 
 _RATES = ("input", "output", "cache_write_5m", "cache_write_1h", "cache_read")
+_FOR_EVER = "9999-12-30"
 _DEFAULTS = {
     "web_search": 0.01,
     "fast_factor": 1,
@@ -70,8 +71,9 @@ def load(db: sqlite3.Connection, overrides: Sequence[Entry]) -> None:
 
 
 def _span(entry: Entry) -> tuple[date, date]:
-    last_day = min(entry.get("until", date.max), date.max - timedelta(days=1))
-    return entry.get("since", date.min), last_day + timedelta(days=1)
+    since = date.fromisoformat(entry.get("since", "0001-01-01"))
+    last_day = date.fromisoformat(min(entry.get("until", _FOR_EVER), _FOR_EVER))
+    return since, last_day + timedelta(days=1)
 
 
 def _periods(model: str, entries: list[Entry]) -> Iterator[tuple[object, ...]]:

@@ -6,25 +6,24 @@ from ccwatch.db import schema
 from ccwatch.resources import PARSER_VERSION
 from ccwatch.store import stale
 
-# Only where every record that the thread ever had has been read again: what came from a file that
-# is gone, or was rewritten, stays.
-_REREAD = f"""(
-    SELECT thread_id FROM files WHERE thread_id IS NOT NULL GROUP BY thread_id
-    HAVING min(parser_version = {PARSER_VERSION} AND size_bytes >= 0 AND NOT was_rewritten)
-)"""
-_OLD = f"parser_version < {PARSER_VERSION}"
-
 
 def retract(db: sqlite3.Connection) -> None:
     if int(schema.setting(db, "parser_version") or 0) >= PARSER_VERSION:
         return
-    turns = f"SELECT id FROM turns WHERE thread_id IN {_REREAD}"
-    db.execute(f"DELETE FROM tool_calls WHERE turn_id IN ({turns} AND {_OLD})")
+    # Only where every record that the thread ever had has been read again: what came from a file
+    # that is gone, or was rewritten, stays.
+    reread = f"""(
+        SELECT thread_id FROM files WHERE thread_id IS NOT NULL GROUP BY thread_id
+        HAVING min(parser_version = {PARSER_VERSION} AND size_bytes >= 0 AND NOT was_rewritten)
+    )"""
+    is_old = f"parser_version < {PARSER_VERSION}"
+    turns = f"SELECT id FROM turns WHERE thread_id IN {reread}"
+    db.execute(f"DELETE FROM tool_calls WHERE turn_id IN ({turns} AND {is_old})")
     db.execute(
-        f"DELETE FROM tool_calls WHERE {_OLD} AND status != 'pending' AND turn_id IN ({turns})"
+        f"DELETE FROM tool_calls WHERE {is_old} AND status != 'pending' AND turn_id IN ({turns})"
     )
     for table in ("turns", "prompts", "compactions", "api_failures", "hook_runs", "context_items"):
-        db.execute(f"DELETE FROM {table} WHERE {_OLD} AND thread_id IN {_REREAD}")
+        db.execute(f"DELETE FROM {table} WHERE {is_old} AND thread_id IN {reread}")
     db.execute("DELETE FROM agent_calls WHERE tool_call_id NOT IN (SELECT id FROM tool_calls)")
     stale.mark_everything(db)
     schema.save_setting(db, "parser_version", str(PARSER_VERSION))

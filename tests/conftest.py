@@ -1,0 +1,105 @@
+import subprocess
+import sys
+import time
+
+import pytest
+from builder import Transcript
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+
+from ccwatch import History
+from ccwatch.cli import cli as ccwatch_cli
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    """No test may see the real home, Claude folder or service manager."""
+    for name in (
+        "XDG_CONFIG_HOME",
+        "XDG_DATA_HOME",
+        "XDG_CACHE_HOME",
+        "COLUMNS",
+        "CLAUDE_CODE_SESSION_ID",
+    ):
+        monkeypatch.delenv(name, raising=False)
+    for folder in ("home", "bin"):
+        (tmp_path / folder).mkdir()
+    for program in ("systemctl", "launchctl"):
+        (tmp_path / "bin" / program).write_text("#!/bin/sh\nexit 1\n")
+        (tmp_path / "bin" / program).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "claude"))
+    monkeypatch.setenv("CCWATCH_HOME", str(tmp_path / "ccwatch"))
+    monkeypatch.setenv("TZ", "UTC")
+    time.tzset()
+    return tmp_path
+
+
+@pytest.fixture
+def claude(scratch):
+    return scratch / "claude"
+
+
+@pytest.fixture
+def home(scratch):
+    return scratch / "ccwatch"
+
+
+@pytest.fixture
+def history():
+    return History()
+
+
+@pytest.fixture
+def session(claude):
+    """A transcript that is on disk as soon as a row is added."""
+    return Transcript(claude)
+
+
+@pytest.fixture
+def configure(home):
+    def write(text):
+        home.mkdir(exist_ok=True)
+        (home / "config.toml").write_text(text, encoding="utf-8")
+
+    return write
+
+
+@pytest.fixture
+def cli():
+    """Runs a command in this process, and checks its exit code."""
+
+    def invoke(*arguments, exit_code=0, **options):
+        arguments = [str(argument) for argument in arguments]
+        result = CliRunner().invoke(ccwatch_cli, arguments, catch_exceptions=False, **options)
+        assert result.exit_code == exit_code, result.output
+        return result
+
+    return invoke
+
+
+@pytest.fixture
+def start():
+    """Starts a command in a process of its own, which does not outlive the test."""
+    processes = []
+
+    def popen(*arguments, **options):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        command = [sys.executable, "-P", "-m", "ccwatch", *map(str, arguments)]
+        processes.append(subprocess.Popen(command, **pipes | options))
+        return processes[-1]
+
+    yield popen
+    for process in processes:
+        with process:
+            process.kill()

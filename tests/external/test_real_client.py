@@ -1,0 +1,114 @@
+"""Claude Code itself, against a mock API in a network namespace, with ccwatch installed beside it."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import ledger
+import pytest
+from support import ONLY_HOOKS_KNOW, REPOSITORY, SHARED, count, select, tables, wait_until
+
+from ccwatch import History
+from ccwatch.db import locks
+
+HARNESS = SHARED / "tools" / "real-client"
+BIN = Path(sys.executable).parent
+SCENARIOS = (
+    "parallel-tools tool-errors denied subagents-parallel subagent-background subagent-nested "
+    "subagent-api-error subagent-fork subagent-resumed workflow retries compact resume-fork mcp "
+    "web-search interactive rewind-branch-move"
+).split()
+
+
+@pytest.fixture
+def client_home(scratch, monkeypatch):
+    home = scratch / "dev"
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(home / ".claude"))
+    return home
+
+
+@pytest.fixture
+def record(tools, scratch, client_home, home):
+    def run(scenarios, *options, script=HARNESS / "run.py"):
+        (client,) = tools.glob("client/node_modules/@anthropic-ai/claude-code-linux-*/claude")
+        command = [sys.executable, script, "--claude", client, "--out", scratch / "out"]
+        command += ["--home", client_home, "--scenario", *scenarios, *options]
+        command += ["--env", f"PATH={BIN}:/usr/bin:/bin", "--env", f"CCWATCH_HOME={home}"]
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return scratch / "out"
+
+    return run
+
+
+def scripted_run_times(out):
+    """Each finished `sleep` and MCP call, with the milliseconds that its script gives it."""
+    times = {}
+    for line in (out / "hooks.jsonl").read_text().splitlines():
+        payload = json.loads(line)["payload"]
+        if payload.get("hook_event_name") == "PostToolUse":
+            given = payload["tool_input"]
+            words = given.get("command", "").replace(";", " ").split()
+            if words[:1] == ["sleep"] and not {"timeout", "run_in_background"} & given.keys():
+                times[payload["tool_use_id"]] = float(words[1]) * 1000
+            elif "seconds" in given:
+                times[payload["tool_use_id"]] = given["seconds"] * 1000
+    return times
+
+
+def check(out, home, scratch):
+    """Reads the database as it is: a query here would catch up, and prove nothing."""
+    billed = ledger.billed_by_session(out)
+
+    def spend():
+        return {
+            row[0]: row[1:] for row in select(home, ledger.SPEND_BY_SESSION) if row[0] in billed
+        }
+
+    wait_until(lambda: spend() == billed and not locks.is_held(home / "hook.lock"))
+    measured = dict(select(home, "SELECT tool_use_id, run_ms FROM tool_calls"))
+    scripted = scripted_run_times(out)
+    assert len(scripted) >= 2
+    assert {name: measured[name] for name in scripted} == pytest.approx(scripted, abs=100)
+    History(scratch / "clean").ingest()
+    assert tables(home, ONLY_HOOKS_KNOW) == tables(scratch / "clean", ONLY_HOOKS_KNOW)
+    assert select(home, "SELECT * FROM running") == []
+
+
+@pytest.mark.parametrize("with_daemon", [True, False], ids=["daemon", "hooks alone"])
+def test_installed(with_daemon, cli, record, home, scratch):
+    cli("install", "--no-service")
+    beside = ["--alongside", "ccwatch daemon"] if with_daemon else []
+    out = record(SCENARIOS, *beside, "--after", "sleep 3")
+    check(out, home, scratch)
+    assert (home / "hook.lock").exists() != with_daemon
+
+    events = [json.loads(line) for line in (out / "hooks.jsonl").read_text().splitlines()]
+    asked, ran = (
+        next(e for e in events if e["scenario"] == "interactive" and e["event"] == name)
+        for name in ("PermissionRequest", "PostToolUse")
+    )
+    waited_ms = (ran["ts_ns"] - asked["ts_ns"]) / 1e6 - ran["payload"]["duration_ms"]
+    waits = "SELECT measured_wait_ms, status FROM tool_calls WHERE wait_ms IS NOT NULL ORDER BY at"
+    approved, refused = select(home, waits)
+    assert approved == (pytest.approx(waited_ms, abs=100), "ok")
+    assert refused[0] > 0 and refused[1] == "denied"
+
+
+@pytest.mark.parametrize("also_installed", [False, True])
+def test_as_a_plugin(also_installed, cli, record, home, scratch):
+    cli(*(["install", "--no-service"] if also_installed else ["ingest"]))
+    marketplace = {"source": {"source": "directory", "path": str(REPOSITORY)}}
+    settings = {"extraKnownMarketplaces": {"ccwatch": marketplace}}
+    settings["enabledPlugins"] = {"ccwatch@ccwatch": True}
+    (scratch / "plugin.json").write_text(json.dumps(settings))
+    out = record(
+        ["plain", "parallel-tools"], "--settings", scratch / "plugin.json", "--after", "sleep 3"
+    )
+    check(out, home, scratch)
+    assert count(home, "tool_timings") == count(home, "tool_calls") == 4
+    stop_hooks = "SELECT count(*) FROM hook_runs WHERE event = 'Stop' GROUP BY at ORDER BY at DESC"
+    assert select(home, stop_hooks)[0] == (2 + also_installed,)  # one is the harness's recorder

@@ -1,0 +1,193 @@
+import json
+import plistlib
+import stat
+import subprocess
+import sys
+
+import pytest
+from support import count, wait_until
+
+from ccwatch import resources
+from ccwatch.installer import services
+
+THEIRS = {
+    "env": {"API_KEY": "secret", "NAME": "Zoë"},
+    "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "ding"}]}], "PreToolUse": []},
+}
+
+
+@pytest.fixture
+def settings(claude):
+    claude.mkdir(exist_ok=True)
+    return claude / "settings.json"
+
+
+@pytest.fixture
+def manager(scratch):
+    """Stands in for systemctl and launchctl, and returns a reader of the calls that change anything."""
+    script = f"""#!/bin/sh
+        case "$*" in
+            *is-active* | "print gui/"*/*) test -e {scratch}/active ;;
+            *show-environment | print*) ;;
+            *restart* | bootstrap*) echo "$*" >> {scratch}/calls; touch {scratch}/active ;;
+            *) echo "$*" >> {scratch}/calls ;;
+        esac"""
+    for program in ("systemctl", "launchctl"):
+        (scratch / "bin" / program).write_text(script)
+    (scratch / "calls").touch()
+    return lambda: (scratch / "calls").read_text().splitlines()
+
+
+def commands(settings, event):
+    groups = json.loads(settings.read_bytes())["hooks"][event]
+    return [hook["command"] for group in groups for hook in group["hooks"]]
+
+
+def run_hook(command, payload):
+    """With nothing of the user's shell."""
+    done = subprocess.run(
+        ["/bin/sh", "-c", command],
+        input=json.dumps(payload),
+        env={"PATH": "/usr/bin:/bin"},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        None,
+        "{}",
+        json.dumps(THEIRS, indent=2, ensure_ascii=False) + "\n",
+        "\ufeff" + json.dumps(THEIRS, indent="\t", ensure_ascii=False).replace("\n", "\r\n"),
+        '{\n    "hooks": {}\n}\n',
+    ],
+)
+def test_uninstall_takes_out_exactly_what_install_added(cli, settings, text):
+    if text is not None:
+        settings.write_bytes(text.encode())
+    cli("install")
+    installed = settings.read_bytes()
+    assert "feed.sh" in commands(settings, "PostToolUse")[0]
+    assert "already in" in cli("install").stdout
+    assert settings.read_bytes() == installed
+    cli("uninstall")
+    assert (settings.read_bytes().decode() if settings.exists() else None) == text
+
+
+def test_a_symlink_its_mode_and_other_hooks_survive(cli, settings, scratch):
+    real = scratch / "dotfiles.json"
+    real.write_text(json.dumps(THEIRS))
+    real.chmod(0o640)
+    settings.symlink_to(real)
+    cli("install")
+    assert settings.is_symlink() and stat.S_IMODE(real.stat().st_mode) == 0o640
+    assert commands(settings, "Stop")[0] == "ding"
+    changed = json.loads(real.read_text())
+    changed["hooks"]["SessionEnd"][0]["hooks"].append({"type": "command", "command": "later"})
+    real.write_text(json.dumps(changed))
+    cli("uninstall")
+    assert (commands(settings, "Stop"), commands(settings, "SessionEnd")) == (["ding"], ["later"])
+
+
+@pytest.mark.parametrize("text", ['{"a": 1,}', "[]", '{"hooks": {"Stop": {}}}', '{"a": 1, "a": 2}'])
+def test_settings_that_do_not_parse_are_left_alone(cli, settings, manager, text):
+    settings.write_text(text)
+    (line,) = cli("install", exit_code=1).stderr.splitlines()
+    assert str(settings) in line
+    assert (settings.read_text(), manager()) == (text, [])
+
+
+def test_a_dry_run_shows_the_change_and_makes_none(cli, settings, home, manager):
+    text = json.dumps(THEIRS)
+    settings.write_text(text)
+    shown = cli("install", "--dry-run").stdout
+    assert "feed.sh" in shown and "ccwatch" in shown and "secret" not in shown
+    assert (settings.read_text(), home.exists(), manager()) == (text, False, [])
+
+
+def test_installed_hooks_alone_keep_the_database_current(
+    cli, session, settings, scratch, monkeypatch
+):
+    home = scratch / "it's a $HOME"
+    monkeypatch.setenv("CCWATCH_HOME", str(home))
+    session.reply(0)
+    cli("install", "--no-service")
+    assert count(home, "turns") == 1
+    session.reply(1)
+    run_hook(commands(settings, "Stop")[0], {"session_id": session.id})
+    wait_until(lambda: count(home, "turns") == 2)
+
+
+def test_a_hook_is_silent_after_ccwatch_is_removed(cli, settings):
+    cli("install")
+    command = commands(settings, "Stop")[0].replace(str(resources.HOOKS), "/removed")
+    run_hook(command, {"padding": "x" * 200_000})
+
+
+def test_the_systemd_service(cli, manager, home, monkeypatch):
+    monkeypatch.setattr(services, "for_this_system", services.Systemd)
+    unit = services.Systemd().path
+    cli("install", "--no-service")
+    assert (unit.exists(), manager()) == (False, [])
+    cli("install")
+    cli("install")
+    assert f'ExecStart="{sys.executable}" -P -m ccwatch daemon' in unit.read_text()
+    assert f'Environment="CCWATCH_HOME={home}"' in unit.read_text()
+    cli("uninstall")
+    assert [call.split()[1] for call in manager()] == [
+        "daemon-reload",
+        "enable",
+        "restart",
+        "disable",
+    ]
+    assert not unit.exists() and (home / "ccwatch.db").exists()
+
+
+def test_the_launchd_service(cli, manager, home, monkeypatch):
+    monkeypatch.setattr(services, "for_this_system", services.Launchd)
+    cli("install")
+    job = plistlib.loads(services.Launchd().path.read_bytes())
+    assert job["ProgramArguments"][0] == sys.executable
+    assert job["EnvironmentVariables"] == {"CCWATCH_HOME": str(home)}
+    cli("uninstall")
+    assert [call.split()[0] for call in manager()] == ["bootstrap", "bootout"]
+
+
+def test_purge_asks_stops_the_daemon_and_spares_other_files(cli, home, start):
+    cli("install")
+    daemon = start("daemon")
+    wait_until(lambda: (home / "daemon.pid").exists())
+    (home / "notes.txt").write_text("mine")
+    cli("uninstall", "--purge", input="n\n", exit_code=1)
+    assert (home / "ccwatch.db").exists()
+    cli("uninstall", "--purge", input="y\n")
+    assert daemon.wait() == 0
+    assert [path.name for path in home.iterdir()] == ["notes.txt"]
+
+
+def test_status_names_each_problem_with_its_remedy(cli, session, home, settings):
+    def status(*options):
+        return json.loads(cli("status", "--format", "json", *options).stdout)
+
+    assert [trouble["remedy"] for trouble in status()["problems"]][0] == "Run: ccwatch install"
+    assert not home.exists()
+
+    session.reply(0)
+    cli("install")
+    healthy = status("--integrity")
+    assert (healthy["problems"], healthy["integrity"], healthy["rows"]["turns"]) == ([], "ok", 1)
+    assert healthy["hooks"] == {str(settings): "installed"}
+
+    session.reply(1, model="local-llm")
+    session.append({"type": "weather"}, "junk")
+    assert status()["unread_files"] == 1
+    cli("ingest")
+    settings.write_text(settings.read_text().replace(sys.executable, "/old/python"))
+    ailing = status()
+    assert (ailing["damaged_lines"], ailing["unknown_rows"]) == (1, {"weather": 1})
+    assert (ailing["unpriced_models"], len(ailing["problems"])) == (["local-llm"], 3)
+    assert all(trouble["remedy"] in cli("status").stdout for trouble in ailing["problems"])

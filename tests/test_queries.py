@@ -1,0 +1,169 @@
+import math
+from collections import Counter, defaultdict
+from datetime import UTC, datetime
+
+import pytest
+from builder import Transcript, stamp
+from freezegun import freeze_time
+
+from ccwatch import Filters, History, UsageError, resources
+from ccwatch.demo.story import write_history
+
+NAMES = sorted(path.stem for path in resources.SQL.glob("*.sql"))
+NOT_BY_TIME = {"prices", "reconciliation"}
+# What adds up over time in each query: these columns, or else the rows themselves.
+ADDITIVE = {"turns", "cost_usd", "input_tokens", "runs", "calls", "attempts", "waits", "total_ms"}
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sample")
+    write_history(folder / "claude" / "projects", datetime(2026, 6, 20, 18, tzinfo=UTC))
+    history = History(folder / "ccwatch", auto_ingest=False)
+    history.ingest(folder / "claude")
+    return history
+
+
+def sums(result):
+    return Counter(
+        {name: sum(row[name] or 0 for row in result) for name in ADDITIVE & {*result.columns}}
+    )
+
+
+@pytest.mark.parametrize("name", sorted({*NAMES} - NOT_BY_TIME - {"running"}))
+def test_adjacent_ranges_add_up_to_the_whole(sample, name):
+    # Cuts in the middle of sessions, two of them inside one quarter of an hour.
+    middle = sample.sql("SELECT at FROM turns ORDER BY at LIMIT 1 OFFSET 2500").rows[0][0]
+    cuts = [
+        None,
+        "2026-06-01T00:00Z",
+        middle,
+        middle[:17] + "59.999Z",
+        "2026-06-15T13:07:11Z",
+        None,
+    ]
+    parts = [sample.query(name, Filters(since=cuts[n], until=cuts[n + 1])) for n in range(5)]
+    whole = sums(sample.query(name))
+    assert whole and all(whole.values())
+    assert all(sums(part) != whole for part in parts)
+    assert sum(map(sums, parts), Counter()) == pytest.approx(whole)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_query_is_a_view_with_a_question(sample, name):
+    (query,) = [query for query in sample.queries() if query.name == name]
+    assert query.comment()[0].endswith("?")
+    assert query.comment()[1].startswith("One row per")
+    assert sample.sql(f"SELECT * FROM {name.replace('-', '_')}").rows == sample.query(name).rows
+
+
+@pytest.mark.parametrize("dimension", ["project", "session", "agent", "model"])
+@pytest.mark.parametrize("name", ["daily-cost", "tool-errors", "api-latency"])
+def test_the_values_of_a_filter_add_up_to_the_whole(sample, name, dimension):
+    values = [row[0] for row in sample.cost(dimension).rows]
+    parts = [sums(sample.query(name, Filters(**{dimension: value}))) for value in values]
+    assert len(parts) > 1
+    assert sum(parts, Counter()) == pytest.approx(sums(sample.query(name)))
+
+
+@pytest.mark.parametrize("name", sorted(NOT_BY_TIME))
+def test_a_filter_that_cannot_be_honoured_is_refused(sample, name):
+    with pytest.raises(UsageError, match=f"{name} cannot be filtered by --since"):
+        sample.query(name, Filters(since="7d"))
+
+
+def test_api_percentiles_are_nearest_rank(sample):
+    times = defaultdict(list)
+    for model, api_ms in sample.sql("SELECT model, api_ms FROM turns").rows:
+        times[model].append(api_ms)
+    for row in sample.query("api-latency"):
+        ordered = sorted(times.pop(row["model"]))
+        expected = [ordered[math.ceil(len(ordered) * share / 100) - 1] for share in (50, 95, 100)]
+        assert [row["p50_ms"], row["p95_ms"], row["max_ms"]] == expected
+    assert not times
+
+
+def test_tool_percentiles_are_nearest_rank(session, history):
+    for seconds in (7, 3, 20, 1, 5):
+        session.result(seconds * 101, session.call(seconds * 100))
+    (row,) = history.query("tool-latency")
+    assert (row["calls"], row["avg_ms"], row["p50_ms"], row["p95_ms"]) == (5, 7200, 5000, 20_000)
+
+
+@pytest.mark.parametrize(
+    "by", ["prompt", "week,prompt,session", "month,branch,account,machine,route"]
+)
+def test_every_grouping_has_the_same_total(sample, by):
+    assert sums(sample.cost(by)) == pytest.approx(sums(sample.query("cost-by-model")))
+
+
+def test_a_users_query_gets_the_filters_even_through_a_view(session, home, history):
+    session.reply(0)
+    session.reply(86400, dimes=2)
+    (home / "sql").mkdir(parents=True)
+    text = "\ufeff-- Café?\r\nSELECT sum(cost_usd) FROM daily_cost;\r\n-- the end"
+    (home / "sql" / "My_total.sql").write_bytes(text.encode())
+    assert history.query("my-total", Filters(since="2026-06-11")).rows == [(0.2,)]
+
+
+@freeze_time("2026-06-11 03:00")
+@pytest.mark.parametrize(
+    ("filters", "expected"),
+    [
+        (Filters(since="today"), [4]),
+        (Filters(since="yesterday", until="yesterday"), [1, 2]),
+        (Filters(since="today", tz="America/Los_Angeles"), [1, 2, 4]),
+        (Filters(until="2026-06-10", tz="Asia/Tokyo"), [1]),
+        (Filters(since="4h1m"), [2, 4]),
+        (Filters(since="2026-06-10T23:00", until="2026-06-11T01:00"), [2]),
+        (Filters(since="2026-06-11 01:00+02:00"), [2, 4]),
+    ],
+)
+def test_time_forms(session, history, filters, expected):
+    for hours, dimes in ((0, 1), (13, 2), (15, 4)):
+        session.reply(hours * 3600, dimes)
+    assert history.sql("SELECT input_tokens / 10000 FROM turns ORDER BY at", (), filters).rows == [
+        (dimes,) for dimes in expected
+    ]
+
+
+def test_filter_values_stay_text(claude, history):
+    Transcript(claude, "/srv/it's").run_agent(0, 1, "x' OR '1")
+    Transcript(claude).run_agent(0, 1)
+    result = history.query("agent-runs", Filters(project="it's", agent="x' OR '1"))
+    assert [row["at"] for row in result] == [stamp(0)]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "DELETE FROM turns",
+        "DROP TABLE turns",
+        "CREATE TEMP TABLE x (a)",
+        "ATTACH '{}' AS other",
+        "VACUUM INTO '{}'",
+        "PRAGMA user_version = 9",
+        "PRAGMA wal_checkpoint",
+        "UPDATE sqlite_master SET sql = ''",
+        "SELECT 1; DELETE FROM turns",
+    ],
+)
+def test_sql_cannot_write(session, history, scratch, sql):
+    session.reply(0)
+    with pytest.raises(UsageError):
+        history.sql(sql.format(scratch / "copy.db"))
+    assert not (scratch / "copy.db").exists()
+    assert history.sql("SELECT count(*) FROM turns").rows == [(1,)]
+
+
+def test_caveats_name_only_what_applies(session, history):
+    session.reply(0, 0, content=[{"type": "text", "text": "long " * 100}])
+    session.reply(86400, model="local-llm")
+    session.reply(2 * 86400)
+
+    def caveats(day):
+        return history.query("daily-cost", Filters(since=day, until=day)).caveats
+
+    assert ["lower bound" in caveat for caveat in caveats("2026-06-10")] == [True]
+    assert ["No price for local-llm" in caveat for caveat in caveats("2026-06-11")] == [True]
+    assert caveats("2026-06-12") == []
