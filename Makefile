@@ -3,7 +3,7 @@ PYTHON ?= python3
 ARGS ?= query agent-latency
 BIN := .venv/bin
 
-.PHONY: run demo test lint docs lock setup
+.PHONY: run demo test lint docs bench lock setup
 
 run: setup
 	@$(BIN)/ccwatch $(ARGS)
@@ -22,6 +22,9 @@ lint: setup
 
 docs: setup
 	$(BIN)/python docs/generate.py
+
+bench: setup
+	benchmarks/run $(SUITES)
 
 # Needs uv on the PATH.
 lock:

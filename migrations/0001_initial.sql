@@ -22,7 +22,7 @@ CREATE TABLE projects (
 
 CREATE TABLE directories (
   -- What the disk said about a working directory that lies in a git repository.
-  machine TEXT NOT NULL,
+  machine TEXT NOT NULL, -- Where the disk was asked
   cwd TEXT NOT NULL,
   repository TEXT NOT NULL, -- The main checkout, also for a worktree
   remote TEXT, -- The git remote, without credentials
@@ -112,11 +112,11 @@ CREATE TABLE turns (
   iterations INTEGER NOT NULL, -- How many requests the counts add up, if several; else 0
   thinking_tokens INTEGER NOT NULL, -- 0 where the client does not record them
   web_searches INTEGER NOT NULL,
-  web_fetches INTEGER NOT NULL,
+  web_fetches INTEGER NOT NULL, -- Free of any fee
   api_ms INTEGER, -- From the request to the last block
   api_measured INTEGER NOT NULL, -- 1 if the request's time is recorded, 0 if inferred from the row before
   stream_ms INTEGER NOT NULL, -- From `at` to the last block
-  stop_reason TEXT,
+  stop_reason TEXT, -- As the API gives it; old clients leave it out
   effort TEXT, -- The reasoning effort, where recorded
   skill TEXT, -- The skill that the client attributes it to
   is_fast INTEGER NOT NULL, -- 1 in fast mode
@@ -124,7 +124,7 @@ CREATE TABLE turns (
   region TEXT NOT NULL, -- Surcharge: us (US-only inference), regional or gov (cloud endpoints), else empty
   output_bytes INTEGER NOT NULL, -- Size of its text and tool inputs
   thinking_bytes INTEGER NOT NULL, -- Size of its visible thinking
-  thinking_blocks INTEGER NOT NULL,
+  thinking_blocks INTEGER NOT NULL, -- How many
   is_undercounted INTEGER GENERATED ALWAYS AS (output_bytes + thinking_bytes > max(200, 12 * output_tokens)), -- 1 if the client never wrote the final output count
   thread_id INTEGER NOT NULL REFERENCES threads (id),
   position INTEGER NOT NULL, -- Number of its first record in the thread's file; 0 if seen only elsewhere
@@ -165,13 +165,13 @@ CREATE TABLE tool_timings (
   id BIGINT PRIMARY KEY, -- As in tool_calls
   session_id TEXT NOT NULL,
   agent_id TEXT, -- NULL in the main conversation
-  agent_type TEXT,
+  agent_type TEXT, -- NULL in the main conversation
   tool TEXT, -- NULL if the payload was too long to keep whole
-  program TEXT,
+  program TEXT, -- As in tool_calls
   input_hash INTEGER, -- Finds the call that a permission request is about
   at TEXT, -- PreToolUse, UTC
   ended_at TEXT, -- PostToolUse or PostToolUseFailure, UTC
-  run_ms INTEGER
+  run_ms INTEGER -- As the client reports it
 );
 CREATE INDEX tool_timings_by_session ON tool_timings (session_id, at);
 CREATE INDEX tool_timings_unfinished ON tool_timings (at) WHERE ended_at IS NULL;
@@ -181,8 +181,8 @@ CREATE TABLE permission_requests (
   session_id TEXT NOT NULL,
   at TEXT NOT NULL, -- UTC
   input_hash INTEGER NOT NULL, -- As in tool_timings; 0 if unknown
-  agent_id TEXT,
-  tool TEXT,
+  agent_id TEXT, -- NULL in the main conversation
+  tool TEXT, -- As in tool_timings
   timing_id INTEGER REFERENCES tool_timings (id), -- The call that it is about
   PRIMARY KEY (session_id, at, input_hash)
 ) WITHOUT ROWID;
@@ -204,16 +204,16 @@ CREATE TABLE agent_calls (
   description TEXT, -- Cut to 300 characters
   task_hash INTEGER, -- As in threads
   task_id TEXT, -- The agent's id, or the workflow's task id
-  workflow_run_id TEXT,
-  is_background INTEGER NOT NULL,
-  is_resume INTEGER NOT NULL,
+  workflow_run_id TEXT, -- The workflow that it launched
+  is_background INTEGER NOT NULL, -- 1 if the result came before the work was done
+  is_resume INTEGER NOT NULL, -- 1 if it continues an earlier agent
   PRIMARY KEY (session_id, tool_call_id)
 ) WITHOUT ROWID;
 CREATE INDEX agent_calls_by_task ON agent_calls (task_id);
 
 CREATE TABLE task_endings (
   -- One notice that a background task has ended.
-  task_id TEXT NOT NULL,
+  task_id TEXT NOT NULL, -- As in agent_calls
   at TEXT NOT NULL, -- UTC
   tool_use_id TEXT NOT NULL, -- The call that started the task; empty in older clients
   status TEXT NOT NULL, -- ok, error or interrupted
@@ -234,9 +234,9 @@ CREATE TABLE agent_invocations (
   cost_usd REAL DEFAULT 0, -- Of its own turns; NULL if none of them has a price
   turns INTEGER NOT NULL DEFAULT 0,
   unpriced_turns INTEGER NOT NULL DEFAULT 0,
-  tool_calls INTEGER NOT NULL DEFAULT 0,
-  tool_successes INTEGER NOT NULL DEFAULT 0,
-  tool_errors INTEGER NOT NULL DEFAULT 0,
+  tool_calls INTEGER NOT NULL DEFAULT 0, -- Made by its own turns
+  tool_successes INTEGER NOT NULL DEFAULT 0, -- Those that were ok
+  tool_errors INTEGER NOT NULL DEFAULT 0, -- Those that ended in error
   model TEXT, -- Of its first turn
   effort TEXT, -- Of its first turn
   prompt_hash TEXT, -- Of the agent's own system prompt, where the client records it
@@ -275,7 +275,7 @@ CREATE TABLE api_failures (
   at TEXT NOT NULL, -- UTC
   model TEXT, -- The one asked for, else the thread's latest
   error_class TEXT NOT NULL, -- Such as overloaded, rate_limit or usage_limit
-  http_status INTEGER,
+  http_status INTEGER, -- Where recorded
   is_final INTEGER NOT NULL, -- 1 if the client gave up, 0 if it tried again
   retry_wait_ms INTEGER, -- The pause before the next attempt
   usage_limit TEXT, -- Which limit was hit: session, weekly, extra or unknown
@@ -294,7 +294,7 @@ CREATE TABLE hook_runs (
   event TEXT NOT NULL, -- Such as PreToolUse or Stop
   program TEXT NOT NULL, -- The hook's program; empty if unknown
   status TEXT, -- ok, error, denied (it blocked) or interrupted (it timed out); NULL if not recorded
-  duration_ms INTEGER,
+  duration_ms INTEGER, -- Where recorded
   doubt INTEGER NOT NULL, -- As in turns
   parser_version INTEGER NOT NULL
 );
@@ -361,7 +361,7 @@ CREATE TABLE turn_totals (
   turns INTEGER NOT NULL,
   cost_usd REAL,
   unpriced_turns INTEGER NOT NULL,
-  undercounted_turns INTEGER NOT NULL,
+  undercounted_turns INTEGER NOT NULL, -- Turns whose final output count was never written
   input_tokens INTEGER NOT NULL,
   output_tokens INTEGER NOT NULL,
   cache_write_5m_tokens INTEGER NOT NULL,
@@ -388,9 +388,9 @@ CREATE TABLE context_items (
 CREATE TABLE context_parts (
   -- One named part of a context item, stored once however many threads load the item.
   item_hash INTEGER NOT NULL, -- context_items.hash
-  ordinal INTEGER NOT NULL,
+  ordinal INTEGER NOT NULL, -- Its place in the item
   kind TEXT NOT NULL, -- system prompt, tool definition, deferred tool, skill listing, agent listing, mcp instructions, claude.md, rule, path rule or memory
-  name TEXT NOT NULL,
+  name TEXT NOT NULL, -- The tool, skill, agent type, server or path
   bytes INTEGER NOT NULL, -- 0 where the item withdraws the part
   hash INTEGER NOT NULL, -- Of its content
   PRIMARY KEY (item_hash, ordinal)
@@ -402,17 +402,17 @@ CREATE TABLE price_periods (
   since TEXT NOT NULL, -- First day, UTC; empty if open
   before TEXT NOT NULL, -- First day no longer covered, UTC; 9999-12-31 if open
   min_tokens INTEGER NOT NULL, -- Smallest prompt covered
-  input_usd REAL NOT NULL,
-  output_usd REAL NOT NULL,
-  cache_write_5m_usd REAL NOT NULL,
-  cache_write_1h_usd REAL NOT NULL,
-  cache_read_usd REAL NOT NULL,
+  input_usd REAL NOT NULL, -- Uncached input
+  output_usd REAL NOT NULL, -- Output and thinking
+  cache_write_5m_usd REAL NOT NULL, -- A five-minute cache write
+  cache_write_1h_usd REAL NOT NULL, -- A one-hour cache write
+  cache_read_usd REAL NOT NULL, -- A cache read
   web_search_usd REAL NOT NULL, -- Per search
-  fast_factor REAL NOT NULL,
-  batch_factor REAL NOT NULL,
-  us_factor REAL NOT NULL,
-  regional_factor REAL NOT NULL,
-  gov_factor REAL NOT NULL,
+  fast_factor REAL NOT NULL, -- Multiplies the rates in fast mode
+  batch_factor REAL NOT NULL, -- On the batch tier
+  us_factor REAL NOT NULL, -- With US-only inference
+  regional_factor REAL NOT NULL, -- On a regional cloud endpoint
+  gov_factor REAL NOT NULL, -- On Bedrock GovCloud
   window_tokens INTEGER, -- The largest context that the API accepts
   source TEXT NOT NULL, -- built-in or config
   PRIMARY KEY (model, min_tokens DESC, since)
@@ -421,16 +421,16 @@ CREATE TABLE price_periods (
 CREATE TABLE files (
   -- How far one file on this machine has been read.
   id BIGINT PRIMARY KEY,
-  path TEXT NOT NULL,
+  path TEXT NOT NULL, -- Absolute; the file may be gone
   size_bytes INTEGER NOT NULL, -- When it was last read to its end; -1 in the middle of a read
-  mtime_ns INTEGER NOT NULL,
+  mtime_ns INTEGER NOT NULL, -- When it was last read
   parser_version INTEGER NOT NULL,
   thread_id INTEGER, -- The thread that it holds
   read_bytes INTEGER NOT NULL, -- The cursor
   fingerprint INTEGER NOT NULL, -- Of the bytes just before the cursor
   was_rewritten INTEGER NOT NULL, -- 1 if it ever changed other than by an append
-  damaged_lines INTEGER NOT NULL,
-  oversized_lines INTEGER NOT NULL,
+  damaged_lines INTEGER NOT NULL, -- Junk, cut records and fields of the wrong type
+  oversized_lines INTEGER NOT NULL, -- Skipped for their length
   unknown_rows TEXT, -- JSON object: row type to count
   state BLOB -- What the parser needs to go on
 );
@@ -442,6 +442,6 @@ CREATE TABLE later_rows (
 
 CREATE TABLE settings (
   -- Notes that ccwatch keeps about the database itself.
-  name TEXT PRIMARY KEY,
-  value TEXT NOT NULL
+  name TEXT PRIMARY KEY, -- What is noted
+  value TEXT NOT NULL -- Mostly a checksum
 ) WITHOUT ROWID;

@@ -20,7 +20,7 @@ from ccwatch.store.store import Store
 
 log = logging.getLogger("ccwatch")
 
-RESCAN_SECONDS = 60
+RESCAN_SECONDS = 120
 _POLLING_RESCAN_SECONDS = 5
 _ACTIVE_FOR_SECONDS = 900
 _MOST_ACTIVE = 200

@@ -19,7 +19,7 @@ _MATCHED = "SELECT timing_id FROM permission_requests WHERE session_id = ? AND a
 
 
 def _ms(time: str) -> str:
-    return f"CAST(round(julianday({time}) * 86400000) AS INTEGER)"
+    return f"(strftime('%s', substr({time}, 1, 19)) * 1000 + substr({time}, 21, 3))"
 
 
 # The wait ends when the tool starts to run or, if it never does, with the call's result.

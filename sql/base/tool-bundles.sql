@@ -5,8 +5,6 @@ SELECT
   min(at) AS at,
   count(*) AS calls,
   sum(status = 'error') AS errors,
-  CASE WHEN count(wall_ms) = count(*) THEN
-    CAST(max(round(julianday(at) * 86400000) + wall_ms) - round(julianday(min(at)) * 86400000) AS INTEGER)
-  END AS wall_ms
-FROM tool_calls
+  CASE WHEN count(wall_ms) = count(*) THEN max(at_ms + wall_ms) - min(at_ms) END AS wall_ms
+FROM (SELECT *, strftime('%s', substr(at, 1, 19)) * 1000 + substr(at, 21, 3) AS at_ms FROM tool_calls)
 GROUP BY turn_id

@@ -28,5 +28,5 @@ def test_every_view_gives_the_same_rows(version, tools, history):
 
 def rounded(row):
     return str(
-        [round(value, 6) + 0.0 if isinstance(value, float) else value for value in row.values()]
+        [round(value, 9) + 0.0 if isinstance(value, float) else value for value in row.values()]
     )

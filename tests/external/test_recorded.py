@@ -82,7 +82,7 @@ def test_api_times_and_failures(rows):
     times = dict(rows("SELECT message_id, api_ms FROM turns"))
     for request in requests:
         if request.get("message_id") in times and request["outcome"] == "complete":
-            true_ms = (request["finished_ns"] - request["received_ns"]) / 1e6
+            true_ms = (request["block_stop_ns"][-1] - request["received_ns"]) / 1e6
             assert times[request["message_id"]] == pytest.approx(true_ms, abs=50)
     failed = [r for r in requests if r["status"] != 200 or r["outcome"] == "stream_error"]
     assert rows("SELECT count(*) FROM api_failures") == [(len(failed),)]

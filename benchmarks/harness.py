@@ -1,0 +1,73 @@
+"""Runs whole processes and reports their time and memory."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+WORK, CCUSAGE = Path(sys.argv[1]), sys.argv[2]
+CCWATCH = str(Path(sys.executable).with_name("ccwatch"))
+HOME = Path(os.environ["CCWATCH_HOME"])
+SCAN = [CCUSAGE, "claude", "daily", "-O", "--json"]
+CORPORA = {"1 GB, many files": WORK / "corpus", "1 GB, few large files": WORK / "corpus-large"}
+
+
+class Run(NamedTuple):
+    seconds: float
+    #: Of the largest process among it and its children.
+    peak_mb: float
+
+
+def use(*roots):
+    os.environ["CLAUDE_CONFIG_DIR"] = ",".join(map(str, roots))
+
+
+def start_afresh():
+    shutil.rmtree(HOME, ignore_errors=True)
+
+
+def run(command, **options):
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - started
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return Run(seconds, usage.ru_maxrss / 1000)
+
+
+def typical(command, runs=5):
+    """The median, after one run to warm the caches."""
+    run(command)
+    return median(run(command).seconds for _ in range(runs))
+
+
+def report(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def size_of(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def one_huge_session(megabytes):
+    """A config folder with one transcript, joined from those of the large corpus."""
+    root = WORK / f"one-{megabytes}"
+    session_id = "00000000-0000-4000-8000-000000000000"
+    path = root / "projects" / "-huge" / f"{session_id}.jsonl"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb") as file:
+            for source in sorted((WORK / "corpus-large" / "projects").glob("*/*.jsonl")):
+                if file.tell() < megabytes * 10**6:
+                    renamed = f'"sessionId":"{session_id}"'.encode()
+                    file.write(re.sub(rb'"sessionId":"[^"]*"', renamed, source.read_bytes()))
+    return root, path

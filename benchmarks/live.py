@@ -1,0 +1,136 @@
+"""The hook and the daemon."""
+
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from statistics import mean, median, quantiles
+
+from harness import CCWATCH, HOME, WORK, one_huge_session, report, run, start_afresh, use
+
+from ccwatch.config import Home
+from ccwatch.facts import key
+from ccwatch.ingest import heartbeat
+from ccwatch.installer.settings import wanted_hooks
+
+LIVE_ROOT = WORK / "live"
+
+
+def hook():
+    use(LIVE_ROOT)
+    start_afresh()
+    run([CCWATCH, "ingest"])
+    clean = WORK / "clean-venv"
+    run([sys.executable, "-m", "venv", "--without-pip", clean])
+    payload = WORK / "payload.json"
+    payload.write_text(json.dumps({"hook_event_name": "PostToolUse", "tool_response": "x" * 4000}))
+    command = ["/bin/sh", "-c", wanted_hooks(Home(HOME))["PostToolUse"]["hooks"][0]["command"]]
+
+    def mean_ms(command, runs):
+        times = []
+        for _ in range(runs):
+            with payload.open() as stdin:
+                times.append(run(command, stdin=stdin).seconds * 1000)
+        return mean(times)
+
+    report("one hook call", "mean", "python -c pass", "ratio")
+    for label in ("empty spool", "5,000 events spooled"):
+        ours, python = mean_ms(command, 300), mean_ms([clean / "bin/python", "-c", "pass"], 300)
+        report(label, f"{ours:.1f} ms", f"{python:.1f} ms", f"{ours / python:.2f}")
+        mean_ms(command, 4700)
+
+
+def state():
+    beat = heartbeat.read(Home(HOME))
+    return beat and beat.state
+
+
+def wait_for(wanted):
+    while state() != wanted:
+        time.sleep(0.01)
+
+
+@contextmanager
+def running_daemon():
+    with subprocess.Popen([CCWATCH, "daemon"]) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def append_and_wait(path):
+    """Milliseconds from the write of a response's row until a reader sees its turn."""
+    message_id = f"msg_{uuid.uuid4().hex}"
+    message = {"id": message_id, "model": "claude-opus-5", "usage": {"output_tokens": 1}}
+    row = {"type": "assistant", "sessionId": path.stem, "message": message}
+    with closing(sqlite3.connect(f"file:{HOME}/ccwatch.db?mode=ro", uri=True)) as db:
+        with path.open("a") as file:
+            file.write(json.dumps(row | {"timestamp": datetime.now(UTC).isoformat()}) + "\n")
+        started = time.perf_counter()
+        while not db.execute("SELECT 1 FROM turns WHERE id = ?", [key(message_id)]).fetchone():
+            time.sleep(0.001)
+    elapsed_ms = (time.perf_counter() - started) * 1000
+    time.sleep(0.05)
+    return elapsed_ms
+
+
+def cpu_seconds(pid):
+    tasks = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+
+
+def p95(times):
+    return f"{quantiles(times, n=20, method='inclusive')[-1]:.0f} ms (n = {len(times)})"
+
+
+def daemon():
+    shutil.rmtree(LIVE_ROOT, ignore_errors=True)
+    small = LIVE_ROOT / "projects" / "-live" / f"{uuid.uuid4()}.jsonl"
+    small.parent.mkdir(parents=True)
+    use(WORK / "corpus", LIVE_ROOT)
+    report("daemon, 1 GB watched", "measured")
+    times = []
+    while len(times) < 40:
+        start_afresh()
+        with running_daemon():
+            wait_for("backfilling")
+            while state() == "backfilling":
+                times.append(append_and_wait(small))
+    report("line to row during a backfill, p95", p95(times))
+
+    start_afresh()
+    with running_daemon() as process:
+        wait_for("watching")
+        report("line to row, p95", p95([append_and_wait(small) for _ in range(200)]))
+        before = cpu_seconds(process.pid)
+        time.sleep(180)
+        share = (cpu_seconds(process.pid) - before) / 180
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        resident_mb = int(status.partition("VmRSS:")[2].split()[0]) / 1000
+        report("idle for 3 minutes", f"{resident_mb:.0f} MB, {share:.2%} of a core")
+    append_cost(small)
+
+
+def append_cost(small):
+    root, huge = one_huge_session(500)
+    size = huge.stat().st_size
+    use(root, LIVE_ROOT)
+    start_afresh()
+    with running_daemon() as process:
+        wait_for("watching")
+        for label, path in (("a small transcript", small), ("a 500 MB transcript", huge)):
+            before = cpu_seconds(process.pid)
+            times = [append_and_wait(path) for _ in range(100)]
+            cpu_ms = (cpu_seconds(process.pid) - before) * 10
+            report(
+                f"one append to {label}", f"{cpu_ms:.1f} ms of CPU, {median(times):.0f} ms to row"
+            )
+    os.truncate(huge, size)

@@ -1,0 +1,72 @@
+"""Writes the reference pages from the code. With --check, fails if they are out of date."""
+
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from ccwatch import History
+from ccwatch.cli import cli
+from ccwatch.db import glossary, reader
+from ccwatch.render.formats import markdown_text
+
+NOTICE = "<!-- Written by docs/generate.py: change the code, then run `make docs`. -->"
+
+
+def help_pages(command, name, parent=None):
+    context = click.Context(command, parent, name, terminal_width=96, **command.context_settings)
+    yield f"## {context.command_path}\n\n```text\n{command.get_help(context)}\n```"
+    if isinstance(command, click.Group):
+        for child in command.list_commands(context):
+            yield from help_pages(command.get_command(context, child), child, context)
+
+
+def commands():
+    yield "# Commands"
+    yield (
+        "Results go to standard output; progress and caveats go to standard error. "
+        "The exit code is 0 when done, 1 on failure, 2 on wrong usage and 130 after Ctrl-C."
+    )
+    yield from help_pages(cli, "ccwatch")
+
+
+def schema():
+    with tempfile.TemporaryDirectory() as folder:
+        history = History(folder, auto_ingest=False)
+        history.refresh()
+        with closing(reader.connect(history.home.database)) as db:
+            relations = glossary.relations(db)
+    yield "# Schema"
+    yield (
+        "Times are UTC text such as `2026-06-10T10:00:00.000Z`, and a column's name ends in its unit. "
+        "The database needs SQLite 3.37 and no extension. Each view but the first few is also a "
+        "saved query, with hyphens for underscores."
+    )
+    yield "## Views"
+    for view in (relation for relation in relations if relation.is_view):
+        names = ", ".join(f"`{column.name}`" for column in view.columns)
+        yield f"### {view.name}\n\n{view.meaning}\n\n{names}"
+    yield "## Tables"
+    for table in (relation for relation in relations if not relation.is_view):
+        rows = [
+            f"| `{name}` | {kind} | {markdown_text(meaning)}{f' → [{to}](#{to})' if to else ''} |"
+            for name, kind, meaning, to in table.columns
+        ]
+        yield f"### {table.name}\n\n{table.meaning}"
+        yield "\n".join(["| column | type | meaning |", "|---|---|---|", *rows])
+
+
+def main():
+    for page in (commands, schema):
+        path = Path(__file__).with_name(f"{page.__name__}.md")
+        text = "\n\n".join([NOTICE, *page()]) + "\n"
+        if "--check" not in sys.argv:
+            path.write_text(text, encoding="utf-8")
+        elif path.read_text(encoding="utf-8") != text:
+            sys.exit(f"{path} is out of date: run `make docs`")
+
+
+if __name__ == "__main__":
+    main()
