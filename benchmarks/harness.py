@@ -32,6 +32,7 @@ def start_afresh():
 
 
 def run(command, **options):
+    options.setdefault("stdin", subprocess.DEVNULL)
     started = time.perf_counter()
     process = subprocess.Popen(
         command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options

@@ -3,7 +3,9 @@
 import json
 import subprocess
 import sys
+import time
 from statistics import median
+from urllib.request import urlopen
 
 import live
 from harness import (
@@ -26,6 +28,10 @@ OTHER_ANSWERS = [
     "cost --by prompt",
     "cost --by model --since 30d",
     "status",
+    "report",
+    "report --month --format html",
+    "why 2026-12-01..2026-12-07",
+    "top --once",
 ]
 
 
@@ -73,10 +79,39 @@ def answers():
             report(command or "(none)", *(f"{t * 1000:.0f} ms, 1/{scan / t:.1f}" for t in times))
 
 
+def status_line():
+    use(CORPORA["1 GB, many files"])
+    run([CCWATCH, "ingest"])
+    ours, python = typical([CCWATCH, "statusline"], 30), typical([sys.executable, "-c", "pass"], 30)
+    report("status line", "python -c pass", "ratio")
+    report(f"{ours * 1000:.0f} ms", f"{python * 1000:.1f} ms", f"{ours / python:.1f} x")
+
+
+def browse():
+    use(CORPORA["1 GB, many files"])
+    with subprocess.Popen(
+        [CCWATCH, "browse", "--port", "0"], stdout=subprocess.PIPE, text=True
+    ) as server:
+        address = server.stdout.readline().split()[2]
+        database = json.load(urlopen(f"{address}ccwatch.json"))
+        names = [item["name"] for kind in ("tables", "views", "queries") for item in database[kind]]
+        seconds = {}
+        for page in ["", "dashboard", "ccwatch", *(f"ccwatch/{name}" for name in names)]:
+            started = time.perf_counter()
+            urlopen(address + page).read()
+            seconds[f"/{page}"] = time.perf_counter() - started
+        server.terminate()
+    report(f"slowest of {len(seconds)} Datasette pages", "first load")
+    for page in sorted(seconds, key=seconds.get, reverse=True)[:6]:
+        report(page, f"{seconds[page]:.2f} s")
+
+
 SUITES = {
     "ingest": ingest,
     "huge-file": huge_file,
     "answers": answers,
+    "status-line": status_line,
+    "browse": browse,
     "hook": live.hook,
     "daemon": live.daemon,
 }

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Sequence
+from datetime import UTC, date, datetime, timedelta
+from typing import TYPE_CHECKING
 
 from ccwatch import config
 from ccwatch.config import Home
@@ -9,12 +11,16 @@ from ccwatch.errors import NotWritableError, UsageError
 from ccwatch.ingest import catch_up
 from ccwatch.ingest.catch_up import Progress
 from ccwatch.ingest.summary import Summary
-from ccwatch.query import saved
+from ccwatch.query import saved, times
 from ccwatch.query.cost import cost_sql
 from ccwatch.query.filters import Filters
 from ccwatch.query.result import Result
-from ccwatch.query.run import Parameters, run
+from ccwatch.query.run import Parameters, run, scope
 from ccwatch.query.saved import SavedQuery
+
+if TYPE_CHECKING:
+    from ccwatch.reports.rollup import Rollup
+    from ccwatch.reports.why import Explanation
 
 __all__ = ["Filters", "History", "Result", "Summary"]
 
@@ -85,6 +91,44 @@ class History:
     ) -> Result:
         """Run one read-only statement."""
         return self._answer("this SQL", text, filters, limit, parameters)
+
+    def report(
+        self, which: str | date = "last", filters: Filters = _NO_FILTERS, *, unit: str = "week"
+    ) -> "Rollup":
+        """A week or month (`this`, `last` or a day in it) against the one before."""
+        from ccwatch.reports import rollup
+
+        with times.in_zone(filters.tz):
+            rollup.choose(unit, which)
+        caveats = self.refresh()
+        report = rollup.rollup(self.home, unit, which, filters)
+        report.caveats[:0] = caveats
+        return report
+
+    def why(self, filters: Filters) -> "Explanation":
+        """What made the selected days, or session, dearer than usual."""
+        from ccwatch.reports import why
+
+        filters.period()
+        caveats = self.refresh()
+        explanation = why.explain(self.home, filters)
+        explanation.caveats[:0] = caveats
+        return explanation
+
+    def budgets(self, tz: str | None = None) -> Result:
+        """Each limit in config.toml, with what has been spent against it."""
+        from ccwatch.reports import budgets
+
+        caveats = self.refresh()
+        now = datetime.now(UTC)
+        with scope(self.home, Filters(tz=tz, since=now - timedelta(days=32))) as view:
+            rows = budgets.check(view.db, now)
+            caveats += [
+                f"The budget for {name} fits no project."
+                for name in budgets.unknown_projects(view.db)
+            ]
+            caveats += view.cost_caveats() if rows else []
+        return Result(list(budgets.Budget._fields), list(rows), caveats)
 
     def refresh(self) -> list[str]:
         """Get the database ready to be read, as every query does. Returns caveats."""

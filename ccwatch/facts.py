@@ -171,6 +171,14 @@ class Stop(Fact):
     at: str
 
 
+class LimitReading(Fact):
+    root_id: int
+    hours: int
+    resets_at: str
+    used_rate: float
+    at: str
+
+
 class AgentCall(Fact):
     session_id: str
     tool_call_id: int
@@ -289,6 +297,7 @@ class Facts(Struct):
     tool_timings: list[ToolTiming] = []
     permission_requests: list[PermissionRequest] = []
     stops: list[Stop] = []
+    limit_readings: list[LimitReading] = []
     agent_calls: list[AgentCall] = []
     task_endings: list[TaskEnding] = []
     compactions: list[Compaction] = []

@@ -350,6 +350,7 @@ CREATE TABLE unlogged_spend (
   cost_usd REAL, -- NULL if the model has no known price
   PRIMARY KEY (total_id, model)
 ) WITHOUT ROWID;
+CREATE INDEX unlogged_spend_by_time ON unlogged_spend (at);
 
 CREATE TABLE turn_totals (
   -- The turns of one thread, place, agent type and model in one quarter of an hour, added up.
@@ -416,6 +417,24 @@ CREATE TABLE price_periods (
   window_tokens INTEGER, -- The largest context that the API accepts
   source TEXT NOT NULL, -- built-in or config
   PRIMARY KEY (model, min_tokens DESC, since)
+) WITHOUT ROWID;
+
+CREATE TABLE budgets (
+  -- One spending limit from config.toml.
+  project TEXT NOT NULL, -- A project's name or path; empty for all
+  period TEXT NOT NULL, -- day, week or month
+  limit_usd REAL NOT NULL, -- At list prices
+  PRIMARY KEY (project, period)
+);
+
+CREATE TABLE limit_readings (
+  -- One level of a subscription's usage limit that the status line was shown.
+  root_id INTEGER NOT NULL REFERENCES roots (id),
+  hours INTEGER NOT NULL, -- The window's length: 5 or 168
+  resets_at TEXT NOT NULL, -- The window's end, UTC
+  used_rate REAL NOT NULL, -- From 0 to 1
+  at TEXT NOT NULL, -- First seen, UTC
+  PRIMARY KEY (root_id, hours, resets_at, used_rate)
 ) WITHOUT ROWID;
 
 CREATE TABLE files (

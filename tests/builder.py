@@ -92,11 +92,17 @@ class Transcript:
             path.with_suffix(".meta.json").write_text(json.dumps(meta))
         return agent
 
-    def run_agent(self, at, seconds, agent_type="Explore", dimes=1, text="Found.", error=False):
+    def run_agent(
+        self, at, seconds, agent_type="Explore", dimes=1, text="Found.", error=False, system=None
+    ):
         """The call costs $0.10, and the agent's one reply `dimes`."""
         call = self.call(at, "Agent", {"subagent_type": agent_type, "description": "Look"})
         agent = self.agent()
         agent.prompt(at, "Look around.")
+        if system:
+            agent.row(
+                "attachment", at, attachment={"type": "prompt_snapshot", "systemPrompt": [system]}
+            )
         agent.reply(at + seconds / 2, dimes)
         self.result(at + seconds, call, text, error, toolUseResult={"agentId": agent.agent_id})
         return call

@@ -103,3 +103,9 @@ def start():
     for process in processes:
         with process:
             process.kill()
+
+
+@pytest.fixture
+def browse(start):
+    """Starts `ccwatch browse` on a free port, and returns its address."""
+    return lambda: start("browse", "--port", "0").stdout.readline().split()[2]

@@ -7,6 +7,7 @@ import subprocess
 import time
 from contextlib import closing
 from pathlib import Path
+from urllib.request import ProxyHandler, Request, build_opener
 
 from ccwatch import resources
 
@@ -71,3 +72,10 @@ def fire(event, payload, *arguments, **environment):
         check=False,
     )
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+
+
+def fetch(address, headers=None):
+    """From a server that the test started."""
+    with build_opener(ProxyHandler({})).open(Request(address, headers=headers or {})) as response:
+        text = response.read().decode()
+    return json.loads(text) if ".json" in address else text

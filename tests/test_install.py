@@ -72,7 +72,7 @@ def test_uninstall_takes_out_exactly_what_install_added(cli, settings, text):
     cli("install")
     installed = settings.read_bytes()
     assert "feed.sh" in commands(settings, "PostToolUse")[0]
-    assert "already in" in cli("install").stdout
+    assert "Nothing to change" in cli("install").stdout
     assert settings.read_bytes() == installed
     cli("uninstall")
     assert (settings.read_bytes().decode() if settings.exists() else None) == text
@@ -173,7 +173,7 @@ def test_status_names_each_problem_with_its_remedy(cli, session, home, settings)
     def status(*options):
         return json.loads(cli("status", "--format", "json", *options).stdout)
 
-    assert [trouble["remedy"] for trouble in status()["problems"]][0] == "Run: ccwatch install"
+    assert status()["problems"][0]["remedy"] == "Run: ccwatch install"
     assert not home.exists()
 
     session.reply(0)

@@ -72,6 +72,23 @@ def test_a_filter_that_cannot_be_honoured_is_refused(sample, name):
         sample.query(name, Filters(since="7d"))
 
 
+def test_agent_versions_gives_a_verdict_only_with_enough_runs(session, history):
+    def runs(start, count, seconds, dimes, prompt):
+        for nth in range(count):
+            session.run_agent(start + nth * 100, seconds + nth, "reviewer", dimes, system=prompt)
+
+    runs(0, 5, 10, 1, "Be brief.")
+    runs(1000, 5, 40, 3, "Be thorough.")
+    runs(2000, 5, 41, 3, "Be thorough, please.")
+    runs(3000, 4, 1, 1, "Skim.")
+    assert [(r["runs"], r["avg_ms"], r["verdict"]) for r in history.query("agent-versions")] == [
+        (5, 12_000, "first version"),
+        (5, 42_000, "slower, dearer"),
+        (5, 43_000, "no clear change"),
+        (4, 2500, "too few runs to tell"),
+    ]
+
+
 def test_api_percentiles_are_nearest_rank(sample):
     times = defaultdict(list)
     for model, api_ms in sample.sql("SELECT model, api_ms FROM turns").rows:

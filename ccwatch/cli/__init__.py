@@ -11,6 +11,8 @@ from ccwatch.errors import CcwatchError, UsageError
 
 SECTIONS = {
     "Ask": ["query", "cost", "sql"],
+    "Explain": ["report", "why"],
+    "Watch": ["browse", "top", "statusline", "budget"],
     "Collect": ["ingest", "daemon"],
     "Look after": ["install", "uninstall", "status", "db", "completion"],
     "Try": ["demo"],

@@ -19,6 +19,7 @@ def command(ctx: click.Context, arguments: tuple[str, ...]) -> None:
     \b
     ccwatch demo
     ccwatch demo query agent-latency
+    ccwatch demo report
     """
     from ccwatch import demo
 

@@ -10,7 +10,8 @@ from ccwatch.render.cells import plain
 @click.command("install")
 @click.option("--dry-run", is_flag=True, help="Show the changes without making them.")
 @click.option("--no-service", is_flag=True, help="Add only the hooks.")
-def command(dry_run: bool, no_service: bool) -> None:
+@click.option("--statusline", is_flag=True, help="Also set the status line, unless there is one.")
+def command(dry_run: bool, no_service: bool, statusline: bool) -> None:
     """Keep the history from now on: add the hooks, start the daemon, read the past.
 
     Other settings and hooks stay as they are, and running it again changes nothing.
@@ -20,7 +21,9 @@ def command(dry_run: bool, no_service: bool) -> None:
     home = Home.find()
     if not dry_run:
         catch_up.remember_roots(home, config.load(home))
-    for line in steps.install(home, with_service=not no_service, dry_run=dry_run):
+    for line in steps.install(
+        home, with_service=not no_service, with_status_line=statusline, dry_run=dry_run
+    ):
         click.echo(plain(line, keep="\n\t"))
     if not dry_run:
         ingest()

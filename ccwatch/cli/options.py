@@ -1,6 +1,6 @@
 """The options that every listing shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import wraps
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from ccwatch.cli import output
 from ccwatch.errors import CcwatchError
 
 FORMATS = ("table", "json", "jsonl", "csv", "markdown")
+PAGE_FORMATS = ("table", "markdown", "json", "html")
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
@@ -38,53 +39,72 @@ def _completing(sql: str) -> Callable[[click.Context, click.Parameter, str], lis
     return complete
 
 
-_FILTERS: list[Decorator] = [
-    click.option("--since", metavar="TIME", help="today, yesterday, 7d, a date or an ISO time."),
-    click.option("--until", metavar="TIME", help="The same forms. A date is included."),
-    click.option("--tz", metavar="ZONE", help="Cut days in this zone, such as Europe/Berlin."),
-    click.option(
+_OPTIONS: dict[str, Decorator] = {
+    "since": click.option(
+        "--since", metavar="TIME", help="today, yesterday, 7d, a date or an ISO time."
+    ),
+    "until": click.option("--until", metavar="TIME", help="The same forms. A date is included."),
+    "tz": click.option(
+        "--tz", metavar="ZONE", help="Cut days in this zone, such as Europe/Berlin."
+    ),
+    "project": click.option(
         "--project",
         metavar="NAME",
         help="A project's name or path, or . for this one.",
         shell_complete=_completing("SELECT DISTINCT name FROM projects"),
     ),
-    click.option(
+    "session": click.option(
         "--session",
         metavar="ID",
         help="A session's id, or a unique prefix.",
         shell_complete=_completing("SELECT session_id FROM sessions ORDER BY ended_at DESC"),
     ),
-    click.option(
+    "agent": click.option(
         "--agent",
         metavar="TYPE",
         help="An agent type, or main.",
         shell_complete=_completing("SELECT DISTINCT agent_type FROM turn_totals"),
     ),
-    click.option(
+    "model": click.option(
         "--model",
         metavar="ID",
         help="A model id.",
         shell_complete=_completing("SELECT DISTINCT model FROM turn_totals"),
     ),
-]
-_OUTPUT: list[Decorator] = [
-    click.option(
+    "limit": click.option(
         "--limit", type=click.IntRange(0, 2**31 - 1), metavar="N", help="Show the first N rows."
     ),
-    click.option("--format", type=click.Choice(FORMATS), default="table", help="Default: table."),
-    click.option("--no-ingest", is_flag=True, help="Answer from the database as it is."),
-]
+}
+_NO_INGEST = click.option("--no-ingest", is_flag=True, help="Answer from the database as it is.")
 
 
-def listing(function: Callable[..., None]) -> Callable[..., None]:
-    """Adds the shared options, and passes them to the command as one `Listing`."""
+def shared(*names: str, formats: Sequence[str] = FORMATS) -> Decorator:
+    """Adds those options, --format and --no-ingest, and passes them to the command as one `Listing`."""
+    format_option = click.option(
+        "--format", type=click.Choice(formats), default="table", help="Default: table."
+    )
 
-    @wraps(function)
-    def wrapper(limit: int | None, format: str, no_ingest: bool, **given: Any) -> None:
-        filters = Filters(**{field.name: given.pop(field.name) for field in fields(Filters)})
-        function(Listing(history(no_ingest), filters, limit, format), **given)
+    def decorate(function: Callable[..., None]) -> Callable[..., None]:
+        @wraps(function)
+        def wrapper(
+            no_ingest: bool, format: str = "table", limit: int | None = None, **given: Any
+        ) -> None:
+            filters = Filters(
+                **{field.name: given.pop(field.name, None) for field in fields(Filters)}
+            )
+            function(Listing(history(no_ingest), filters, limit, format), **given)
 
-    command: Callable[..., None] = wrapper
-    for option in reversed(_FILTERS + _OUTPUT):
-        command = option(command)
-    return command
+        command: Callable[..., None] = wrapper
+        options = [
+            *(_OPTIONS[name] for name in names),
+            *([format_option] if formats else []),
+            _NO_INGEST,
+        ]
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+listing = shared(*_OPTIONS)

@@ -4,13 +4,16 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
 from ccwatch.api import Result, Summary
 from ccwatch.query.times import in_zone
 from ccwatch.render import cells
+
+if TYPE_CHECKING:
+    from ccwatch.render.page import Page
 
 _PROGRESS_FROM_BYTES = 20_000_000
 _ERASE_LINE_AND_SHOW_CURSOR = "\r\x1b[K\x1b[?25h"
@@ -54,6 +57,35 @@ def show(result: Result, format: str, tz: str | None = None, *, add_up: bool = F
         else:
             note("No rows.")
     notes(result.caveats)
+
+
+def page_lines(page: "Page") -> list[str]:
+    from ccwatch.render.text import Styles, terminal
+
+    out = sys.stdout
+    styles = Styles(styler(out, bold=True), styler(out, dim=True), styler(out, fg="cyan"))
+    return list(terminal(page, terminal_width(), styles))
+
+
+def show_report(data: Any, layout: Callable[[Any], "Page"], format: str, tz: str | None) -> None:
+    """`data` is a dataclass with `caveats`, and is itself the JSON."""
+    with in_zone(tz):
+        if format == "json":
+            import json
+            from dataclasses import asdict
+
+            print(json.dumps(asdict(data), indent=2))
+        elif format == "html":
+            from ccwatch.render.html import html
+
+            sys.stdout.buffer.write(html(layout(data)).encode(errors="replace"))
+        elif format == "markdown":
+            from ccwatch.render.text import markdown
+
+            print("\n\n".join(markdown(layout(data))))
+        else:
+            print("\n".join(page_lines(layout(data))))
+    notes(data.caveats)
 
 
 def _total(result: Result) -> list[Any]:

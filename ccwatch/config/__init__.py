@@ -42,6 +42,10 @@ class Home(NamedTuple):
         return self.path / "spool"
 
     @property
+    def reports(self) -> Path:
+        return self.path / "reports"
+
+    @property
     def log(self) -> Path:
         return self.path / "daemon.log"
 
@@ -63,6 +67,8 @@ class Config(NamedTuple):
     #: Project name to globs.
     aliases: Mapping[str, Sequence[str]] = {}
     prices: Sequence[Mapping[str, Any]] = ()
+    #: Project (empty for all), period and dollars.
+    budgets: Sequence[tuple[str, str, float]] = ()
 
 
 def load(home: Home) -> Config:
@@ -86,6 +92,11 @@ def load(home: Home) -> Config:
             for name, globs in given.aliases.items()
         },
         prices=[entry.given() for entry in given.prices],
+        budgets=[
+            (os.path.expanduser(project), *limit)
+            for project, limits in {"": given.budget, **given.budget.projects}.items()
+            for limit in limits.given()
+        ],
     )
 
 

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from ccwatch.errors import ConfigError, did_you_mean
 
 Rate = Annotated[float, Meta(ge=0, le=1_000_000)] | None
+Limit = Annotated[float, Meta(gt=0, le=1e9)] | None
 Tokens = Annotated[int, Meta(ge=0, le=10**12)]
 Name = Annotated[str, Meta(min_length=1)]
 
@@ -54,12 +55,27 @@ class PriceEntry(Section):
         return {name: value for name, value in fields.items() if value is not None}
 
 
+class Limits(Section):
+    daily: Limit = None
+    weekly: Limit = None
+    monthly: Limit = None
+
+    def given(self) -> list[tuple[str, float]]:
+        limits = {"day": self.daily, "week": self.weekly, "month": self.monthly}
+        return [(period, usd) for period, usd in limits.items() if usd is not None]
+
+
+class Budget(Limits):
+    projects: dict[Name, Limits] = field(default_factory=dict)
+
+
 class ConfigFile(Section):
     roots: list[Name] = []
     machine: Name | None = None
     accounts: dict[Name, Name] = {}
     aliases: dict[Name, Name | list[Name]] = {}
     prices: list[PriceEntry] = []
+    budget: Budget = field(default_factory=Budget)
 
 
 def parse(text: str, path: Path) -> ConfigFile:
@@ -78,7 +94,9 @@ def _in_plain_words(complaint: str) -> str:
     where = re.sub(r"\[(\d+)\]", lambda index: f" #{int(index[1]) + 1}", where.rstrip("`"))
     where = where.replace("[...]", "").replace(".", ", ")
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem):
-        keys = [key for section in Section.__subclasses__() for key in section.__struct_fields__]
+        keys = [
+            key for section in (ConfigFile, PriceEntry, Budget) for key in section.__struct_fields__
+        ]
         problem = f"unknown key `{unknown[1]}`.{did_you_mean(unknown[1], keys)}"
     problem = problem.replace(" | null", "").replace("Object missing required field", "missing key")
     if where == "prices" and "array" in problem:

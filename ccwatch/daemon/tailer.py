@@ -5,16 +5,18 @@ import os
 import time
 from collections.abc import Collection, Iterable
 from contextlib import ExitStack, closing
+from datetime import date
 from queue import SimpleQueue
 
 from ccwatch.config import Config, Home, real_path
-from ccwatch.daemon.backfill import Backfill
+from ccwatch.daemon.chores import Chore
 from ccwatch.daemon.watches import EVERYTHING, Watches
 from ccwatch.errors import CcwatchError
 from ccwatch.ingest import backlog, catch_up, discovery, heartbeat, hook_events, spool
 from ccwatch.ingest.discovery import Found, Problem, Target, printable
 from ccwatch.ingest.heartbeat import Heartbeat
 from ccwatch.ingest.summary import Summary
+from ccwatch.reports.periods import Period
 from ccwatch.resources import PARSER_VERSION
 from ccwatch.store.store import Store
 
@@ -38,12 +40,16 @@ class Tailer:
         self._config = config
         self._store = stack.enter_context(closing(Store(home, config)))
         self._watches = stack.enter_context(closing(Watches(hints)))
-        self._backfill = stack.enter_context(closing(Backfill(home)))
+        self._backfill = stack.enter_context(
+            closing(Chore(home, "ingest", f"--for-daemon={os.getpid()}"))
+        )
+        self._reports = stack.enter_context(closing(Chore(home, "report", "--for-daemon")))
+        self._reported_week: Period | None = None
         self._root_ids: dict[str, int] = {}
         #: Files that changed lately, newest last, with the size and time they were seen at.
         self._active: dict[str, Found] = {}
         self._rescan_at = 0.0
-        self._reported: set[Problem] = set()
+        self._logged: set[Problem] = set()
         self._beat: Heartbeat | None = None
 
     def look_around(self) -> None:
@@ -59,7 +65,20 @@ class Tailer:
         self._read(self._grown_active_files())
         if outcome or has_new_folder or (is_due and not self._backfill.is_running):
             self._rescan()
-        self._report()
+        self._keep_weekly_reports()
+        self._send_heartbeat()
+
+    def _keep_weekly_reports(self) -> None:
+        """Once a week, and after each backfill."""
+        self._reports.outcome()
+        week = Period.around("week", date.today())
+        if self._backfill.is_running:
+            self._reported_week = None
+        elif week != self._reported_week and not self._reports.is_running:
+            self._rescan()  # a machine that has just woken up may be behind
+            if not self._backfill.is_running:
+                self._reported_week = week
+                self._reports.start()
 
     def follow(self, hints: Collection[str]) -> None:
         paths = set(hints)
@@ -69,7 +88,7 @@ class Tailer:
             self._rescan()
         else:
             self._read(self._scan(paths))
-        self._report()
+        self._send_heartbeat()
 
     def _cover_roots(self, *, retry: bool = False) -> bool:
         known = catch_up.Known(watched_roots=self._store.watched_roots())
@@ -154,11 +173,11 @@ class Tailer:
 
     def _log(self, problems: list[Problem]) -> None:
         for problem in problems:
-            if problem not in self._reported and len(self._reported) < 10_000:
-                self._reported.add(problem)
+            if problem not in self._logged and len(self._logged) < 10_000:
+                self._logged.add(problem)
                 log.warning("Skipped in %r: %s.", *problem)
 
-    def _report(self) -> None:
+    def _send_heartbeat(self) -> None:
         state = "polling" if self._watches.problem else "watching"
         state = "backfilling" if self._backfill.is_running else state
         beat = Heartbeat(

@@ -62,10 +62,10 @@ def _only_reads(action: int, name: str | None, argument: str | None) -> bool:
     return action in _READING_ACTIONS or is_declaration
 
 
-def connect(database: Path) -> Reader:
+def connect(database: Path, patience_seconds: float = 30) -> Reader:
     """All that the connection reads comes from one moment, whatever is written meanwhile."""
     try:
-        return _open(database, "mode=ro")
+        return _open(database, "mode=ro", patience_seconds)
     except sqlite3.OperationalError as error:
         # WAL needs side files, which a read-only folder or a full disk cannot take. With nothing
         # in the log, the file alone is the whole database.
@@ -73,12 +73,16 @@ def connect(database: Path) -> Reader:
         cannot_create = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR)
         if primary_code(error) not in cannot_create or (log.exists() and log.stat().st_size):
             raise
-        return _open(database, "immutable=1")
+        return _open(database, "immutable=1", patience_seconds)
 
 
-def _open(database: Path, access: str) -> Reader:
+def _open(database: Path, access: str, patience_seconds: float) -> Reader:
     reader = sqlite3.connect(
-        f"{database.as_uri()}?{access}", uri=True, timeout=30, isolation_level=None, factory=Reader
+        f"{database.as_uri()}?{access}",
+        uri=True,
+        timeout=patience_seconds,
+        isolation_level=None,
+        factory=Reader,
     )
     try:
         reader.execute("PRAGMA cache_size = -32000")

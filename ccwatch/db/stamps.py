@@ -14,6 +14,7 @@ def outdated(db: sqlite3.Connection, config: Config) -> dict[str, str]:
         "views": schema.views(),
         "prices": (resources.BUILT_IN_PRICES.read_bytes(), config.prices),
         "aliases": config.aliases,
+        "budgets": config.budgets,
         "names": (config.machine, config.accounts),
     }
     stamps = {part: str(zlib.crc32(ascii(source).encode())) for part, source in sources.items()}

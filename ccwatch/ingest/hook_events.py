@@ -42,6 +42,11 @@ def drain(home: Home, store: Store) -> Drained:
                 transcript = payload.get("transcript_path")
                 if isinstance(transcript, str) and transcript.isprintable():
                     transcripts.add(transcript)
+                    if payload["hook_event_name"] == "StatusLine" and (
+                        root := _root_of(transcript)
+                    ):
+                        root_id = store.add_roots({root: False})[root]
+                        hook_payloads.read_limits(payload, root_id, time_from_epoch(mtime), facts)
             if payload or abs(time.time() - mtime) > _GIVE_UP_SECONDS:
                 finished.append(path)
         if finished:
@@ -63,9 +68,13 @@ def _read(path: str) -> tuple[bytes, float]:
         return b"", 0
 
 
+def _root_of(transcript: str) -> str | None:
+    root = transcript.rpartition("/projects/")[0]
+    return real_path(root) if root.startswith("/") else None
+
+
 def _remember_roots(store: Store, transcripts: set[str]) -> None:
     # A session's first hook fires before its projects/ folder exists, so later ones must count too.
-    roots = {path.rpartition("/projects/")[0] for path in transcripts if path.startswith("/")}
-    targets = [discovery.root_target(real_path(root)) for root in roots if root]
+    targets = [discovery.root_target(root) for root in set(map(_root_of, transcripts)) if root]
     if new := catch_up.new_roots(targets, store.watched_roots()):
         store.add_roots(new)

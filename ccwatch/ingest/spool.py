@@ -2,10 +2,13 @@
 
 import os
 import time
+import zlib
+from contextlib import suppress
 
 from ccwatch.config import Home
 
 _OPEN_UNTIL = ".open-until"
+_HOOK_SLOTS = 16384
 _OPEN_FOR_SECONDS = 7 * 86400
 
 
@@ -27,3 +30,13 @@ def open_and_list(home: Home) -> list[str]:
     except OSError:
         pass  # the hooks cannot write there either, and transcripts alone give right answers
     return waiting(home)
+
+
+def put(home: Home, event: str, payload: str) -> None:
+    """Spool an event as a hook would. The same payload waits there only once."""
+    with suppress(OSError):
+        if (home.spool / _OPEN_UNTIL).stat().st_mtime > time.time():
+            data = f"{event} \n{payload}".encode()
+            name = home.spool / str(_HOOK_SLOTS + zlib.crc32(data))
+            with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+                file.write(data)

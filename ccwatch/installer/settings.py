@@ -30,6 +30,10 @@ def wanted_hooks(home: Home) -> dict[str, Json]:
     return {event: group for event, (group,) in plugin.items()}
 
 
+def status_line_command() -> str:
+    return f"{shlex.quote(sys.executable)} -P -m ccwatch statusline"
+
+
 class Settings:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -70,25 +74,41 @@ class Settings:
         events = [event for event, groups in (hooks or {}).items() if not groups]
         return ["file", *(["hooks"] if hooks == {} else []), *events]
 
-    def with_hooks(self, home: Home) -> Change:
-        if self.has_hooks(home):
-            return Change(self.path, self._text, self._text)
-        values = self._without_ours(keep=["hooks", *self.values.get("hooks", {})])
-        for event, group in wanted_hooks(home).items():
-            values.setdefault("hooks", {}).setdefault(event, []).append(group)
+    def has_our_status_line(self) -> bool:
+        return _is_ours(self.values.get("statusLine"))
+
+    def has_other_status_line(self) -> bool:
+        return "statusLine" in self.values and not self.has_our_status_line()
+
+    def with_hooks(self, home: Home, *, status_line: bool) -> Change:
+        """A status line of ours is kept up to date whether asked for or not."""
+        values = self._parse()
+        if not self.has_hooks(home):
+            values = self._without_ours(keep=["hooks", *self.values.get("hooks", {})])
+            for event, group in wanted_hooks(home).items():
+                values.setdefault("hooks", {}).setdefault(event, []).append(group)
+        if self.has_our_status_line() or (status_line and not self.has_other_status_line()):
+            command = f"CCWATCH_HOME={shlex.quote(str(home.path))} {status_line_command()} {_MARK}"
+            values.setdefault("statusLine", {}).update(type="command", command=command)
         return self._change(values)
 
     def without_hooks(self, keep: list[str]) -> Change:
         """`keep` is what `empty_parts` gave before the hooks went in."""
-        if not self.our_hooks():
-            return Change(self.path, self._text, self._text)
-        values = self._without_ours(keep)
+        values = self._without_ours(keep) if self.our_hooks() else self._parse()
+        if self.has_our_status_line():
+            del values["statusLine"]
         change = self._change(values)
-        return change if values or "file" in keep else change._replace(after=None)
+        is_left_empty = change.is_needed and not values and "file" not in keep
+        return change._replace(after=None) if is_left_empty else change
 
     def _change(self, values: Json) -> Change:
+        if values == self.values:
+            return Change(self.path, self._text, self._text)
         before, after = (
-            json.dumps({"hooks": each.get("hooks", {})}, indent=2) for each in (self.values, values)
+            json.dumps(
+                {name: each[name] for name in ("hooks", "statusLine") if name in each}, indent=2
+            )
+            for each in (self.values, values)
         )
         return Change(self.path, self._text, self._dump(values), (before, after))
 
@@ -130,4 +150,4 @@ def _hooks_in(group: object) -> list[Any]:
 
 def _is_ours(hook: object) -> bool:
     command = hook.get("command") if isinstance(hook, dict) else None
-    return isinstance(command, str) and command.endswith(_MARK) and "feed.sh" in command
+    return isinstance(command, str) and command.endswith(_MARK)

@@ -15,7 +15,7 @@ from ccwatch.errors import CcwatchError
 from ccwatch.ingest import heartbeat
 from ccwatch.installer import services
 from ccwatch.installer.changes import Change, read
-from ccwatch.installer.settings import Settings
+from ccwatch.installer.settings import Settings, status_line_command
 
 _RECORD = "installed.json"
 # The folder can be one that the user chose and shares with other things.
@@ -24,7 +24,7 @@ _OWN_FILES = (
     "daemon.pid.new daemon.lock write.lock next.lock spool.lock hook.lock hook-next.lock "
     f"{_RECORD} {ADVICE_GIVEN}"
 ).split()
-_OWN_FOLDERS = ("spool",)
+_OWN_FOLDERS = ("spool", "reports")
 
 
 def settings_files() -> list[Path]:
@@ -41,14 +41,21 @@ def recorded(home: Home) -> dict[str, list[str]]:
         return {}
 
 
-def install(home: Home, *, with_service: bool, dry_run: bool) -> Iterator[str]:
+def install(
+    home: Home, *, with_service: bool, with_status_line: bool, dry_run: bool
+) -> Iterator[str]:
     """Yields what it does, for the user to read."""
     record = recorded(home)
     changes = []
     for settings in map(Settings, settings_files()):
         if not settings.our_hooks():
             record[str(settings.path)] = settings.empty_parts()
-        changes.append(settings.with_hooks(home))
+        changes.append(settings.with_hooks(home, status_line=with_status_line))
+        if with_status_line and settings.has_other_status_line():
+            yield (
+                f"{settings.path} already has a status line, which was left as it is. To show "
+                f"both, have its script pass its input on to: {status_line_command()}"
+            )
     service = services.for_this_system()
     unit = None
     if with_service and service.is_available():
@@ -61,7 +68,7 @@ def install(home: Home, *, with_service: bool, dry_run: bool) -> Iterator[str]:
         (home.path / ADVICE_GIVEN).touch()
         _apply(Change(home.path / _RECORD, read(home.path / _RECORD), json.dumps(record, indent=2)))
         for change in changes:
-            yield f"Hooks {'added to' if _apply(change) else 'already in'} {change.path}."
+            yield f"{'Updated' if _apply(change) else 'Nothing to change in'} {change.path}."
         if unit and (_apply(unit) or not service.is_active()):
             service.start()
             yield f"Daemon started as a {service.name} user service ({service.path})."

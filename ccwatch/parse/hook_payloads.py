@@ -6,9 +6,18 @@ from typing import Any
 
 import msgspec
 
-from ccwatch.facts import Facts, PermissionRequest, Stop, ToolCall, ToolTiming, content_hash, key
-from ccwatch.parse import tools
-from ccwatch.parse.values import name_or_none, whole
+from ccwatch.facts import (
+    Facts,
+    LimitReading,
+    PermissionRequest,
+    Stop,
+    ToolCall,
+    ToolTiming,
+    content_hash,
+    key,
+)
+from ccwatch.parse import status_line, tools
+from ccwatch.parse.values import name_or_none, time_from_epoch, whole
 
 #: feed.sh keeps only this much of a payload, from its end.
 KEPT_BYTES = 65536
@@ -51,6 +60,17 @@ def read(payload: dict[str, Any], at: str, facts: Facts) -> None:
         facts.stops.append(Stop(session_id, agent_id or "", at))
     elif event == "SubagentStop" and agent_id and payload.get("agent_type"):
         facts.stops.append(Stop(session_id, agent_id, at))  # untyped: the client's own work
+
+
+def read_limits(payload: dict[str, Any], root_id: int, at: str, facts: Facts) -> None:
+    """What `ccwatch statusline` spooled."""
+    for limit in status_line.limits(payload):
+        if limit.resets_at:
+            # To the minute, in case the server's idea of it drifts.
+            resets_at = time_from_epoch(round(limit.resets_at / 60) * 60)
+            facts.limit_readings.append(
+                LimitReading(root_id, limit.hours, resets_at, limit.used_rate, at)
+            )
 
 
 def _read_tool_event(

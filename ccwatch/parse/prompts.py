@@ -73,7 +73,7 @@ def _read_text(
     """Act on a row that is no tool result, and return its kind and name as context."""
     if row.is_compact_summary:
         return "summary", ""
-    body = _without_client_prefix(text)
+    body = without_client_prefix(text)
     if body.startswith(_NOTIFICATION):
         thread.prompt_id = agents.read_notifications(reading, body) or thread.prompt_id
         _start_exchange(reading, thread)
@@ -99,7 +99,7 @@ def _read_text(
     return "prompt", prompt.command or ""
 
 
-def _without_client_prefix(text: str) -> str:
+def without_client_prefix(text: str) -> str:
     prefix = _CLIENT_PREFIX.match(text)
     return text[prefix.end() :] if prefix else text
 

@@ -1,9 +1,7 @@
 """Spend by any mix of dimensions."""
 
-import re
 from collections.abc import Sequence
 
-from ccwatch.db import schema
 from ccwatch.errors import UsageError, did_you_mean
 
 #: Dimension to column name and expression.
@@ -22,6 +20,10 @@ DIMENSIONS = {
     "machine": ("machine", "machine"),
     "route": ("route", "route"),
 }
+COST_COLUMNS = (
+    "turns cost_usd unlogged_usd unpriced_turns input_tokens output_tokens cache_write_5m_tokens "
+    "cache_write_1h_tokens cache_read_tokens"
+).split()
 _PERIODS = ("day", "week", "month")
 
 
@@ -34,8 +36,7 @@ def cost_sql(by: Sequence[str]) -> str:
             raise UsageError(f"cannot group by {name!r}.{hint}")
     columns = [DIMENSIONS[name][0] for name in by]
     keys = "".join("{1} AS {0}, ".format(*DIMENSIONS[name]) for name in by)
-    # The sums are those of the saved cost queries.
-    sums = schema.views()["cost_by_model"].split("model,", 1)[1].split("\nFROM")[0]
+    sums = ", ".join(f"sum({column}) AS {column}" for column in COST_COLUMNS)
     source = "spend" if "prompt" in by else "spend_totals"
     grouping = f"GROUP BY {', '.join(columns)}" if by else ""
     order = ", ".join([*(name for name in by if name in _PERIODS), "cost_usd DESC", *columns])
@@ -47,7 +48,7 @@ def cost_sql(by: Sequence[str]) -> str:
     others = "".join(
         f"{column}, " for column in columns if column not in ("prompt_id", "session_id")
     )
-    figures = ", ".join(re.findall(r"AS (\w+)", sums))
+    figures = ", ".join(COST_COLUMNS)
     return f"""SELECT {others} at AS prompt_at, {"" if "session" in by else "in_session_id AS"} session_id,
             command, {figures}, CAST(prompt_id AS TEXT) AS prompt_id
         FROM ({totals}) LEFT JOIN ({prompts}) ON id = prompt_id ORDER BY {order}"""

@@ -1,8 +1,8 @@
 """Runs read-only SQL under filters."""
 
 import sqlite3
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from typing import Any
 
 from ccwatch.config import Home
@@ -16,6 +16,48 @@ from ccwatch.query.result import Result
 Parameters = Sequence[Any] | Mapping[str, Any]
 
 
+class Scope:
+    """One snapshot of the database under one set of filters, for any number of queries."""
+
+    def __init__(self, home: Home, db: reader.Reader, filters: Filters) -> None:
+        self.home = home
+        self.db = db
+        self.selection = resolve(db, filters)
+        self.filtered = shadows.shadows(db, self.selection) if self.selection.given() else {}
+        if self.filtered:
+            db.create_temporary_views(self.filtered | shadows.views_over(self.filtered))
+
+    def result(self, sql: str, parameters: Parameters = (), limit: int | None = None) -> Result:
+        cursor = self.db.execute(sql, parameters)
+        columns = _distinct([column[0] for column in cursor.description or ()])
+        return Result(
+            columns, cursor.fetchall() if limit is None else cursor.fetchmany(limit)[:limit]
+        )
+
+    def rows(self, sql: str, parameters: Parameters = ()) -> list[dict[str, Any]]:
+        return list(self.result(sql, parameters))
+
+    def row(self, sql: str, parameters: Parameters = ()) -> dict[str, Any]:
+        return self.rows(sql, parameters)[0]
+
+    def cost_caveats(self, *, agents_only: bool = False) -> list[str]:
+        return caveats.about_cost(self.db, self.home.config, agents_only=agents_only)
+
+
+@contextmanager
+def scope(home: Home, filters: Filters, label: str = "this report") -> Iterator[Scope]:
+    """`label` names the SQL in messages."""
+    try:
+        with (
+            times.in_zone(filters.tz),
+            explained(home.database, "read"),
+            closing(reader.connect(home.database)) as db,
+        ):
+            yield Scope(home, db, filters)
+    except (sqlite3.Error, UnicodeEncodeError, OverflowError) as error:
+        raise _complaint(label, error) from error
+
+
 def run(
     home: Home,
     label: str,
@@ -24,31 +66,16 @@ def run(
     limit: int | None = None,
     parameters: Parameters = (),
 ) -> Result:
-    """`label` names the SQL in messages."""
-    try:
-        with (
-            times.in_zone(filters.tz),
-            explained(home.database, "read"),
-            closing(reader.connect(home.database)) as db,
-        ):
-            selection = resolve(db, filters)
-            filtered = shadows.shadows(selection) if selection.given() else {}
-            if filtered:
-                db.create_temporary_views(filtered | shadows.views_over(filtered))
-            cursor = db.execute(sql, parameters)
-            if cursor.description is None:
-                raise UsageError(f"{label} holds no query")
-            if filtered and not db.views_used & filtered.keys():
-                raise UsageError(f"{label} cannot be filtered by --{selection.given()[0]}")
-            columns = _distinct([column[0] for column in cursor.description])
-            rows = cursor.fetchall() if limit is None else cursor.fetchmany(limit)[:limit]
-            result = Result(columns, rows)
-            if rows and any(column.endswith("cost_usd") for column in columns):
-                agents_only = not db.tables_used & {"turns", "turn_totals"}
-                result.caveats += caveats.about_cost(db, home.config, agents_only=agents_only)
-            return result
-    except (sqlite3.Error, UnicodeEncodeError, OverflowError) as error:
-        raise _complaint(label, error) from error
+    with scope(home, filters, label) as view:
+        result = view.result(sql, parameters, limit)
+        if not result.columns:
+            raise UsageError(f"{label} holds no query")
+        if view.filtered and not view.db.views_used & view.filtered.keys():
+            raise UsageError(f"{label} cannot be filtered by --{view.selection.given()[0]}")
+        if result.rows and any(column.endswith("cost_usd") for column in result.columns):
+            agents_only = not view.db.tables_used & {"turns", "turn_totals"}
+            result.caveats += view.cost_caveats(agents_only=agents_only)
+        return result
 
 
 def _complaint(label: str, error: Exception) -> BaseException:

@@ -1,5 +1,7 @@
 """Applies filters to any SQL, by hiding the relations it reads behind filtered temporary views."""
 
+import re
+import sqlite3
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 
@@ -20,6 +22,7 @@ _EVENT = {
     "project": "place_id IN (SELECT id FROM main.places WHERE project = {})",
     "session": "thread_id IN (SELECT id FROM main.threads WHERE session_id = {})",
 }
+_BY_PLACE = {("project", _EVENT["project"])}
 _AGENT_AND_MODEL = {"agent": "agent_type = {}", "model": "model = {}"}
 _BY_THREAD = {
     "agent": """thread_id IN (SELECT thread_id FROM main.agent_invocations WHERE agent_type = {0}
@@ -46,6 +49,7 @@ _CONDITIONS: dict[str, Mapping[str, str]] = {
         "session": "session_id = {}",
         "agent": "coalesce(agent_type, 'main') = {}",
     },
+    "limit_windows": {"since": "started_at >= {}", "until": "started_at < {}"},
     "turn_totals": {},
 }
 
@@ -72,7 +76,7 @@ def _filtered(relation: str, conditions: Mapping[str, str], selection: Selection
     return f"SELECT * FROM main.{relation} WHERE {' AND '.join(where)}"
 
 
-def _spend_totals(selection: Selection) -> Iterator[str]:
+def _spend_totals(selection: Selection, columns: str) -> Iterator[str]:
     """Whole quarters of an hour from the totals, and the ragged ends from single turns."""
     since, until = selection.since, selection.until
     first = since and since + (_EPOCH - since) % _QUARTER
@@ -82,16 +86,16 @@ def _spend_totals(selection: Selection) -> Iterator[str]:
         ranges = [("spend", since, until)]
     else:
         ranges += [("spend", *end) for end in ((since, first), (last, until)) if end[0] != end[1]]
-    columns = schema.views()["spend_totals"].split("\nSELECT")[1].split("\nFROM")[0]
     for relation, start, end in ranges:
         rows = _filtered(relation, _CONDITIONS["spend"], selection._replace(since=start, until=end))
         yield f"SELECT {columns} FROM ({rows})"
 
 
-def shadows(selection: Selection) -> dict[str, str]:
+def shadows(db: sqlite3.Connection, selection: Selection) -> dict[str, str]:
     """The filtered relations, by name."""
+    columns = ", ".join(row[1] for row in db.execute("PRAGMA table_info(spend_totals)"))
     views = {name: _filtered(name, where, selection) for name, where in _CONDITIONS.items()}
-    views["spend_totals"] = " UNION ALL ".join(_spend_totals(selection))
+    views["spend_totals"] = " UNION ALL ".join(_spend_totals(selection, columns))
     views["tool_calls"] = (
         "SELECT c.* FROM temp.turns t CROSS JOIN main.tool_calls c ON c.turn_id = t.id"
     )
@@ -99,6 +103,33 @@ def shadows(selection: Selection) -> dict[str, str]:
         "SELECT * FROM main.sessions WHERE session_id IN (SELECT session_id FROM temp.spend_totals)"
     )
     return views
+
+
+def with_parameters(sql: str) -> str:
+    """The query under the parameters :since and :until (local dates) and :project, each optional.
+
+    For Datasette, which cannot make temporary views.
+    """
+    day = "strftime('%Y-%m-%dT%H:%M:%fZ', {}, 'utc')"
+    where = f"""(:since = '' OR at >= {day.format(":since")})
+      AND (:until = '' OR at < {day.format(":until, '+1 day'")})
+      AND (:project = '' OR place_id IN (
+        SELECT id FROM places JOIN projects USING (project) WHERE :project IN (project, name)))"""
+    read = set(re.findall(r"(?:FROM|JOIN) (\w+)", sql))
+    filterable = {
+        name for name, conditions in _CONDITIONS.items() if conditions.items() >= _BY_PLACE
+    }
+    filterable |= {"spend_totals", "tool_calls"}
+    if not read & filterable or read & _CONDITIONS.keys() - filterable:
+        return sql
+    by_turn = f"turn_id IN (SELECT id FROM main.turns WHERE {where})"
+    conditions = {"tool_calls": f":since || :until || :project = '' OR {by_turn}"}
+    filtered = ",\n".join(
+        f"  {name} AS NOT MATERIALIZED (\n"
+        f"    SELECT * FROM main.{name}\n    WHERE {conditions.get(name, where)}\n  )"
+        for name in sorted(read & filterable)
+    )
+    return f"WITH\n{filtered}\nSELECT * FROM (\n{sql.strip().rstrip(';')}\n)"
 
 
 def views_over(filtered: Mapping[str, str]) -> dict[str, str]:

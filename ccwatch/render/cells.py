@@ -43,6 +43,10 @@ def dollars(usd: float) -> str:
     return f"{sign}${size:.3f}" if size < 0.0095 else f"{sign}${size:,.2f}"
 
 
+def signed_dollars(usd: float) -> str:
+    return f"+{dollars(usd)}" if usd >= 5e-7 else dollars(usd)
+
+
 def compact(count: float) -> str:
     for suffix, unit in (("B", 1e9), ("M", 1e6), ("k", 1e3)):
         if abs(count) >= unit * 0.99995:
@@ -76,6 +80,10 @@ def short_path(path: str) -> str:
     return plain(f"~{path[len(home) :]}" if f"{path}/".startswith(f"{home}/") else path)
 
 
+def last_part(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2] or path
+
+
 _BY_UNIT: dict[str, Callable[[float], str]] = {
     "_ms": duration,
     "_usd": dollars,
@@ -102,6 +110,8 @@ def formatter(column: str) -> Callable[[Any], str]:
         (form for unit, form in _BY_UNIT.items() if f"_{column}".endswith(unit)), number
     )
     as_text: Callable[[str], str] = plain
+    if column in ("change_usd", "excess_usd"):
+        as_number = signed_dollars
     if column in ("at", "ts") or column.endswith("_at"):
         as_text = local_time
     elif is_path(column):

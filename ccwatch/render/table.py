@@ -70,6 +70,14 @@ def formatted_columns(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> li
     return columns
 
 
+def shorten_session_ids(columns: list[Column]) -> None:
+    """--session takes a prefix."""
+    for column in columns:
+        if column.name.endswith("session_id"):
+            column.texts = [text[:_SHORT_ID] for text in column.texts]
+            column.width = _SHORT_ID
+
+
 def fit(columns: list[Column], width: int | None) -> list[Column]:
     """The columns that fit, narrowed as needed. Those on the right go first."""
     if width is not None:
@@ -78,10 +86,7 @@ def fit(columns: list[Column], width: int | None) -> list[Column]:
             return width - sum(map(measure, columns)) - len(_GAP) * (len(columns) - 1)
 
         if spare(lambda column: column.width) < 0:
-            for column in columns:
-                if column.name.endswith("session_id"):  # --session takes a prefix
-                    column.texts = [text[:_SHORT_ID] for text in column.texts]
-                    column.width = _SHORT_ID
+            shorten_session_ids(columns)
         while len(columns) > 1 and spare(Column.narrowest) < 0:
             columns = columns[:-1]
         for _ in range(-spare(lambda column: column.width)):

@@ -11,8 +11,8 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from ccwatch import facts
+from ccwatch.db.pricing import cost_sql
 from ccwatch.resources import PARSER_VERSION
-from ccwatch.store.prices import cost_sql
 
 # SQLite journals each page once per statement, so one statement for many rows is a third quicker.
 _ROWS_PER_STATEMENT = (128, 16, 1)
@@ -131,6 +131,9 @@ MERGES = {
     ),
     "tool_timings": Merge(facts.ToolTiming, ("id",), least=("at", "ended_at")),
     "permission_requests": Merge(facts.PermissionRequest, ("session_id", "at", "input_hash")),
+    "limit_readings": Merge(
+        facts.LimitReading, ("root_id", "hours", "resets_at", "used_rate"), least=("at",)
+    ),
     "stops": Merge(facts.Stop, ("session_id", "agent_id")),
     "agent_calls": Merge(facts.AgentCall, ("session_id", "tool_call_id")),
     "task_endings": Merge(facts.TaskEnding, ("task_id", "at", "tool_use_id")),

@@ -15,7 +15,7 @@ from ccwatch.db.failures import explained
 from ccwatch.db.writer import Writer
 from ccwatch.facts import Cursor
 from ccwatch.resources import PARSER_VERSION
-from ccwatch.store import agents, prices, projects, retraction, stale, timings, turns, unlogged
+from ccwatch.store import agents, projects, retraction, stale, timings, turns, unlogged
 from ccwatch.store.merge import MERGES, merge
 
 #: `Facts` as it comes from a worker: table name to rows.
@@ -58,10 +58,14 @@ class Store:
             outdated = stamps.outdated(db, config)
             if "names" in outdated:
                 self._rename(db, known_as)
+            if "budgets" in outdated:
+                _replace(db, "budgets", config.budgets)
             if "views" in outdated:
                 schema.recreate_views(db)
             if "prices" in outdated:
-                prices.load(db, config.prices)
+                from ccwatch.config.prices import periods
+
+                _replace(db, "price_periods", periods(config.prices))
                 turns.reprice_all(db)
             if "prices" in outdated or "aliases" in outdated:
                 stale.mark_everything(db)
@@ -145,6 +149,12 @@ class Store:
         projects.look_up_directories(db, self.machine)
         projects.refresh(db, self._config.aliases)
         stale.clear(db)
+
+
+def _replace(db: sqlite3.Connection, table: str, rows: Sequence[Sequence[object]]) -> None:
+    db.execute(f"DELETE FROM {table}")
+    if rows:
+        db.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
 
 
 def _column(rows: Rows, table: str, name: str) -> list[Any]:

@@ -2,8 +2,8 @@
 
 import sqlite3
 
+from ccwatch.db.pricing import cost_sql
 from ccwatch.store import stale
-from ccwatch.store.prices import cost_sql
 from ccwatch.store.stale import QUARTER_TURNS
 
 _LINK = f"""

@@ -5,8 +5,8 @@ from collections import defaultdict
 from itertools import groupby
 from typing import NamedTuple
 
+from ccwatch.db.pricing import cost_sql
 from ccwatch.store import stale
-from ccwatch.store.prices import cost_sql
 
 _COUNTS = (
     "input_tokens",

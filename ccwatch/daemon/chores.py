@@ -1,4 +1,4 @@
-"""A large backlog is read by a process of its own, so the daemon stays small and attentive."""
+"""Heavy work runs in a process of its own, so that the daemon stays small and attentive."""
 
 import logging
 import os
@@ -10,9 +10,10 @@ from ccwatch.config import Home
 log = logging.getLogger("ccwatch")
 
 
-class Backfill:
-    def __init__(self, home: Home) -> None:
+class Chore:
+    def __init__(self, home: Home, *arguments: str) -> None:
         self._home = home
+        self._arguments = arguments
         self._process: subprocess.Popen[str] | None = None
 
     @property
@@ -21,9 +22,8 @@ class Backfill:
 
     def start(self) -> None:
         if self._process is None:
-            log.info("Backfill started.")
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "ccwatch", "ingest", f"--for-daemon={os.getpid()}"],
+                [sys.executable, "-P", "-m", "ccwatch", *self._arguments],
                 env={**os.environ, "CCWATCH_HOME": str(self._home.path)},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
@@ -41,7 +41,7 @@ class Backfill:
         return process.returncode == 0
 
     def close(self) -> None:
-        """What it has committed stays, and the next backfill goes on from there."""
+        """What it has finished stays, and the next run goes on from there."""
         if self._process:
             with self._process:
                 self._process.terminate()

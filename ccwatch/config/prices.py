@@ -1,6 +1,5 @@
-"""The price table, and the one expression that prices anything."""
+"""The built-in prices and the user's, cut into periods that do not overlap."""
 
-import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, timedelta
@@ -9,6 +8,7 @@ from typing import Any
 
 from ccwatch import resources
 from ccwatch.config import as_list
+from ccwatch.config.schema import parse
 from ccwatch.errors import ConfigError
 from ccwatch.models import canonical
 
@@ -28,34 +28,8 @@ _DEFAULTS = {
 }
 
 
-def cost_sql(row: str, *, is_one_request: bool = True) -> str:
-    """SQL for the cost of the tokens in a row. NULL if its model had no price at its time.
-
-    A sum of requests has no prompt size or speed, and takes the base rates.
-    """
-    speed, prompt = "1", "0"
-    if is_one_request:
-        speed = f"CASE WHEN {row}.is_fast THEN fast_factor WHEN {row}.is_batch THEN batch_factor ELSE 1 END"
-        prompt = f"{row}.context_tokens"
-    return f"""(
-        SELECT ({row}.input_tokens * input_usd + {row}.output_tokens * output_usd
-                + ({row}.cache_write_tokens - {row}.cache_write_1h_tokens) * cache_write_5m_usd
-                + {row}.cache_write_1h_tokens * cache_write_1h_usd
-                + {row}.cache_read_tokens * cache_read_usd)
-            * {speed}
-            * CASE {row}.region WHEN '' THEN 1 WHEN 'us' THEN us_factor
-                WHEN 'gov' THEN gov_factor ELSE regional_factor END
-            / 1e6 + {row}.web_searches * web_search_usd
-        FROM price_periods p
-        WHERE p.model = {row}.model AND min_tokens <= {prompt}
-            AND since <= {row}.at AND {row}.at < before
-        ORDER BY min_tokens DESC LIMIT 1
-    )"""
-
-
-def load(db: sqlite3.Connection, overrides: Sequence[Entry]) -> None:
-    from ccwatch.config.schema import parse
-
+def periods(overrides: Sequence[Entry]) -> list[tuple[object, ...]]:
+    """The rows of price_periods."""
     path = resources.BUILT_IN_PRICES
     entries: list[Entry] = [entry.given() for entry in parse(path.read_text("utf-8"), path).prices]
     entries += [{**entry, "source": "config"} for entry in overrides]
@@ -63,11 +37,7 @@ def load(db: sqlite3.Connection, overrides: Sequence[Entry]) -> None:
     for entry in entries:
         for model in as_list(entry["model"]):
             by_model[canonical(model)[0]].append(entry)
-    db.execute("DELETE FROM price_periods")
-    db.executemany(
-        f"INSERT INTO price_periods VALUES ({', '.join('?' * (4 + len(_RATES) + len(_DEFAULTS)))})",
-        (period for model, own in by_model.items() for period in _periods(model, own)),
-    )
+    return [period for model, own in by_model.items() for period in _periods(model, own)]
 
 
 def _span(entry: Entry) -> tuple[date, date]:

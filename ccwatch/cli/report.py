@@ -1,0 +1,38 @@
+import os
+
+import click
+
+from ccwatch.cli import output
+from ccwatch.cli.options import PAGE_FORMATS, Listing, shared
+from ccwatch.errors import UsageError
+
+
+@click.command("report")
+@click.option("--week", metavar="WHICH", help="this, last (the default), or a date in it.")
+@click.option(
+    "--month", is_flag=False, flag_value="last", metavar="[WHICH]", help="The same, or 2026-06."
+)
+@click.option("--for-daemon", is_flag=True, hidden=True)
+@shared("tz", "project", "agent", "model", formats=PAGE_FORMATS)
+def command(given: Listing, week: str | None, month: str | None, for_daemon: bool) -> None:
+    """Show what a week cost, what changed, and what to do about it.
+
+    \b
+    ccwatch report
+    ccwatch report --month this --project .
+    ccwatch report --format html > week.html
+    """
+    if for_daemon:
+        from ccwatch.pages.archive import save_missing
+
+        os.nice(5)
+        if count := save_missing(given.history.home):
+            click.echo(f"Weekly reports saved: {count}.")
+        return
+    if week and month:
+        raise UsageError("give --week or --month, not both")
+    from ccwatch.pages.rollup import layout
+
+    unit = "month" if month else "week"
+    report = given.history.report(month or week or "last", given.filters, unit=unit)
+    output.show_report(report, layout, given.format, given.filters.tz)

@@ -1,0 +1,51 @@
+import sys
+import time
+from contextlib import suppress
+
+import click
+
+from ccwatch.cli import output
+from ccwatch.cli.options import Listing, shared
+from ccwatch.query.times import in_zone
+
+
+@click.command("top")
+@click.option("--once", is_flag=True, help="Print one frame and leave.")
+@click.option(
+    "--interval",
+    type=click.FloatRange(0.2, 3600),
+    default=2.0,
+    metavar="SECONDS",
+    help="Default: 2.",
+)
+@shared("tz", formats=())
+def command(given: Listing, once: bool, interval: float) -> None:
+    """Watch sessions, running agents and tools, limits and spend. Ctrl-C leaves."""
+    from ccwatch.pages.activity import layout
+    from ccwatch.reports.activity import activity
+
+    def frame() -> tuple[list[str], list[str]]:
+        caveats = given.history.refresh()
+        now = activity(given.history.home, given.filters.tz)
+        with in_zone(given.filters.tz):
+            return output.page_lines(layout(now)), caveats + now.caveats
+
+    lines, caveats = frame()
+    if once or not sys.stdout.isatty():
+        print("\n".join(lines))
+        output.notes(caveats)
+        return
+
+    from rich.live import Live
+    from rich.text import Text
+
+    from ccwatch.render.cells import plain
+
+    with suppress(KeyboardInterrupt), Live(screen=True, auto_refresh=False) as live:
+        while True:
+            footer = [plain(caveat.partition("\n")[0]) for caveat in caveats]
+            live.update(
+                Text.from_ansi("\n".join([*lines, "", *footer]), no_wrap=True), refresh=True
+            )
+            time.sleep(interval)
+            lines, caveats = frame()

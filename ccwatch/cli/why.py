@@ -1,0 +1,48 @@
+import re
+from dataclasses import replace
+from functools import partial
+
+import click
+
+from ccwatch.cli import output
+from ccwatch.cli.options import PAGE_FORMATS, Listing, shared
+from ccwatch.errors import UsageError
+
+_DAY = re.compile(r"today|yesterday|\d{4}-\d\d-\d\d", re.IGNORECASE)
+_AGE = re.compile(r"\d{1,3}[hdw]")
+
+
+@click.command("why")
+@click.argument("what", required=False)
+@shared("since", "until", "tz", "project", "session", "agent", "model", formats=PAGE_FORMATS)
+def command(given: Listing, what: str | None) -> None:
+    """Trace what made a day, a range or a session dearer than usual.
+
+    WHAT is a day (default: today), a range DAY..DAY, an age such as 7d, or a session's id.
+
+    \b
+    ccwatch why yesterday
+    ccwatch why 2026-06-08..2026-06-14
+    """
+    from ccwatch.pages.why import layout
+
+    filters = given.filters
+    has_subject = filters.since or filters.until or filters.session
+    if what and has_subject:
+        raise UsageError(f"give either {what} or --since, --until and --session")
+    what = what or (None if has_subject else "today")
+    if what and ".." in what:
+        since, _, until = what.partition("..")
+        filters = replace(filters, since=since or None, until=until or None)
+    elif what and _DAY.fullmatch(what):
+        filters = replace(filters, since=what, until=what)
+    elif what:
+        filters = (
+            replace(filters, since=what) if _AGE.fullmatch(what) else replace(filters, session=what)
+        )
+
+    subject = what or f"{filters.since or 'the start'} to {filters.until or 'now'}"
+    subject = f"session {filters.session}" if filters.session else subject
+    output.show_report(
+        given.history.why(filters), partial(layout, subject), given.format, filters.tz
+    )

@@ -1,0 +1,107 @@
+"""The weekly or monthly report."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from ccwatch.render.cells import count_of, dollars, duration, last_part
+from ccwatch.render.page import Block, Chart, Figure, Note, Notes, Page, Table
+from ccwatch.reports.findings import LEAST_TURNS, Finding, tool_name
+from ccwatch.reports.rollup import Rollup, Rows
+
+_MOST_SERIES = 5
+_MOST_ROWS = 8
+
+
+def layout(report: Rollup) -> Page:
+    first, last = (date.fromisoformat(day) for day in (report.first_day, report.last_day))
+    subtitle = f"{first:%a} {first.day} {first:%b} to {last:%a} {last.day} {last:%b}"
+    if report.is_partial:
+        subtitle += f", so far; compared with the {report.unit} before up to the same point"
+    if not (report.turns or report.cost_usd):
+        subtitle = f"Nothing was used. {subtitle}"
+        return Page(report.label, subtitle, _figures(report)[:1], [_trend(report)], report.caveats)
+
+    tools = [
+        [{**row, "tool": tool_name(row)} for row in rows]
+        for rows in (report.slowest_tools, report.failing_tools)
+    ]
+    blocks: list[Block] = [
+        _days(report),
+        _trend(report),
+        _split("By project", "project", report.by_project),
+        _split("By model", "model", report.by_model),
+        _split("By agent", "agent_type", report.by_agent),
+        Table("Biggest movers", ["name", "kind", "cost_usd", "change_usd"], report.movers),
+        Table("Dearest sessions", ["session_id", "title", "turns", "cost_usd"], report.sessions),
+        Table("Dearest prompts", ["at", "session_id", "title", "cost_usd"], report.prompts),
+        Table(
+            "Slowest agents",
+            ["agent_type", "runs", "avg_ms", "p95_ms"],
+            report.slowest_agents,
+            "avg_ms",
+        ),
+        Table(
+            "Failing agents",
+            ["agent_type", "runs", "errors", "error_rate"],
+            report.failing_agents,
+            "error_rate",
+        ),
+        Table("Slowest tools", ["tool", "calls", "total_ms", "p95_ms"], tools[0], "total_ms"),
+        Table("Failing tools", ["tool", "calls", "errors", "error_rate"], tools[1], "errors"),
+        findings(report.findings, has_enough_data=report.has_enough_data),
+    ]
+    return Page(report.label, subtitle, _figures(report), blocks, report.caveats)
+
+
+def findings(found: Sequence[Finding], *, has_enough_data: bool = True) -> Notes:
+    notes = []
+    for finding in found:
+        amounts = [dollars(finding.cost_usd)] if finding.cost_usd else []
+        amounts += [duration(finding.time_ms)] if finding.time_ms else []
+        notes.append(Note(finding.title, ", ".join(amounts), [finding.evidence, finding.advice]))
+    too_little = f"Too little data to tell: findings need {LEAST_TURNS} turns."
+    return Notes("Findings", notes, "Nothing stands out." if has_enough_data else too_little)
+
+
+def _figures(report: Rollup) -> list[Figure]:
+    change = f"nothing to compare with in the {report.unit} before"
+    if report.change_rate is not None:
+        change = f"{report.change_rate:+.0%} on {dollars(report.previous_cost_usd)} the {report.unit} before"
+    hit_rate = "-" if report.cache_hit_rate is None else f"{report.cache_hit_rate:.0%}"
+    is_unpriced = report.unpriced_turns and not report.cost_usd
+    return [
+        Figure("Cost", "unpriced" if is_unpriced else dollars(report.cost_usd), change),
+        Figure("Turns", f"{report.turns:,}", f"in {count_of(report.session_count, 'session')}"),
+        Figure("Cache hit rate", hit_rate, "of all input, cache writes included"),
+        Figure("Caching saved", dollars(report.cache_saved_usd), "against uncached input"),
+    ]
+
+
+def _days(report: Rollup) -> Chart:
+    projects = [row["name"] for row in report.by_project if row["cost_usd"]]
+    names = [last_part(project) for project in projects]
+    series: dict[str, list[float]] = {}
+    for nth, project in enumerate(projects):
+        name = names[nth] if names.count(names[nth]) == 1 else project
+        values = series.setdefault(
+            name if nth < _MOST_SERIES else "(others)", [0.0] * len(report.days)
+        )
+        for index, day in enumerate(report.days):
+            values[index] += day["by_project"].get(project, 0)
+    days = [date.fromisoformat(day["day"]) for day in report.days]
+    return Chart("By day", [f"{day:%a} {day.day}" for day in days], series)
+
+
+def _trend(report: Rollup) -> Chart:
+    days = [date.fromisoformat(row["first_day"]) for row in report.trend]
+    labels = [f"{day:%b}" if report.unit == "month" else f"{day.day} {day:%b}" for day in days]
+    costs = [row["cost_usd"] for row in report.trend]
+    return Chart(f"By {report.unit}", labels, {"all": costs}, is_sparkline=True)
+
+
+def _split(title: str, column: str, rows: Rows) -> Table:
+    shown = [{column: row["name"], **row} for row in rows[:_MOST_ROWS]]
+    if rest := rows[_MOST_ROWS:]:
+        sums = {name: sum(row[name] or 0 for row in rest) for name in ("cost_usd", "change_usd")}
+        shown.append({column: f"({len(rest)} others)", **sums})
+    return Table(title, [column, "cost_usd", "change_usd"], shown, "cost_usd")

@@ -1,0 +1,26 @@
+"""A prompt's opening words, read for display from a transcript that still exists."""
+
+import re
+from mmap import mmap
+
+from ccwatch.parse.decode import decode_partial_line, text_of
+from ccwatch.parse.prompts import without_client_prefix
+
+_LENGTH = 200
+_COMMAND_MARKUP = re.compile(r"<command-message>.*?</command-message>|</?(?:command|bash)-\w+>")
+
+
+def prompt_excerpt(transcript: mmap | bytes, uuid: str) -> str | None:
+    position = 0
+    while (found := transcript.find(uuid.encode(), position)) >= 0:
+        position = transcript.find(b"\n", found) + 1 or len(transcript)
+        line = transcript[transcript.rfind(b"\n", 0, found) + 1 : position]
+        for row in decode_partial_line(line).rows:
+            if row.uuid == uuid:
+                queued = row.attachment.prompt if row.attachment else row.content
+                text = without_client_prefix(
+                    text_of(row.message.content if row.message else queued)
+                )
+                words = " ".join(_COMMAND_MARKUP.sub(" ", text[: 5 * _LENGTH]).split())
+                return words if len(words) <= _LENGTH else words[: _LENGTH - 1] + "…"
+    return None

@@ -1,0 +1,34 @@
+"""What Claude Code sends to a status line. Imports nothing heavy: it is read many times a minute."""
+
+from typing import Any, NamedTuple
+
+_WINDOW_HOURS = {"five_hour": 5, "seven_day": 168}
+
+
+class Limit(NamedTuple):
+    hours: int
+    used_rate: float
+    #: Epoch seconds.
+    resets_at: float | None
+
+
+def _number(value: Any, *path: str, most: float) -> float | None:
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value if isinstance(value, int | float) and 0 <= value <= most else None
+
+
+def limits(payload: dict[str, Any]) -> list[Limit]:
+    """Only subscribers get these."""
+    found = []
+    for name, hours in _WINDOW_HOURS.items():
+        used = _number(payload, "rate_limits", name, "used_percentage", most=1000)
+        resets_at = _number(payload, "rate_limits", name, "resets_at", most=1e10)
+        if used is not None:
+            found.append(Limit(hours, round(used / 100, 4), resets_at))
+    return found
+
+
+def context_rate(payload: dict[str, Any]) -> float | None:
+    used = _number(payload, "context_window", "used_percentage", most=1000)
+    return None if used is None else used / 100

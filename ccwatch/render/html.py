@@ -1,0 +1,68 @@
+"""A page as one HTML file, with no script and nothing to fetch."""
+
+import math
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from ccwatch.render import cells, table
+from ccwatch.render.page import Chart, Page, Table
+
+_MOST_LABELS = 8
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(dollars=cells.dollars, heading=cells.heading, plain=cells.plain)
+    environment.globals.update(kind=lambda block: type(block).__name__, plot=_plot, grid=_grid)
+    return environment
+
+
+def html(page: Page) -> str:
+    return _templates().get_template("page.html").render(page=page)
+
+
+def _grid(block: Table) -> list[table.Column]:
+    columns = table.formatted_columns(block.columns, block.values())
+    table.shorten_session_ids(columns)
+    return columns
+
+
+def _round_step(largest: float) -> float:
+    """The step of 1, 2 or 5 times a power of ten that needs at most four lines."""
+    power = 10.0 ** math.floor(math.log10(largest / 4))
+    return next(power * factor for factor in (1, 2, 5, 10) if largest <= 4 * power * factor)
+
+
+def _plot(chart: Chart) -> dict[str, Any]:
+    """Geometry in percent of the plot, so that it stretches and its text does not."""
+    totals = chart.totals()
+    largest = max(*totals, 0.04)
+    step = _round_step(largest)
+    lines = math.ceil(largest / step)
+    top, slot = lines * step, 100 / len(totals)
+    bars = []
+    for index, label in enumerate(chart.labels):
+        height_so_far = 0.0
+        for colour, (name, values) in enumerate(chart.series.items()):
+            height = 100 * values[index] / top
+            height_so_far += height
+            if height:
+                bar = {"x": slot * (index + 0.16), "y": 100 - height_so_far, "height": height}
+                tip = f"{label}, {name}: {cells.dollars(values[index])}"
+                bars.append(bar | {"width": slot * 0.68, "colour": colour, "tip": tip})
+    every = math.ceil(len(totals) / _MOST_LABELS)
+    return {
+        "lines": [(100 - 100 * nth / lines, f"${nth * step:,g}") for nth in range(lines + 1)],
+        "bars": bars,
+        "labels": [(slot * (nth + 0.5), label) for nth, label in enumerate(chart.labels)][::every],
+    }

@@ -1,0 +1,88 @@
+"""A page of figures, charts and tables, apart from the medium that shows it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Figure:
+    label: str
+    value: str
+    note: str = ""
+
+
+@dataclass
+class Table:
+    title: str
+    #: Named as for cells.py. Other keys of the rows are not shown.
+    columns: Sequence[str]
+    rows: Sequence[Mapping[str, Any]]
+    #: The column to draw bars for.
+    bar: str | None = None
+    #: Said in place of an empty table, which is otherwise left out.
+    if_empty: str | None = None
+    is_wide: bool = False
+
+    def values(self) -> list[list[Any]]:
+        return [[row.get(column) for column in self.columns] for row in self.rows]
+
+    def shares(self) -> list[float]:
+        """Each row's bar, from 0 to 1."""
+        sizes = [max(row.get(self.bar or "") or 0, 0) for row in self.rows]
+        largest = max(sizes, default=0) or 1
+        return [size / largest for size in sizes]
+
+
+@dataclass
+class Chart:
+    """Dollars over time, stacked."""
+
+    title: str
+    labels: Sequence[str]
+    series: Mapping[str, Sequence[float]]
+    #: In text, one line rather than a bar for each label.
+    is_sparkline: bool = False
+
+    def totals(self) -> list[float]:
+        stacks = zip(*self.series.values(), strict=True)
+        return [sum(stack) for stack in stacks] or [0.0] * len(self.labels)
+
+
+@dataclass
+class Note:
+    headline: str
+    #: Its price, in dollars or time.
+    amount: str = ""
+    lines: Sequence[str] = ()
+    command: str | None = None
+
+
+@dataclass
+class Notes:
+    title: str
+    notes: Sequence[Note]
+    if_empty: str | None = None
+
+
+Block = Table | Chart | Notes
+
+
+@dataclass
+class Page:
+    title: str
+    subtitle: str = ""
+    figures: Sequence[Figure] = ()
+    blocks: Sequence[Block] = ()
+    caveats: Sequence[str] = ()
+    #: Label to address, for HTML.
+    links: Mapping[str, str] = field(default_factory=dict)
+
+    def shown_blocks(self) -> list[Block]:
+        return [
+            block
+            for block in self.blocks
+            if isinstance(block, Chart)
+            or block.if_empty
+            or (block.rows if isinstance(block, Table) else block.notes)
+        ]

@@ -1,0 +1,1 @@
+"""Questions that take several queries. Reports return data; pages/ lays it out."""

@@ -1,0 +1,67 @@
+"""What is going on right now."""
+
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from ccwatch.config import Home
+from ccwatch.query import times
+from ccwatch.query.filters import Filters
+from ccwatch.query.run import scope
+from ccwatch.reports import budgets
+from ccwatch.reports.periods import Period
+
+Rows = list[dict[str, Any]]
+
+ACTIVE_FOR = timedelta(minutes=30)
+
+_SESSIONS = """
+SELECT s.session_id, s.project, s.title, s.ended_at AS last_at, last.model, last.context_tokens,
+    1.0 * last.context_tokens / (SELECT max(window_tokens) FROM price_periods WHERE model = last.model)
+        AS context_rate
+FROM sessions s
+LEFT JOIN turns last ON last.id = (
+    SELECT turns.id FROM threads JOIN turns ON turns.thread_id = threads.id
+    WHERE threads.session_id = s.session_id AND agent_id IS NULL ORDER BY at DESC, position DESC LIMIT 1
+)
+WHERE s.ended_at >= ? OR s.session_id IN (SELECT value FROM json_each(?))
+ORDER BY s.ended_at DESC"""
+
+
+@dataclass
+class Activity:
+    today_usd: float
+    week_usd: float
+    #: The last half hour's spend, doubled.
+    hourly_usd: float
+    sessions: Rows
+    running: Rows
+    limits: Rows
+    budgets: list[budgets.Budget]
+    caveats: list[str]
+
+
+def activity(home: Home, tz: str | None) -> Activity:
+    now = datetime.now(UTC)
+    with scope(home, Filters(since=now - ACTIVE_FOR, tz=tz)) as view:
+        recent_usd = view.row("SELECT total(cost_usd) AS usd FROM spend_totals")["usd"]
+        caveats = view.cost_caveats()
+    with scope(home, Filters(tz=tz)) as view:
+        running = view.rows("SELECT * FROM running")
+        busy = {row["session_id"]: "working" for row in running}
+        busy |= {row["session_id"]: "waiting" for row in running if row["state"] == "waiting"}
+        sessions = view.rows(_SESSIONS, [times.stored(now - ACTIVE_FOR), json.dumps(list(busy))])
+        for session in sessions:
+            session["state"] = busy.get(session["session_id"], "idle")
+            session["cost_usd"] = budgets.spent_in(view.db, session["session_id"])
+        return Activity(
+            budgets.spent(view.db, Period.around("day", times.today()))[0],
+            budgets.spent(view.db, Period.around("week", times.today()))[0],
+            recent_usd * (timedelta(hours=1) / ACTIVE_FOR),
+            sessions,
+            running,
+            view.rows("SELECT * FROM limits WHERE resets_at > ?", [times.stored(now)]),
+            budgets.check(view.db, now),
+            caveats,
+        )

@@ -1,0 +1,190 @@
+"""What made a day, a range or a session dearer than usual, in parts that add up."""
+
+import mmap
+import os
+import shlex
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, time, timedelta
+from typing import Any
+
+from ccwatch.config import Home
+from ccwatch.query import times
+from ccwatch.query.filters import Filters
+from ccwatch.query.run import Scope, scope
+from ccwatch.reports.findings import LEAST_TURNS, Finding, findings
+
+Rows = list[dict[str, Any]]
+
+_LOOK_BACK = timedelta(days=28)
+_LEAST_SAMPLES = 3
+_MOST_EXCERPTS = 5
+_PARTS = ("project", "session_id", "prompt_id", "agent_type", "model")
+_DAY = "date(at, 'localtime')"
+
+
+@dataclass
+class Explanation:
+    #: What is compared: day or session.
+    unit: str
+    #: How many of them had any spend.
+    count: int
+    cost_usd: float
+    #: None with too little earlier history; the parts then add up to the whole cost.
+    usual_usd: float | None
+    excess_usd: float
+    #: How many earlier days or sessions there were to go by.
+    samples: int
+    #: How far the cost is below the usual. If it is above, each list's excess adds up to the whole.
+    shortfall_usd: float
+    by_project: Rows
+    by_session: Rows
+    by_prompt: Rows
+    by_agent: Rows
+    by_model: Rows
+    findings: list[Finding]
+    caveats: list[str]
+
+
+def explain(home: Home, filters: Filters) -> Explanation:
+    is_session = filters.session is not None
+    with scope(home, filters) as view:
+        columns = ", ".join(_PARTS)
+        leaves = view.rows(
+            f"SELECT {columns}, total(cost_usd) AS cost_usd FROM spend GROUP BY {columns}"
+        )
+        facts = view.row(
+            f"SELECT min(at) AS first_at, count(DISTINCT {_DAY}) AS days, total(turns) AS turns "
+            "FROM spend_totals"
+        )
+        count = int(bool(leaves)) if is_session else facts["days"]
+        start = view.selection.since or times.moment(facts["first_at"] or datetime.now(UTC))
+        start = datetime.combine(start.astimezone().date(), time()).astimezone(UTC)
+        earlier = replace(filters, since=start - _LOOK_BACK, until=start, session=None)
+        usual, samples = _usual(home, earlier, "session_id" if is_session else _DAY)
+
+        expected = {project: usd * count for project, usd in usual.items()}
+        shortfall_usd = _share_out(leaves, expected)
+        cost_usd = sum(leaf["cost_usd"] for leaf in leaves)
+        usual_usd = sum(expected.values())
+        return Explanation(
+            unit="session" if is_session else "day",
+            count=count,
+            cost_usd=cost_usd,
+            usual_usd=usual_usd if samples >= _LEAST_SAMPLES else None,
+            excess_usd=cost_usd - usual_usd,
+            samples=samples,
+            shortfall_usd=round(shortfall_usd, 9),
+            by_project=_grouped(leaves, "project"),
+            by_session=_with_titles(view, _grouped(leaves, "session_id")),
+            by_prompt=_with_excerpts(view, _grouped(leaves, "prompt_id", "session_id")),
+            by_agent=_grouped(leaves, "agent_type"),
+            by_model=_grouped(leaves, "model"),
+            findings=findings(view) if facts["turns"] >= LEAST_TURNS else [],
+            caveats=view.cost_caveats(),
+        )
+
+
+def _usual(home: Home, earlier: Filters, unit: str) -> tuple[dict[str, float], int]:
+    """Each project's mean over the middle half of the earlier days or sessions.
+
+    A median would shrug off outliers too, but medians of parts do not add up.
+    """
+    by_unit: dict[str, dict[str, float]] = defaultdict(dict)
+    with scope(home, earlier) as view:
+        query = f"SELECT {unit}, project, total(cost_usd) FROM spend_totals GROUP BY 1, 2"
+        for name, project, usd in view.result(query).rows:
+            by_unit[name][project] = usd
+    ordered = sorted(by_unit.values(), key=lambda projects: sum(projects.values()))
+    if len(ordered) < _LEAST_SAMPLES:
+        return {}, len(ordered)
+    trim = (len(ordered) + 1) // 4
+    typical = ordered[trim:-trim]
+    usual: dict[str, float] = defaultdict(float)
+    for projects in typical:
+        for project, usd in projects.items():
+            usual[project] += usd / len(typical)
+    return usual, len(ordered)
+
+
+def _share_out(leaves: Rows, expected: dict[str, float]) -> float:
+    """Give each leaf its excess, and return how far the whole falls short of the usual.
+
+    Each project's usual spend goes to its own prompts first, and what it did not need to all.
+    """
+    prompts: dict[tuple[str, str, int], Rows] = defaultdict(list)
+    for leaf in leaves:
+        leaf["excess_usd"] = leaf["cost_usd"]
+        prompts[leaf["project"], leaf["session_id"], leaf["prompt_id"]].append(leaf)
+    spare = sum(
+        _cover([parts for name, parts in prompts.items() if name[0] == project], usd)
+        for project, usd in expected.items()
+    )
+    return _cover(list(prompts.values()), spare)
+
+
+def _cover(prompts: list[Rows], usd: float) -> float:
+    """Share the dollars evenly, none getting more than it needs, so the excess lands on the dearest."""
+    for nth, parts in enumerate(sorted(prompts, key=_excess)):
+        if needed := _excess(parts):
+            covered = min(needed, usd / (len(prompts) - nth))
+            usd -= covered
+            for leaf in parts:
+                leaf["excess_usd"] *= 1 - covered / needed
+    return usd
+
+
+def _excess(leaves: Rows) -> float:
+    return float(sum(leaf["excess_usd"] for leaf in leaves))
+
+
+def _cost(leaves: Rows) -> float:
+    return float(sum(leaf["cost_usd"] for leaf in leaves))
+
+
+def _grouped(leaves: Rows, *names: str) -> Rows:
+    groups: dict[tuple[Any, ...], Rows] = defaultdict(list)
+    for leaf in leaves:
+        groups[tuple(leaf[name] for name in names)].append(leaf)
+    rows = [
+        {
+            **dict(zip(names, values, strict=True)),
+            "cost_usd": _cost(group),
+            "excess_usd": _excess(group),
+        }
+        for values, group in groups.items()
+    ]
+    return sorted(rows, key=lambda row: (-row["excess_usd"], -row["cost_usd"]))
+
+
+def _with_titles(view: Scope, sessions: Rows) -> Rows:
+    for row in sessions:
+        query = "SELECT title, project FROM main.sessions WHERE session_id = ?"
+        row |= view.row(query, [row["session_id"]])
+    return sessions
+
+
+def _with_excerpts(view: Scope, prompts: Rows) -> Rows:
+    query = """SELECT p.at, p.uuid, p.command, s.cwd, p.thread_id FROM main.prompts p
+        JOIN main.sessions s USING (session_id) WHERE p.id = ?"""
+    for nth, row in enumerate(prompts):
+        found = view.rows(query, [row["prompt_id"]])
+        prompt = found[0] if found else defaultdict(lambda: None)
+        row |= {"at": prompt["at"], "command": prompt["command"], "excerpt": None, "resume": None}
+        row["prompt_id"] = row["prompt_id"] and str(row["prompt_id"])
+        if nth < _MOST_EXCERPTS and prompt["uuid"]:
+            files = view.result("SELECT path FROM files WHERE thread_id = ?", [prompt["thread_id"]])
+            if path := next((path for (path,) in files.rows if os.path.isfile(path)), None):
+                row["excerpt"] = _excerpt(path, prompt["uuid"])
+                cwd, session_id = shlex.quote(prompt["cwd"] or "."), shlex.quote(row["session_id"])
+                row["resume"] = f"cd {cwd} && claude --resume {session_id}"
+    return prompts
+
+
+def _excerpt(path: str, uuid: str) -> str | None:
+    from ccwatch.parse.excerpts import prompt_excerpt
+
+    with suppress(OSError, ValueError), open(path, "rb") as file:
+        return prompt_excerpt(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), uuid)
+    return None
