@@ -146,7 +146,7 @@ def _check_daemon(home: Home, status: Status) -> None:
         elif beat.problem:
             status.flag(
                 f"The daemon {beat.problem}, so new rows take a few seconds.",
-                "On Linux, raise fs.inotify.max_user_watches and max_user_instances with sysctl.",
+                "Nothing is lost. If a watch limit is the cause, raise fs.inotify.max_user_watches.",
             )
     elif locks.is_held(home.daemon_lock):
         status.daemon = "stuck"

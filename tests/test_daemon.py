@@ -218,3 +218,28 @@ def test_fifty_sessions_with_hooks_and_readers(claude, daemon, start, home, scra
     wait_until(lambda: count(home, "stops") == 50)
     assert tables(home, ONLY_HOOKS_KNOW) == clean_tables(scratch)
     assert "try again" not in (home / "daemon.log").read_text()
+
+
+def test_a_linked_projects_folder_is_watched(claude, scratch, start, home):
+    (scratch / "disk").mkdir()
+    claude.mkdir()
+    (claude / "projects").symlink_to(scratch / "disk")
+    start("daemon")
+    wait_until(lambda: state(home) == "watching")
+    time.sleep(1.5)  # past the scans with which it starts
+    Transcript(claude).reply(0)
+    has_turns(home, 1)
+
+
+def test_once_it_has_missed_a_change_queries_no_longer_rely_on_it(session, scratch, start, home):
+    (scratch / "sitecustomize.py").write_text(
+        "from ccwatch.daemon import tailer, watches\n"
+        "watches._Forwarder.dispatch = lambda *_: None\n"
+        "tailer.RESCAN_SECONDS, tailer._EVENTS_TAKE_SECONDS = 1, 0"
+    )
+    session.reply(0)
+    start("daemon", env=os.environ | {"PYTHONPATH": str(scratch)})
+    wait_until(lambda: state(home) == "watching")
+    Transcript(session.claude).reply(1)
+    wait_until(lambda: state(home) == "polling")
+    assert not heartbeat.read(Home(home)).is_current

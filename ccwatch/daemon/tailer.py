@@ -24,6 +24,7 @@ log = logging.getLogger("ccwatch")
 
 RESCAN_SECONDS = 120
 _POLLING_RESCAN_SECONDS = 5
+_EVENTS_TAKE_SECONDS = 1
 _ACTIVE_FOR_SECONDS = 900
 _MOST_ACTIVE = 200
 # More than this is left to a backfill.
@@ -49,6 +50,8 @@ class Tailer:
         #: Files that changed lately, newest last, with the size and time they were seen at.
         self._active: dict[str, Found] = {}
         self._rescan_at = 0.0
+        self._started_at_ns = time.time_ns()
+        self._deafness: str | None = None
         self._logged: set[Problem] = set()
         self._beat: Heartbeat | None = None
 
@@ -63,10 +66,29 @@ class Tailer:
         if has_events:
             self._drain_spool()
         self._read(self._grown_active_files())
-        if outcome or has_new_folder or (is_due and not self._backfill.is_running):
+        if outcome or has_new_folder:
             self._rescan()
+        elif is_due and not self._backfill.is_running:
+            self._note_missed(self._rescan())
         self._keep_weekly_reports()
         self._send_heartbeat()
+
+    def _note_missed(self, changed: list[Found]) -> None:
+        """Network disks and linked folders send no events, which only a rescan can show."""
+        long_ago_ns = (time.time() - _EVENTS_TAKE_SECONDS) * 1e9
+        missed = [
+            file
+            for file in changed
+            if self._started_at_ns < file.mtime_ns < long_ago_ns and os.access(file.path, os.R_OK)
+        ]
+        if missed and not self._deafness:
+            self._deafness = f"is not told of changes in {os.path.dirname(missed[0].path)}"
+            log.warning("Polling, because ccwatch %s.", self._deafness)
+            self._rescan_at = 0
+
+    @property
+    def _problem(self) -> str | None:
+        return self._watches.problem or self._deafness
 
     def _keep_weekly_reports(self) -> None:
         """Once a week, and after each backfill."""
@@ -132,7 +154,7 @@ class Tailer:
         self._active = {file.path: file for file in recent[-_MOST_ACTIVE:]}
         return [file for file in self._scan(self._active) if file != self._active[file.path]]
 
-    def _rescan(self) -> None:
+    def _rescan(self) -> list[Found]:
         summary = Summary()
         targets = [discovery.root_target(root) for root in self._root_ids]
         known = catch_up.look(self._home, self._config, with_files=True)
@@ -141,8 +163,9 @@ class Tailer:
         self._read(changed)
         if changed and not self._backfill.is_running:
             self._store.retract_old_facts()
-        seconds = _POLLING_RESCAN_SECONDS if self._watches.problem else RESCAN_SECONDS
+        seconds = _POLLING_RESCAN_SECONDS if self._problem else RESCAN_SECONDS
         self._rescan_at = time.monotonic() + seconds
+        return changed
 
     def _read(self, files: list[Found]) -> None:
         if not files:
@@ -178,10 +201,10 @@ class Tailer:
                 log.warning("Skipped in %r: %s.", *problem)
 
     def _send_heartbeat(self) -> None:
-        state = "polling" if self._watches.problem else "watching"
+        state = "polling" if self._problem else "watching"
         state = "backfilling" if self._backfill.is_running else state
         beat = Heartbeat(
-            os.getpid(), state == "watching", list(self._root_ids), state, self._watches.problem
+            os.getpid(), state == "watching", list(self._root_ids), state, self._problem
         )
         if beat == self._beat:
             heartbeat.renew(self._home)

@@ -67,8 +67,9 @@ class Watches:
 
     def _watch(self, folder: str) -> ObservedWatch | None:
         try:
+            # The slash makes a symlink stand for the folder behind it.
             return self._observer.schedule(
-                self._handler, folder, recursive=True, event_filter=_WANTED
+                self._handler, f"{folder}/", recursive=True, event_filter=_WANTED
             )
         except OSError as error:
             problem = f"cannot watch {folder}: {error.strerror or error}"

@@ -29,6 +29,7 @@ def is_current(db: sqlite3.Connection, path: Path) -> bool:
         if application_id or db.execute("SELECT 1 FROM sqlite_master").fetchone():
             raise foreign(path)
         return False
+    version = max(version, db.execute("SELECT count(*) FROM _sqlite_migrations").fetchone()[0])
     if version > len(_steps()):
         raise DatabaseError(
             f"{path} was written by a newer ccwatch (format {version}; this one reads up to "

@@ -72,7 +72,7 @@ class Run(NamedTuple):
 _CALLS = """
 SELECT a.session_id, c.id, c.tool_use_id, c.at, c.status, c.wall_ms, a.agent_type, a.description,
     a.task_hash, a.task_id, a.workflow_run_id, a.is_background, a.is_resume, t.thread_id, t.place_id,
-    iif(t.copy_rank < 2, t.prompt_id, NULL)
+    (SELECT t.prompt_id FROM threads WHERE id = t.thread_id AND agent_id IS NULL)
 FROM stale_agents CROSS JOIN agent_calls a USING (session_id)
 CROSS JOIN tool_calls c ON c.id = a.tool_call_id
 CROSS JOIN turns t ON t.id = c.turn_id AND t.session_id = a.session_id

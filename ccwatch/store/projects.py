@@ -1,5 +1,6 @@
 """Gives each place its project, and each session its start, end and first directory."""
 
+import json
 import ntpath
 import re
 import sqlite3
@@ -66,11 +67,14 @@ def _folder(cwd: str) -> str:
 def look_up_directories(db: sqlite3.Connection, machine: str) -> None:
     """Ask the disk about this machine's directories. A failed look-up leaves no trace."""
     query = f"SELECT DISTINCT p.cwd FROM {_STALE_PLACES} WHERE roots.machine = ? AND d.cwd IS NULL"
+    new = []
     for (cwd,) in db.execute(query, [machine]).fetchall():
         if found := repositories.find(_spelled_one_way(cwd), _folder(cwd)):
             db.execute("INSERT INTO directories VALUES (?, ?, ?, ?)", [machine, cwd, *found])
-            query = "SELECT DISTINCT session_id, ? FROM places WHERE cwd = ?"
-            stale.mark_sessions(db, db.execute(query, [stale.NEVER, cwd]).fetchall())
+            new.append(cwd)
+    if new:  # earlier sessions may have run there before it was a repository
+        query = "SELECT session_id, ? FROM places WHERE cwd IN (SELECT value FROM json_each(?))"
+        stale.mark_sessions(db, db.execute(query, [stale.NEVER, json.dumps(new)]).fetchall())
 
 
 def refresh(db: sqlite3.Connection, aliases: Aliases) -> None:
