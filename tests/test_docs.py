@@ -1,12 +1,15 @@
 """The examples in the manual run as they are written."""
 
 import re
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
 from support import REPOSITORY, select
 
 from ccwatch import History
+from ccwatch.db import glossary
 from ccwatch.demo.story import write_history
 
 
@@ -43,3 +46,12 @@ def test_python(sample_home, monkeypatch, capsys):
 def test_config(configure, history, text):
     configure(text)
     assert history.query("prices").rows
+
+
+def test_every_relation_and_column_is_described(sample_home):
+    with closing(sqlite3.connect(sample_home / "ccwatch.db")) as db:
+        relations = glossary.relations(db)
+    assert [relation.name for relation in relations if not relation.meaning] == []
+    assert [
+        column.name for each in relations for column in each.columns if not column.meaning
+    ] == []

@@ -53,7 +53,12 @@ def metadata(history: History) -> dict[str, Any]:
             )
         # Under a table's or view's own name, a query would hide it.
         name = f"{query.name}-query" if query.name in tables else query.name
-        queries[name] = {"title": question, "description": " ".join(details), "sql": sql}
+        queries[name] = {
+            "title": question,
+            "description": " ".join(details),
+            "sql": sql,
+            "hide_sql": True,
+        }
     return {
         "title": "ccwatch",
         "description_html": _START,

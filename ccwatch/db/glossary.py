@@ -2,37 +2,13 @@
 
 import re
 import sqlite3
+import tomllib
 from itertools import takewhile
+from pathlib import Path
 from typing import NamedTuple
 
 _COLUMN_COMMENT = re.compile(r"^ *(\w+) .*?-- (.*)$", re.MULTILINE)
-# Columns that mean the same wherever they appear, and so have no comment of their own.
-_EVERYWHERE = {
-    "id": "A hash of the row's natural key",
-    "session_id": "The session",
-    "thread_id": "The context window: the main conversation or a subagent's",
-    "place_id": "The directory, branch and account",
-    "prompt_id": "The prompt that led to it",
-    "turn_id": "The turn that made the call",
-    "tool_call_id": "The tool call",
-    "total_id": "The running total",
-    "root_id": "The config folder",
-    "project": "The repository's root, or an alias",
-    "cwd": "The working directory",
-    "model": "Without date, provider prefix or [1m]",
-    "agent_type": "The subagent's type",
-    "input_tokens": "Not read from or written to the cache",
-    "output_tokens": "Thinking included",
-    "cache_write_tokens": "Written to the cache, for either lifetime",
-    "cache_write_5m_tokens": "Written to the cache for five minutes",
-    "cache_write_1h_tokens": "Written to the cache for an hour",
-    "cache_read_tokens": "Read from the cache",
-    "web_searches": "Billed by the request",
-    "cost_usd": "At list prices",
-    "turns": "How many turns",
-    "unpriced_turns": "Turns whose model has no known price",
-    "parser_version": "Of the parser that read it",
-}
+_EVERYWHERE = tomllib.loads(Path(__file__).with_name("columns.toml").read_text(encoding="utf-8"))
 
 
 class Column(NamedTuple):
