@@ -32,6 +32,8 @@ OTHER_ANSWERS = [
     "report --month --format html",
     "why 2026-12-01..2026-12-07",
     "top --once",
+    "profile retro",
+    "profile list",
 ]
 
 

@@ -19,6 +19,7 @@ from ccwatch.query.run import Parameters, run, scope
 from ccwatch.query.saved import SavedQuery
 
 if TYPE_CHECKING:
+    from ccwatch.profiles import Profiles
     from ccwatch.reports.rollup import Rollup
     from ccwatch.reports.why import Explanation
 
@@ -114,6 +115,13 @@ class History:
         explanation = why.explain(self.home, filters)
         explanation.caveats[:0] = caveats
         return explanation
+
+    @property
+    def profiles(self) -> "Profiles":
+        """Windows over a session, and where their time and money went."""
+        from ccwatch.profiles import Profiles
+
+        return Profiles(self.home, self.refresh)
 
     def budgets(self, tz: str | None = None) -> Result:
         """Each limit in config.toml, with what has been spent against it."""

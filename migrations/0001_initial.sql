@@ -373,6 +373,44 @@ CREATE TABLE turn_totals (
 ) WITHOUT ROWID;
 CREATE INDEX turn_totals_by_time ON turn_totals (at);
 
+CREATE TABLE time_totals (
+  -- What one session's wall time went to in one quarter of an hour. Each moment counts once.
+  session_id TEXT NOT NULL REFERENCES sessions (session_id),
+  at TEXT NOT NULL, -- Start of the quarter, UTC
+  place_id INTEGER NOT NULL REFERENCES places (id), -- Where its first part of the quarter was spent
+  api_ms INTEGER NOT NULL,
+  permission_ms INTEGER NOT NULL,
+  tool_ms INTEGER NOT NULL,
+  overhead_ms INTEGER NOT NULL,
+  user_ms INTEGER NOT NULL,
+  idle_ms INTEGER NOT NULL,
+  PRIMARY KEY (session_id, at)
+) WITHOUT ROWID;
+
+CREATE TABLE profiles (
+  -- One stretch of a session that somebody chose to profile.
+  id TEXT PRIMARY KEY, -- Eight hex digits
+  session_id TEXT NOT NULL,
+  name TEXT, -- As given
+  started_at TEXT NOT NULL,
+  stopped_at TEXT, -- UTC; NULL while it is open
+  note TEXT, -- As given
+  tags TEXT NOT NULL, -- JSON object
+  cwd TEXT,
+  model TEXT, -- The session's latest at the start
+  git TEXT, -- JSON object: sha, branch and dirty at the start
+  env TEXT NOT NULL -- JSON object: the few harmless settings that affect speed and cost
+);
+CREATE UNIQUE INDEX profiles_open ON profiles (session_id) WHERE stopped_at IS NULL;
+
+CREATE TABLE profile_marks (
+  -- One labelled moment in a profile.
+  profile_id TEXT NOT NULL REFERENCES profiles (id), -- The profile
+  at TEXT NOT NULL,
+  label TEXT NOT NULL, -- As given
+  PRIMARY KEY (profile_id, at, label)
+) WITHOUT ROWID;
+
 CREATE TABLE context_items (
   -- One thing that entered a thread's context, other than its own turns' output. Its text is not kept.
   thread_id INTEGER NOT NULL REFERENCES threads (id),

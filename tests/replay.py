@@ -2,6 +2,7 @@
 
 import shutil
 
+from builder import Transcript
 from support import tables
 
 from ccwatch import History
@@ -47,3 +48,41 @@ def in_pieces(files, claude, home, random, most_cuts=6, ingest_rate=0.7):
             history.ingest()
     history.ingest()
     return tables(home)
+
+
+def tangled_history(claude, random, step_seconds=170):
+    """Sessions with agents of each kind, forks, totals, and ids that a gateway made up."""
+    clock = iter(range(0, 10**7, step_seconds))
+    sessions = [Transcript(claude)]
+    sessions[0].prompt(next(clock))
+    for _ in range(14):
+        session, at = random.choice(sessions), next(clock)
+        action = random.choice("prompt tool agent background fork total relay warmup".split())
+        if action == "prompt":
+            session.prompt(at, cwd=random.choice(["/home/dev/shop/src", "/home/dev/blog"]))
+            session.reply(at + 1)
+        elif action == "tool":
+            session.result(at + 2, session.call(at), error=random.random() < 0.5)
+        elif action == "agent":
+            session.run_agent(at, 60, random.choice(["Explore", "Plan"]))
+        elif action == "background":
+            agent = session.agent()
+            call = session.call(at, "Agent", {"prompt": "Look."})
+            launch = {"status": "async_launched", "agentId": agent.agent_id}
+            session.result(at + 1, call, toolUseResult=launch)
+            agent.prompt(at + 1, "Look.")
+            agent.result(at + 30, agent.call(at + 20))
+            random.choice(sessions).notify(at + 100, agent.agent_id)
+        elif action == "fork":
+            sessions.append(session.fork(named=random.random() < 0.7))
+            sessions[-1].prompt(at)
+            sessions[-1].reply(at + 1)
+        elif action == "total":
+            session.total(started=0, dimes=at // 50)
+        elif action == "relay":
+            session.reply(at, id="chatcmpl-0")
+            session.result(at + 2, session.call(at + 1, id="chatcmpl-0", tool_use_id="call_0"))
+        else:
+            agent = session.agent()
+            agent.prompt(at, "Warmup")
+            agent.reply(at + 1)

@@ -20,6 +20,7 @@ ONLY_HOOKS_KNOW = {
     "tool_timings",
     "permission_requests",
     "stops",
+    "time_totals",
     "run_ms",
     "measured_wait_ms",
     "wait_ms",

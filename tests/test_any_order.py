@@ -4,10 +4,9 @@ import shutil
 from random import Random
 
 import pytest
-from builder import Transcript
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from replay import clean_pass, contents, in_pieces
+from replay import clean_pass, contents, in_pieces, tangled_history
 from support import CASES, tables
 
 from ccwatch import History
@@ -26,50 +25,12 @@ def test_conformance_cases_in_pieces(case, claude, home):
     assert in_pieces(final, claude, home, Random(case.name)) == clean_pass(final, claude, home)
 
 
-def tangled_history(claude, random):
-    """Sessions with agents of each kind, forks, totals, and ids that a gateway made up."""
-    clock = iter(range(0, 10**6, 170))
-    sessions = [Transcript(claude)]
-    sessions[0].prompt(next(clock))
-    for _ in range(14):
-        session, at = random.choice(sessions), next(clock)
-        action = random.choice("prompt tool agent background fork total relay warmup".split())
-        if action == "prompt":
-            session.prompt(at, cwd=random.choice(["/home/dev/shop/src", "/home/dev/blog"]))
-            session.reply(at + 1)
-        elif action == "tool":
-            session.result(at + 2, session.call(at), error=random.random() < 0.5)
-        elif action == "agent":
-            session.run_agent(at, 60, random.choice(["Explore", "Plan"]))
-        elif action == "background":
-            agent = session.agent()
-            call = session.call(at, "Agent", {"prompt": "Look."})
-            launch = {"status": "async_launched", "agentId": agent.agent_id}
-            session.result(at + 1, call, toolUseResult=launch)
-            agent.prompt(at + 1, "Look.")
-            agent.result(at + 30, agent.call(at + 20))
-            random.choice(sessions).notify(at + 100, agent.agent_id)
-        elif action == "fork":
-            sessions.append(session.fork(named=random.random() < 0.7))
-            sessions[-1].prompt(at)
-            sessions[-1].reply(at + 1)
-        elif action == "total":
-            session.total(started=0, dimes=at // 50)
-        elif action == "relay":
-            session.reply(at, id="chatcmpl-0")
-            session.result(at + 2, session.call(at + 1, id="chatcmpl-0", tool_use_id="call_0"))
-        else:
-            agent = session.agent()
-            agent.prompt(at, "Warmup")
-            agent.reply(at + 1)
-
-
-@settings(max_examples=40)
+@settings(max_examples=60)
 @given(seed=st.integers(0, 10**6))
 def test_tangled_histories_in_pieces(seed, claude, home):
     random = Random(seed)
     shutil.rmtree(claude, ignore_errors=True)
-    tangled_history(claude, random)
+    tangled_history(claude, random, random.choice([170, 3000, 9000]))
     final = contents(claude)
     assert in_pieces(final, claude, home, random, most_cuts=4) == clean_pass(final, claude, home)
 

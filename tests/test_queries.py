@@ -12,7 +12,17 @@ from ccwatch.demo.story import write_history
 NAMES = sorted(path.stem for path in resources.SQL.glob("*.sql"))
 NOT_BY_TIME = {"prices", "reconciliation"}
 # What adds up over time in each query: these columns, or else the rows themselves.
-ADDITIVE = {"turns", "cost_usd", "input_tokens", "runs", "calls", "attempts", "waits", "total_ms"}
+ADDITIVE = {
+    "turns",
+    "cost_usd",
+    "input_tokens",
+    "runs",
+    "calls",
+    "attempts",
+    "waits",
+    "total_ms",
+    "user_ms",
+}
 
 
 @pytest.fixture(scope="module")

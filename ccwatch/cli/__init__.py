@@ -11,7 +11,7 @@ from ccwatch.errors import CcwatchError, UsageError
 
 SECTIONS = {
     "Ask": ["query", "cost", "sql"],
-    "Explain": ["report", "why"],
+    "Explain": ["report", "why", "profile"],
     "Watch": ["browse", "top", "statusline", "budget"],
     "Collect": ["ingest", "daemon"],
     "Look after": ["install", "uninstall", "status", "db", "completion"],

@@ -89,6 +89,11 @@ def parse(text: str, path: Path) -> ConfigFile:
         raise ConfigError(f"{path}: {_in_plain_words(str(error))}") from error
 
 
+def price_entry(values: dict[str, Any]) -> dict[str, Any]:
+    """One entry from somewhere other than the file. Raises ValueError."""
+    return msgspec.convert(values, PriceEntry, strict=False).given()
+
+
 def _in_plain_words(complaint: str) -> str:
     problem, _, where = complaint.partition(" - at `$.")
     where = re.sub(r"\[(\d+)\]", lambda index: f" #{int(index[1]) + 1}", where.rstrip("`"))

@@ -18,7 +18,7 @@ def layout(now: Activity) -> Page:
         {
             **row,
             "project": last_part(row["project"] or ""),
-            "full_rate": row["context_rate"],
+            "window_share": row["context_rate"],
             "quiet_ms": row["last_at"] and ms_from_now(row["last_at"]),
         }
         for row in now.sessions
@@ -42,7 +42,7 @@ def layout(now: Activity) -> Page:
                     "project",
                     "cost_usd",
                     "context_tokens",
-                    "full_rate",
+                    "window_share",
                     "quiet_ms",
                     "title",
                     "model",

@@ -1,11 +1,11 @@
 """The weekly or monthly report."""
 
-from collections.abc import Sequence
 from datetime import date
 
-from ccwatch.render.cells import count_of, dollars, duration, last_part
-from ccwatch.render.page import Block, Chart, Figure, Note, Notes, Page, Table
-from ccwatch.reports.findings import LEAST_TURNS, Finding, tool_name
+from ccwatch.pages.shared import findings, wall_time
+from ccwatch.render.cells import count_of, dollars, last_part
+from ccwatch.render.page import Block, Chart, Figure, Page, Table
+from ccwatch.reports.findings import tool_name
 from ccwatch.reports.rollup import Rollup, Rows
 
 _MOST_SERIES = 5
@@ -48,19 +48,10 @@ def layout(report: Rollup) -> Page:
         ),
         Table("Slowest tools", ["tool", "calls", "total_ms", "p95_ms"], tools[0], "total_ms"),
         Table("Failing tools", ["tool", "calls", "errors", "error_rate"], tools[1], "errors"),
+        wall_time(report.time_ms or {}),
         findings(report.findings, has_enough_data=report.has_enough_data),
     ]
     return Page(report.label, subtitle, _figures(report), blocks, report.caveats)
-
-
-def findings(found: Sequence[Finding], *, has_enough_data: bool = True) -> Notes:
-    notes = []
-    for finding in found:
-        amounts = [dollars(finding.cost_usd)] if finding.cost_usd else []
-        amounts += [duration(finding.time_ms)] if finding.time_ms else []
-        notes.append(Note(finding.title, ", ".join(amounts), [finding.evidence, finding.advice]))
-    too_little = f"Too little data to tell: findings need {LEAST_TURNS} turns."
-    return Notes("Findings", notes, "Nothing stands out." if has_enough_data else too_little)
 
 
 def _figures(report: Rollup) -> list[Figure]:

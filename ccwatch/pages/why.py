@@ -1,6 +1,6 @@
 """Why it was dear."""
 
-from ccwatch.pages.rollup import findings
+from ccwatch.pages.shared import findings
 from ccwatch.render.cells import count_of, dollars, local_time, signed_dollars
 from ccwatch.render.page import Block, Figure, Note, Notes, Page, Table
 from ccwatch.reports.why import Explanation, Rows

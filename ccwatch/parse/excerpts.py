@@ -1,10 +1,12 @@
-"""A prompt's opening words, read for display from a transcript that still exists."""
+"""Content, read on request from a transcript that still exists, and never stored."""
 
 import re
+from collections.abc import Iterable, Iterator
 from mmap import mmap
 
-from ccwatch.parse.decode import decode_partial_line, text_of
+from ccwatch.parse.decode import decode_lines, decode_partial_line, text_of
 from ccwatch.parse.prompts import without_client_prefix
+from ccwatch.parse.values import stored_time
 
 _LENGTH = 200
 _COMMAND_MARKUP = re.compile(r"<command-message>.*?</command-message>|</?(?:command|bash)-\w+>")
@@ -24,3 +26,10 @@ def prompt_excerpt(transcript: mmap | bytes, uuid: str) -> str | None:
                 words = " ".join(_COMMAND_MARKUP.sub(" ", text[: 5 * _LENGTH]).split())
                 return words if len(words) <= _LENGTH else words[: _LENGTH - 1] + "…"
     return None
+
+
+def lines_between(lines: Iterable[bytes], since: str, until: str) -> Iterator[bytes]:
+    for line in lines:
+        times = (stored_time(row.timestamp or "") for row in decode_lines(memoryview(line)).rows)
+        if any(at and since <= at < until for at in times):
+            yield line.rstrip() + b"\n"

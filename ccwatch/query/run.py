@@ -10,7 +10,7 @@ from ccwatch.db import reader
 from ccwatch.db.failures import explained, primary_code
 from ccwatch.errors import UsageError
 from ccwatch.query import caveats, shadows, times
-from ccwatch.query.filters import Filters, resolve
+from ccwatch.query.filters import Filters, Selection, resolve
 from ccwatch.query.result import Result
 
 Parameters = Sequence[Any] | Mapping[str, Any]
@@ -19,10 +19,10 @@ Parameters = Sequence[Any] | Mapping[str, Any]
 class Scope:
     """One snapshot of the database under one set of filters, for any number of queries."""
 
-    def __init__(self, home: Home, db: reader.Reader, filters: Filters) -> None:
+    def __init__(self, home: Home, db: reader.Reader, filters: Filters | Selection) -> None:
         self.home = home
         self.db = db
-        self.selection = resolve(db, filters)
+        self.selection = resolve(db, filters) if isinstance(filters, Filters) else filters
         self.filtered = shadows.shadows(db, self.selection) if self.selection.given() else {}
         if self.filtered:
             db.create_temporary_views(self.filtered | shadows.views_over(self.filtered))
@@ -45,11 +45,11 @@ class Scope:
 
 
 @contextmanager
-def scope(home: Home, filters: Filters, label: str = "this report") -> Iterator[Scope]:
+def scope(home: Home, filters: Filters | Selection, label: str = "this report") -> Iterator[Scope]:
     """`label` names the SQL in messages."""
     try:
         with (
-            times.in_zone(filters.tz),
+            times.in_zone(filters.tz if isinstance(filters, Filters) else None),
             explained(home.database, "read"),
             closing(reader.connect(home.database)) as db,
         ):

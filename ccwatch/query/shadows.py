@@ -50,13 +50,16 @@ _CONDITIONS: dict[str, Mapping[str, str]] = {
         "agent": "coalesce(agent_type, 'main') = {}",
     },
     "limit_windows": {"since": "started_at >= {}", "until": "started_at < {}"},
+    "time_totals": _EVENT | {"session": "session_id = {}"},
     "turn_totals": {},
 }
 
 
-def _literal(value: str | datetime) -> str:
+def literal(value: object) -> str:
     """A view cannot have parameters."""
-    text = stored(value) if isinstance(value, datetime) else value
+    if value is None or isinstance(value, int | float):
+        return "NULL" if value is None else repr(value)
+    text = stored(value) if isinstance(value, datetime) else str(value)
     return "'" + text.replace("'", "''") + "'"
 
 
@@ -69,10 +72,10 @@ def _filtered(relation: str, conditions: Mapping[str, str], selection: Selection
     for name in selection.given():
         if name not in conditions:
             return f"SELECT * FROM {REFUSAL}{name}"
-        where.append(conditions[name].format(_literal(getattr(selection, name))))
+        where.append(conditions[name].format(literal(getattr(selection, name))))
     if relation in ("spend", "turns") and selection.since:
         first, end = _floor(selection.since), selection.until or "9999"
-        where.append(_BY_QUARTER.format(_literal(first), _literal(end)))
+        where.append(_BY_QUARTER.format(literal(first), literal(end)))
     return f"SELECT * FROM main.{relation} WHERE {' AND '.join(where)}"
 
 

@@ -80,6 +80,8 @@ def _parse(text: str) -> date | datetime:
     if (text and not _AGE.sub("", text)) or text == "now":
         seconds = sum(int(count) * _SECONDS[unit] for count, unit in _AGE.findall(text))
         return datetime.now(UTC) - timedelta(seconds=seconds)
+    if re.fullmatch(r"\d{9,10}(\.\d+)?", text):
+        return datetime.fromtimestamp(float(text), UTC)
     if re.fullmatch(r"\d{4}-\d\d-\d\d|\d{8}", text):
         return date.fromisoformat(text)
     return datetime.fromisoformat(text.upper())

@@ -90,6 +90,7 @@ _BY_UNIT: dict[str, Callable[[float], str]] = {
     "_tokens": compact,
     "_bytes": size,
     "_rate": "{:.1%}".format,
+    "_share": "{:.1%}".format,
     "_id": str,
 }
 

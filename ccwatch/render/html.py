@@ -22,7 +22,9 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(dollars=cells.dollars, heading=cells.heading, plain=cells.plain)
+    environment.filters.update(
+        dollars=cells.dollars, heading=cells.heading, plain=cells.plain, duration=cells.duration
+    )
     environment.globals.update(kind=lambda block: type(block).__name__, plot=_plot, grid=_grid)
     return environment
 

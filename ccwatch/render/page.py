@@ -29,7 +29,7 @@ class Table:
 
     def shares(self) -> list[float]:
         """Each row's bar, from 0 to 1."""
-        sizes = [max(row.get(self.bar or "") or 0, 0) for row in self.rows]
+        sizes = [max(row[self.bar] or 0, 0) if self.bar else 0 for row in self.rows]
         largest = max(sizes, default=0) or 1
         return [size / largest for size in sizes]
 
@@ -65,6 +65,25 @@ class Notes:
     if_empty: str | None = None
 
 
+@dataclass
+class Span:
+    #: Milliseconds from the timeline's start.
+    start_ms: int
+    end_ms: int
+    #: One of the timeline's `kinds`.
+    kind: str
+    label: str
+
+
+@dataclass
+class Timeline:
+    """Only HTML shows it."""
+
+    title: str
+    kinds: Sequence[str]
+    lanes: Sequence[tuple[str, Sequence[Span]]]
+
+
 Block = Table | Chart | Notes
 
 
@@ -75,6 +94,7 @@ class Page:
     figures: Sequence[Figure] = ()
     blocks: Sequence[Block] = ()
     caveats: Sequence[str] = ()
+    timeline: Timeline | None = None
     #: Label to address, for HTML.
     links: Mapping[str, str] = field(default_factory=dict)
 

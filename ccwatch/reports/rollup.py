@@ -12,6 +12,7 @@ from ccwatch.query.filters import Filters
 from ccwatch.query.run import Scope, scope
 from ccwatch.reports.findings import LEAST_TURNS, Finding, findings
 from ccwatch.reports.periods import Period
+from ccwatch.wall_clock import PARTS
 
 Rows = list[dict[str, Any]]
 
@@ -72,6 +73,8 @@ class Rollup:
     failing_agents: Rows
     slowest_tools: Rows
     failing_tools: Rows
+    #: Wall time by what it went to. None under a filter on agent or model, which time has not.
+    time_ms: dict[str, int] | None
     has_enough_data: bool
     findings: list[Finding]
     caveats: list[str]
@@ -191,10 +194,18 @@ def _gather(
         failing_agents=top("agent_errors", "errors > 0"),
         slowest_tools=top("tool_latency", "tool NOT IN ('Agent', 'Task')"),
         failing_tools=top("tool_errors", "errors > 0 AND tool NOT IN ('Agent', 'Task')"),
+        time_ms=_time(view),
         has_enough_data=has_enough_data,
         findings=findings(view) if has_enough_data else [],
         caveats=view.cost_caveats(),
     )
+
+
+def _time(view: Scope) -> dict[str, int] | None:
+    if view.selection.agent or view.selection.model:
+        return None
+    sums = ", ".join(f"coalesce(sum({part}_ms), 0) AS {part}" for part in PARTS)
+    return view.row(f"SELECT {sums} FROM time_breakdown")
 
 
 def _days(view: Scope, period: Period) -> Rows:

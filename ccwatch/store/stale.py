@@ -16,6 +16,7 @@ def quarter(time: str) -> str:
 QUARTER_TURNS = """stale_quarters q CROSS JOIN turns t ON t.thread_id = q.thread_id AND t.at >= q.at
     AND t.at < substr(q.at, 1, 14) || (substr(q.at, 15, 2) + 15)"""
 NEVER = "9999"
+EVENT_TABLES = ("prompts", "compactions", "api_failures")
 
 _MARK_SINCE = "ON CONFLICT (session_id) DO UPDATE SET since = min(since, excluded.since)"
 
@@ -29,8 +30,14 @@ def _mark_agents(row: str) -> str:
     return f"INSERT INTO stale_agents VALUES ({row}.session_id) ON CONFLICT DO NOTHING;"
 
 
-def _mark_prompt(row: str) -> str:
-    return f"INSERT INTO stale_sessions VALUES ({row}.session_id, {row}.at) {_MARK_SINCE};"
+def _event_trigger(table: str) -> str:
+    marks = (
+        f"INSERT INTO stale_sessions VALUES ({row}.session_id, {row}.at) {_MARK_SINCE};"
+        for row in ("old", "new")
+    )
+    return f"""CREATE TEMP TRIGGER {table}_moved AFTER UPDATE ON main.{table}
+        WHEN (old.thread_id, old.place_id, old.at) != (new.thread_id, new.place_id, new.at)
+        BEGIN {" ".join(marks)} END;"""
 
 
 # Inserts are found by their rowids, which is cheaper than a trigger. A merge can also move a row
@@ -55,9 +62,12 @@ BEGIN
     INSERT INTO stale_agents SELECT session_id FROM turns
         WHERE id = new.turn_id AND new.bucket = 'agent_dispatch' ON CONFLICT DO NOTHING;
 END;
-CREATE TEMP TRIGGER prompt_merged AFTER UPDATE ON main.prompts
-WHEN (old.thread_id, old.at) != (new.thread_id, new.at)
-BEGIN {_mark_prompt("old")} {_mark_prompt("new")} END;
+CREATE TEMP TRIGGER call_timed AFTER UPDATE OF run_ms ON main.tool_calls
+WHEN (old.run_ms, old.measured_wait_ms) IS NOT (new.run_ms, new.measured_wait_ms)
+BEGIN
+    INSERT INTO stale_sessions SELECT session_id, at FROM turns WHERE id = new.turn_id {_MARK_SINCE};
+END;
+{"".join(map(_event_trigger, EVENT_TABLES))}
 """
 
 
@@ -68,18 +78,18 @@ def install(db: sqlite3.Connection) -> None:
 def last_rowids(db: sqlite3.Connection) -> dict[str, int]:
     return {
         table: db.execute(f"SELECT coalesce(max(rowid), 0) FROM {table}").fetchone()[0]
-        for table in ("turns", "prompts")
+        for table in ("turns", *EVENT_TABLES)
     }
 
 
 def mark_inserted(db: sqlite3.Connection, after: dict[str, int]) -> None:
-    """Mark the turns and prompts added since `last_rowids` gave `after`."""
+    """Mark the turns and events added since `last_rowids` gave `after`."""
     mark_turns(db, "rowid > ?", [(after["turns"],)])
-    db.execute(
-        "INSERT INTO stale_sessions SELECT session_id, at FROM prompts WHERE rowid > :prompts "
-        + _MARK_SINCE,
-        after,
-    )
+    for table in EVENT_TABLES:
+        db.execute(
+            f"INSERT INTO stale_sessions SELECT session_id, at FROM {table} WHERE rowid > ? {_MARK_SINCE}",
+            [after[table]],
+        )
 
 
 def mark_turns(db: sqlite3.Connection, where: str, rows: Iterable[tuple[object, ...]]) -> None:

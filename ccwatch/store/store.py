@@ -15,7 +15,7 @@ from ccwatch.db.failures import explained
 from ccwatch.db.writer import Writer
 from ccwatch.facts import Cursor
 from ccwatch.resources import PARSER_VERSION
-from ccwatch.store import agents, projects, retraction, stale, timings, turns, unlogged
+from ccwatch.store import agents, projects, retraction, stale, time_totals, timings, turns, unlogged
 from ccwatch.store.merge import MERGES, merge
 
 #: `Facts` as it comes from a worker: table name to rows.
@@ -145,6 +145,7 @@ class Store:
         turns.refresh(db)
         agents.add_up(db)
         stale.mark_sessions_of_quarters(db)
+        time_totals.refresh(db)
         unlogged.refresh(db)
         projects.look_up_directories(db, self.machine)
         projects.refresh(db, self._config.aliases)

@@ -41,3 +41,17 @@ def test_in_pieces(source, claude, home, monkeypatch):
     monkeypatch.setattr(files, "_KEEP_STATE_FROM_BYTES", 0)
     final = contents(PUBLIC / source)
     assert in_pieces(final, claude, home, Random(source), 12) == clean_pass(final, claude, home)
+
+
+@pytest.mark.parametrize("source", ["claude-code-log", "claude-code-viewer", "irrlicht"])
+def test_every_session_can_be_profiled_without_hooks(source, history):
+    history.ingest(PUBLIC / source)
+    history.auto_ingest = False
+    for row in history.query("cost-by-session"):
+        figures = history.profiles.retro(
+            until="last", session=row["session_id"], save=False
+        ).figures
+        assert sum(figures["wall_breakdown_s"].values()) == pytest.approx(
+            figures["wall_time_s"], abs=1e-6
+        )
+        assert figures["estimated_token_cost_usd"] == pytest.approx(row["cost_usd"])

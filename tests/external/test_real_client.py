@@ -112,3 +112,29 @@ def test_as_a_plugin(also_installed, cli, record, home, scratch):
     assert count(home, "tool_timings") == count(home, "tool_calls") == 4
     stop_hooks = "SELECT count(*) FROM hook_runs WHERE event = 'Stop' GROUP BY at ORDER BY at DESC"
     assert select(home, stop_hooks)[0] == (2 + also_installed,)  # one is the harness's recorder
+
+
+def test_the_profile_skill(record, scratch, history):
+    (scratch / "scenario.py").write_text(
+        f"""
+import sys
+sys.path.insert(0, {str(HARNESS)!r})
+import run
+from mock_api import Reply, text, tool
+from scenarios import Print, Scenario
+
+prompts = ["/ccwatch:profile start live", "Wait. [[work]]", "/ccwatch:profile stop --format json"]
+work = [Reply([tool("Bash", command="sleep 1")]), Reply([text("Done.")]), Reply([text("Shown.")])]
+step = Print(prompts, ["--plugin-dir", {str(REPOSITORY)!r}])
+sys.exit(run.main([Scenario("profile", [step], {{"work": work}})]))
+"""
+    )
+    out = record(["profile"], "--keep-requests", script=scratch / "scenario.py")
+    figures = history.profiles.show("live").figures
+    assert figures["tool_exact_count_by_tool"] == {"Bash": 1}
+    assert figures["tool_time_sum_s"] == pytest.approx(1, abs=0.1)
+    requests = ledger.requests(out)[:-1]
+    true_s = sum(r["block_stop_ns"][-1] - r["received_ns"] for r in requests) / 1e9
+    assert figures["api_time_sum_s"] == pytest.approx(true_s, abs=0.05 * len(requests))
+    last_request = sorted((out / "requests").iterdir())[-1].read_text()
+    assert "wall_breakdown_s" in last_request and "character for" in last_request

@@ -103,3 +103,33 @@ def test_in_pieces(claude, home, monkeypatch, seed):
     monkeypatch.setattr(files, "_KEEP_STATE_FROM_BYTES", 0)
     final = contents(RECORDED)
     assert in_pieces(final, claude, home, Random(seed), 12) == clean_pass(final, claude, home)
+
+
+@pytest.fixture
+def profile_of(rows, history):
+    sessions = {
+        request["scenario"]: request["session_id"]
+        for request in reversed(ledger.requests(RECORDED))
+    }
+    return lambda scenario: history.profiles.retro(until="last", session=sessions[scenario]).figures
+
+
+@pytest.mark.parametrize(
+    ("scenario", "longest_s"), [("parallel-tools", 4), ("mcp", 2), ("subagents-parallel", 1.9)]
+)
+def test_overlapping_work_counts_once(profile_of, scenario, longest_s):
+    """`longest_s` is the scripted time for which some tool has to run."""
+    figures = profile_of(scenario)
+    parts = figures["wall_breakdown_s"]
+    assert sum(parts.values()) == pytest.approx(figures["wall_time_s"], abs=1e-9)
+    assert (
+        parts["api"] + parts["tool"] < figures["api_time_sum_s"] + figures["tool_time_sum_s"] - 0.4
+    )
+    assert longest_s - 1 < parts["tool"] < longest_s + 0.3
+
+
+def test_the_wait_for_permission_is_no_tool_time(profile_of):
+    """Eight seconds for the approval and two for the refusal; the only slow tool sleeps for one."""
+    parts = profile_of("interactive")["wall_breakdown_s"]
+    assert parts["permission"] == pytest.approx(9.9, abs=0.2)
+    assert parts["tool"] < 1.3

@@ -1,0 +1,37 @@
+"""Blocks that several pages have."""
+
+from collections.abc import Mapping, Sequence
+
+from ccwatch.render.cells import dollars, duration
+from ccwatch.render.page import Note, Notes, Table
+from ccwatch.reports.findings import LEAST_TURNS, Finding
+
+PART_NAMES = {
+    "api": "API",
+    "tool": "Tools",
+    "permission": "Waiting for permission",
+    "overhead": "Between steps",
+    "user": "User thinking",
+    "idle": "Idle",
+}
+
+
+def wall_time(ms_by_part: Mapping[str, float], basis: Mapping[str, str] | None = None) -> Table:
+    wall_ms = sum(ms_by_part.values())
+    rows = [
+        {"": name, "time_ms": ms, "share": ms / wall_ms, "known": (basis or {}).get(part)}
+        for part, name in PART_NAMES.items()
+        if (ms := ms_by_part.get(part, 0)) > 1
+    ]
+    columns = ["", "time_ms", "share", *(["known"] if basis else [])]
+    return Table("Where the time went", columns, rows, "time_ms", is_wide=True)
+
+
+def findings(found: Sequence[Finding], *, has_enough_data: bool = True) -> Notes:
+    notes = []
+    for finding in found:
+        amounts = [dollars(finding.cost_usd)] if finding.cost_usd else []
+        amounts += [duration(finding.time_ms)] if finding.time_ms else []
+        notes.append(Note(finding.title, ", ".join(amounts), [finding.evidence, finding.advice]))
+    too_little = f"Too little data to tell: findings need {LEAST_TURNS} turns."
+    return Notes("Findings", notes, "Nothing stands out." if has_enough_data else too_little)

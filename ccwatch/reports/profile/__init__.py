@@ -1,0 +1,1 @@
+"""Where the time and money of a stretch of one session went."""

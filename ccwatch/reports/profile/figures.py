@@ -1,0 +1,353 @@
+"""A profile's figures, under the keys of claude-code-profiler's profile.json."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import pairwise
+from typing import Any
+
+from ccwatch import config
+from ccwatch.config import Home
+from ccwatch.db.pricing import cost_sql
+from ccwatch.errors import UsageError
+from ccwatch.models import canonical
+from ccwatch.query.filters import Selection
+from ccwatch.query.run import Scope, scope
+from ccwatch.query.shadows import literal
+from ccwatch.reports.profile.timeline import Step, Timeline, to_ms
+from ccwatch.reports.profile.window import Window
+from ccwatch.wall_clock import API, PARTS, PERMISSION, TOOL
+
+Json = dict[str, Any]
+
+_BYTES_PER_TOKEN = 4
+_BUCKET_KEYS = {
+    "bash": "bash",
+    "docker_pull": "docker_pull",
+    "docker_build": "docker_build",
+    "dataset_dl": "dataset_download",
+    "checkpoint_dl": "checkpoint_download",
+    "benchmark_run": "benchmark_run",
+    "test": "test",
+}
+_TOKENS = (
+    "input_tokens, output_tokens, cache_write_tokens, cache_write_1h_tokens, cache_read_tokens"
+)
+_TURNS = f"""
+SELECT id, at, model, agent_type, thread_id, invocation_id, stop_reason, is_fast, is_batch, web_searches,
+    web_fetches, thinking_blocks, thinking_bytes, {_TOKENS}, {cost_sql("turns")} AS cost_usd
+FROM turns ORDER BY at"""
+_UNLOGGED = f"""
+SELECT NULL AS id, at, model, 'unlogged' AS agent_type, NULL AS thread_id, NULL AS invocation_id,
+    {_TOKENS}, {cost_sql("u", is_one_request=False)} AS cost_usd
+FROM unlogged_spend u"""
+
+
+@dataclass
+class Profile:
+    window: Window
+    #: The JSON.
+    figures: Json
+    timeline: Timeline
+    #: What happened in the window, for an export.
+    events: list[Json]
+    hook_events: list[Json]
+    transcripts: list[str]
+    caveats: list[str]
+
+
+def profile(
+    home: Home,
+    window: Window,
+    until: str,
+    idle_after_ms: int,
+    prices: Sequence[Mapping[str, Any]] = (),
+) -> Profile:
+    """`until` is the window's end, or now. `prices` are entries as in config.toml."""
+    since = datetime.fromisoformat(window.started_at)
+    selection = Selection(since, datetime.fromisoformat(until), None, window.session_id, None, None)
+    with scope(home, selection) as view:
+        if prices:
+            _override_prices(view, home, prices)
+        timeline = Timeline(view.db, window.session_id, window.started_at, until, idle_after_ms)
+        turns, unlogged = view.rows(_TURNS), view.rows(_UNLOGGED)
+        calls = view.rows("SELECT * FROM tool_calls ORDER BY at")
+        prompts = view.rows("SELECT at, kind, command FROM prompts ORDER BY at")
+        compactions = view.rows(
+            "SELECT at, cause, pre_tokens, post_tokens, duration_ms FROM compactions"
+        )
+        files = view.rows(
+            """SELECT path, agent_id FROM threads CROSS JOIN files ON files.thread_id = threads.id
+            WHERE session_id = ? ORDER BY agent_id, mtime_ns DESC""",
+            [window.session_id],
+        )
+        figures = {
+            **_identity(window, until, turns, files),
+            **_times(timeline),
+            **_tools(timeline, calls),
+            **_money(timeline, turns, unlogged),
+            **_counts(view, turns, calls, compactions),
+            "user_prompts": len(prompts),
+            "subagent_files": len({turn["thread_id"] for turn in turns if turn["invocation_id"]}),
+            "stretches": _stretches(window, until, timeline, turns + unlogged),
+        }
+        events = [
+            *_events("turn_end", turns, "at model agent_type input_tokens output_tokens cost_usd"),
+            *_events(
+                "tool_end",
+                calls,
+                "at tool_use_id tool program bucket status wall_ms run_ms wait_ms",
+            ),
+            *_events("user_prompt", prompts, "at kind command"),
+            *_events("compaction", compactions, "at cause pre_tokens post_tokens duration_ms"),
+            *_events("mark", window.marks, "at label"),
+        ]
+        uncovered = figures["cost_uncovered_models"]
+        caveats = [c for c in view.cost_caveats() if uncovered or not c.startswith("No price")]
+        return Profile(
+            window,
+            figures,
+            timeline,
+            sorted(events, key=lambda event: event["at"]),
+            view.rows(
+                "SELECT at, ended_at, tool, program, agent_type, run_ms FROM tool_timings ORDER BY at"
+            ),
+            [file["path"] for file in files],
+            caveats,
+        )
+
+
+def _override_prices(view: Scope, home: Home, prices: Sequence[Mapping[str, Any]]) -> None:
+    """A name that is no model's, such as `opus`, stands for every model that contains it."""
+    from ccwatch.config.prices import periods
+
+    known = {
+        row[0]
+        for row in view.db.execute("SELECT model FROM spend UNION SELECT model FROM price_periods")
+    }
+    entries = []
+    for entry in prices:
+        name = canonical(entry["model"])[0]
+        models = [name] if name in known else [model for model in known if name in model]
+        if not models:
+            raise UsageError(f"--prices: no model is called {name!r}")
+        entries.append({**entry, "model": models})
+    rows = periods([*config.load(home).prices, *entries])
+    values = ", ".join(f"({', '.join(map(literal, row))})" for row in rows)
+    select = f"SELECT * FROM main.price_periods WHERE false UNION ALL VALUES {values}"
+    view.db.create_temporary_views({"price_periods": select})
+
+
+def _events(kind: str, rows: Iterable[Mapping[str, Any]], names: str) -> list[Json]:
+    return [{"event": kind, **{name: row[name] for name in names.split()}} for row in rows]
+
+
+def _identity(window: Window, until: str, turns: list[Json], files: list[Json]) -> Json:
+    return {
+        "version": 1,
+        "id": window.id,
+        "name": window.name,
+        "tags": window.tags,
+        "note": window.note,
+        "marks": window.marks,
+        "session_id": window.session_id,
+        "transcript_path": next((file["path"] for file in files if not file["agent_id"]), None),
+        "cwd": window.cwd,
+        "git": window.git,
+        "env": window.env,
+        "started_at": window.started_at,
+        "stopped_at": until,
+        "model_at_start": window.model,
+        "models": sorted({turn["model"] for turn in turns}),
+    }
+
+
+def _seconds_by(steps: Iterable[Step], name: Callable[[Step], str]) -> dict[str, float]:
+    totals: Counter[str] = Counter()
+    for step in steps:
+        totals[name(step)] += step.end - step.start
+    return {key: ms / 1000 for key, ms in totals.most_common()}
+
+
+def _seconds(steps: Iterable[Step]) -> float:
+    return sum(step.end - step.start for step in steps) / 1000
+
+
+def _basis(steps: list[Step]) -> str:
+    kinds = {bool(step.is_measured) for step in steps}
+    return "partly measured" if len(kinds) == 2 else "measured" if kinds == {True} else "inferred"
+
+
+def _times(timeline: Timeline) -> Json:
+    parts = timeline.breakdown_ms(timeline.start, timeline.end)
+    path = timeline.critical_path_ms()
+    steps = {
+        kind: [step for step in timeline.work if step.kind == kind]
+        for kind in (API, PERMISSION, TOOL)
+    }
+    requests = [step for step in steps[API] if step.id is not None]
+    return {
+        "wall_time_s": (timeline.end - timeline.start) / 1000,
+        "wall_breakdown_s": {part: ms / 1000 for part, ms in parts.items()},
+        "time_basis": dict.fromkeys(PARTS, "inferred")
+        | {PARTS[k]: _basis(v) for k, v in steps.items()},
+        "active_time_user_s": parts["user"] / 1000,
+        "active_time_cli_s": (parts["api"] + parts["tool"] + parts["overhead"]) / 1000,
+        "idle_or_wait_time_s": (parts["idle"] + parts["permission"]) / 1000,
+        "critical_path_s": path.total() / 1000,
+        "api_time_sum_s": _seconds(requests),
+        "api_time_critical_path_s": path["api"] / 1000,
+        "api_time_by_model_s": _seconds_by(requests, lambda step: step.label),
+        "api_time_by_query_source_s": _seconds_by(
+            requests, lambda s: timeline.lanes[s.thread_id].source
+        ),
+        "tool_time_sum_s": _seconds(steps[TOOL]),
+        "tool_time_critical_path_s": path["tool"] / 1000,
+    }
+
+
+def _tools(timeline: Timeline, calls: list[Json]) -> Json:
+    steps = [step for step in timeline.work if step.kind == TOOL]
+    by_bucket = _seconds_by(steps, lambda step: step.bucket or "")
+    by_source = defaultdict(list)
+    for step in steps:
+        by_source[timeline.lanes[step.thread_id].source].append(step)
+
+    def count_by_tool(is_counted: Callable[[Json], object]) -> dict[str, int]:
+        return dict(Counter(call["tool"] for call in calls if is_counted(call)).most_common())
+
+    return {
+        "tool_time_by_bucket_s": by_bucket,
+        "tool_time_by_bucket_by_source_s": {
+            source: _seconds_by(own, lambda step: step.bucket or "")
+            for source, own in by_source.items()
+        },
+        "tool_time_by_tool_s": _seconds_by(steps, lambda step: step.label.partition(" (")[0]),
+        "tool_time_by_tool_note": (
+            "Exact times were measured by hooks. Approximate ones run from call to result, less known "
+            "waits, and include queueing. A subagent's time is that of its own requests and tools."
+        ),
+        "tool_count_by_tool": count_by_tool(lambda _: True),
+        "tool_exact_count_by_tool": count_by_tool(lambda call: call["run_ms"] is not None),
+        "tool_approx_count_by_tool": count_by_tool(lambda call: call["run_ms"] is None),
+        "tool_success_count_by_tool": count_by_tool(lambda call: call["status"] == "ok"),
+        "tool_failure_count_by_tool": count_by_tool(lambda call: call["status"] == "error"),
+        **{f"{key}_time_s": by_bucket.get(bucket, 0.0) for bucket, key in _BUCKET_KEYS.items()},
+    }
+
+
+def _total(rows: Iterable[Json], column: str) -> Any:
+    return sum(row[column] or 0 for row in rows)
+
+
+def _money(timeline: Timeline, turns: list[Json], unlogged: list[Json]) -> Json:
+    spend = turns + unlogged
+
+    def source(row: Json) -> str:
+        return timeline.lanes[row["thread_id"]].source if row["thread_id"] else "auxiliary"
+
+    def by(name: Callable[[Json], str], *, count_agents: bool = False) -> Json:
+        groups = defaultdict(list)
+        for row in spend:
+            groups[name(row)].append(row)
+        return {
+            key: {
+                "input": _total(rows, "input_tokens"),
+                "output": _total(rows, "output_tokens"),
+                "cache_creation": _total(rows, "cache_write_tokens"),
+                "cache_read": _total(rows, "cache_read_tokens"),
+                "calls": sum(row["id"] is not None for row in rows),
+                "cost": None
+                if all(row["cost_usd"] is None for row in rows)
+                else _total(rows, "cost_usd"),
+                **(
+                    {"agents": len({row["invocation_id"] for row in rows} - {None})}
+                    if count_agents
+                    else {}
+                ),
+            }
+            for key, rows in sorted(groups.items(), key=lambda group: -_total(group[1], "cost_usd"))
+        }
+
+    fresh, written, read, for_an_hour = (
+        _total(spend, f"{kind}_tokens")
+        for kind in ("input", "cache_write", "cache_read", "cache_write_1h")
+    )
+    return {
+        "api_call_count": len(turns),
+        "api_call_count_by_source": dict(Counter(map(source, turns))),
+        "total_input_tokens": fresh,
+        "total_output_tokens": _total(spend, "output_tokens"),
+        "cache_read_tokens": read,
+        "cache_creation_tokens": written,
+        "cache_creation_5m_tokens": written - for_an_hour,
+        "cache_creation_1h_tokens": for_an_hour,
+        "cache_hit_ratio": read / (fresh + written + read) if fresh + written + read else None,
+        "estimated_token_cost_usd": _total(spend, "cost_usd"),
+        "unlogged_cost_usd": _total(unlogged, "cost_usd"),
+        "cost_uncovered_models": sorted({row["model"] for row in spend if row["cost_usd"] is None}),
+        "cost_disclaimer": "API list prices, not a subscription's bill.",
+        "tokens_cost_by_model": by(lambda row: row["model"]),
+        "tokens_cost_by_query_source": by(source),
+        "tokens_cost_by_agent_type": by(lambda row: row["agent_type"], count_agents=True),
+    }
+
+
+def _counts(view: Scope, turns: list[Json], calls: list[Json], compactions: list[Json]) -> Json:
+    failures = view.row(
+        "SELECT count(*) AS n, count(*) FILTER (WHERE NOT is_final) AS retried FROM api_failures"
+    )
+    runs = view.row("SELECT count(*) AS n FROM agent_invocations WHERE tool_call_id IS NOT NULL")
+    return {
+        "api_error_count": failures["n"],
+        "retry_count": failures["retried"],
+        "tool_result_tokens_est": _total(calls, "result_bytes") // _BYTES_PER_TOKEN,
+        "thinking_blocks": _total(turns, "thinking_blocks"),
+        "thinking_text_chars": _total(turns, "thinking_bytes"),
+        "turns": len(turns),
+        "debug_turns": len({call["turn_id"] for call in calls}),
+        "sidechain_turns": sum(turn["agent_type"] != "main" for turn in turns),
+        "tool_calls": len(calls),
+        "subagent_calls": runs["n"],
+        "stop_reason_counts": dict(
+            Counter(turn["stop_reason"] for turn in turns if turn["stop_reason"])
+        ),
+        "server_tool_use_counts": {
+            "web_search_requests": _total(turns, "web_searches"),
+            "web_fetch_requests": _total(turns, "web_fetches"),
+        },
+        "service_tier_counts": dict(
+            Counter("batch" if t["is_batch"] else "standard" for t in turns)
+        ),
+        "speed_counts": dict(Counter("fast" if turn["is_fast"] else "standard" for turn in turns)),
+        "compaction_count": len(compactions),
+        "compaction_time_s": _total(compactions, "duration_ms") / 1000,
+        "pre_compaction_tokens": _total(compactions, "pre_tokens"),
+        "post_compaction_tokens": _total(compactions, "post_tokens"),
+        "lines_added": _total(calls, "lines_added"),
+        "lines_removed": _total(calls, "lines_removed"),
+    }
+
+
+def _stretches(window: Window, until: str, timeline: Timeline, spend: list[Json]) -> list[Json]:
+    """Each is named after the mark that opens it."""
+    marks = [mark for mark in window.marks if window.started_at <= mark["at"] <= until]
+    points = [{"at": window.started_at, "label": "(start)"}, *marks, {"at": until}] if marks else []
+    stretches = []
+    for first, last in pairwise(points):
+        start, end = to_ms(first["at"]), to_ms(last["at"])
+        own = [row for row in spend if first["at"] <= row["at"] < last["at"]]
+        stretches.append(
+            {
+                "label": first["label"],
+                "started_at": first["at"],
+                "wall_time_s": (end - start) / 1000,
+                "wall_breakdown_s": {
+                    p: ms / 1000 for p, ms in timeline.breakdown_ms(start, end).items()
+                },
+                "turns": sum(row["id"] is not None for row in own),
+                "cost_usd": _total(own, "cost_usd"),
+            }
+        )
+    return stretches

@@ -1,0 +1,30 @@
+"""Writes profile windows and their marks."""
+
+import json
+import sqlite3
+from collections.abc import Mapping
+from typing import Any
+
+
+def add(db: sqlite3.Connection, window: Mapping[str, Any]) -> bool:
+    """False if it is an open window and the session has one already."""
+    values = {name: json.dumps(v) if isinstance(v, dict) else v for name, v in window.items()}
+    columns, marks = ", ".join(values), ", ".join(f":{name}" for name in values)
+    query = f"INSERT INTO profiles ({columns}) VALUES ({marks}) ON CONFLICT DO NOTHING"
+    return bool(db.execute(query, values).rowcount)
+
+
+def mark(db: sqlite3.Connection, profile_id: str, at: str, label: str) -> None:
+    db.execute("INSERT OR IGNORE INTO profile_marks VALUES (?, ?, ?)", [profile_id, at, label])
+
+
+def close(db: sqlite3.Connection, profile_id: str, at: str) -> None:
+    query = (
+        "UPDATE profiles SET stopped_at = max(?, started_at) WHERE id = ? AND stopped_at IS NULL"
+    )
+    db.execute(query, [at, profile_id])
+
+
+def remove(db: sqlite3.Connection, profile_id: str) -> None:
+    db.execute("DELETE FROM profile_marks WHERE profile_id = ?", [profile_id])
+    db.execute("DELETE FROM profiles WHERE id = ?", [profile_id])
