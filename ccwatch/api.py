@@ -19,7 +19,7 @@ from ccwatch.query.run import Parameters, run, scope
 from ccwatch.query.saved import SavedQuery
 
 if TYPE_CHECKING:
-    from ccwatch.profiles import Profiles
+    from ccwatch.profiles.manager import Profiles
     from ccwatch.reports.rollup import Rollup
     from ccwatch.reports.why import Explanation
 
@@ -119,7 +119,7 @@ class History:
     @property
     def profiles(self) -> "Profiles":
         """Windows over a session, and where their time and money went."""
-        from ccwatch.profiles import Profiles
+        from ccwatch.profiles.manager import Profiles
 
         return Profiles(self.home, self.refresh)
 

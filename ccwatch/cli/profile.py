@@ -14,7 +14,7 @@ from ccwatch.query.times import in_zone
 from ccwatch.render.cells import count_of, duration, plain
 
 if TYPE_CHECKING:
-    from ccwatch.profiles import Profiles
+    from ccwatch.profiles.manager import Profiles
     from ccwatch.reports.profile.figures import Profile
 
 _SESSION = click.option(
