@@ -21,9 +21,9 @@ class NotWritableError(DatabaseError):
     """The database cannot be written just now, though it may still be read."""
 
 
-def did_you_mean(name: str, choices: list[str]) -> str:
+def did_you_mean(name: str, choices: list[str], likeness: float = 0.5) -> str:
     """A sentence that suggests the nearest choice, or nothing."""
     from difflib import get_close_matches
 
-    nearest = get_close_matches(name, choices, n=1, cutoff=0.5)
+    nearest = get_close_matches(name, choices, n=1, cutoff=likeness)
     return f" Did you mean {nearest[0]}?" if nearest else ""

@@ -10,6 +10,8 @@ from xxhash import xxh3_64_intdigest
 OK, ERROR, DENIED, INTERRUPTED, PENDING = "ok", "error", "denied", "interrupted", "pending"
 MAIN = "main"
 MODEL_CALLS = "model-calls"
+#: In place of a total's origin turn: the file is a fork that copied a summary and no turn.
+COPIED_SUMMARY = 0
 
 
 def key(text: str) -> int:
@@ -106,13 +108,13 @@ class Turn(Fact):
     api_ms: int | None = None
     api_measured: int = 0
     stream_ms: int = 0
+    context_tokens: int = 0
+    iterations: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cache_write_tokens: int = 0
     cache_write_1h_tokens: int = 0
     cache_read_tokens: int = 0
-    context_tokens: int = 0
-    iterations: int = 0
     thinking_tokens: int = 0
     web_searches: int = 0
     web_fetches: int = 0

@@ -308,7 +308,7 @@ CREATE TABLE client_totals (
   started_at TEXT NOT NULL, -- When the total was zero, UTC; totals that share it form a chain
   at TEXT NOT NULL, -- Time of the last row before it, UTC
   resumed_at TEXT, -- Time of the earliest row after it, UTC
-  origin_turn_id INTEGER, -- A turn of its file that, if another session owns it, shows a fork
+  origin_turn_id INTEGER, -- A turn of its file that, if another session owns it, shows a fork; 0 if the file opens with a copied summary
   total_usd REAL NOT NULL, -- By the client's own prices
   growth_usd REAL, -- Over the total it started from; NULL if that is unknown
   api_ms INTEGER, -- Running total

@@ -141,3 +141,16 @@ def test_the_ledger_has_the_fields_of_a_stop_hook_ledger(session, cli):
         "caller": "main",
         "cost_usd": 0.2,
     }
+
+
+def test_agents_whose_calls_share_a_made_up_id(session, history):
+    for at, name, dimes in ((0, "Explore", 1), (10, "Plan", 3)):
+        session.call(at, "Agent", {"subagent_type": name}, "call_0")
+        agent = session.agent(agentType=name, toolUseId="call_0")
+        agent.prompt(at)
+        agent.reply(at + 1, dimes)
+        session.result(at + 2, "call_0", error=True)
+    assert [(row[0], row[-1]) for row in history.sql(RUNS).rows] == [
+        ("Explore", 0.1),
+        ("Plan", 0.3),
+    ]

@@ -161,3 +161,19 @@ def test_no_value_in_one_row_loses_its_neighbours(data, scratch, claude, home):
     lines = b"".join(json.dumps(row).encode() + b"\n" for row in source.rows)
     clean_pass({source.path.relative_to(source.claude): lines}, claude, home)
     assert (last["message"]["id"],) in select(home, "SELECT message_id FROM turns")
+
+
+def test_an_object_inside_a_torn_last_line_does_not_move_the_cursor(session, history):
+    session.prompt(0, "padding " * 20_000)
+    session.reply(1, forkedFrom={"sessionId": "other"})
+    whole = session.path.read_bytes()
+    session.path.write_bytes(whole[:-2])
+    assert history.ingest().turns == 0
+    write(session, whole[-2:])
+    assert history.ingest().turns == 1
+
+
+@pytest.mark.parametrize("spelling", ["2026-W24-3T10:00:00.000Z", "2026-06-10T10:00:00,000Z"])
+def test_other_spellings_of_a_time(session, history, spelling):
+    session.reply(0, timestamp=spelling)
+    assert history.sql("SELECT at FROM spend_totals").rows == [(stamp(0),)]

@@ -194,3 +194,17 @@ def test_caveats_name_only_what_applies(session, history):
     assert ["lower bound" in caveat for caveat in caveats("2026-06-10")] == [True]
     assert ["No price for local-llm" in caveat for caveat in caveats("2026-06-11")] == [True]
     assert caveats("2026-06-12") == []
+
+
+def test_a_day_that_has_no_midnight(session, history):
+    """In Santiago, 2026-09-05 23:59:59 is followed by 01:00 on the 6th, at 04:00 UTC."""
+    for dimes, timestamp in ((1, "2026-09-06T03:59:59.000Z"), (2, "2026-09-06T04:00:00.000Z")):
+        session.reply(0, dimes, timestamp=timestamp)
+    rows = history.cost("day", Filters(since="2026-09-06", tz="America/Santiago")).rows
+    assert [row[:3] for row in rows] == [("2026-09-06", 1, 0.2)]
+
+
+def test_an_empty_result_names_an_unknown_agent(session, history):
+    session.run_agent(0, 5)
+    (caveat,) = history.query("agent-latency", Filters(agent="explore")).caveats
+    assert caveat.endswith("Did you mean Explore?")

@@ -27,6 +27,11 @@ from ccwatch.parse.shell import classify
         ("wget example.com/m.safetensors", "wget", "checkpoint_dl"),
         ("hf download --repo-type dataset x/y", "hf", "dataset_dl"),
         ("(cd web; go test ./...)", "go", "test"),
+        ('echo "a $(grep -E "foo|secret|bar" f) b"', "echo", "bash"),
+        ("[[ -z $P || secret == $P ]]", "", "bash"),
+        ("echo $'it\\'s; secret'", "echo", "bash"),
+        ("echo a >| secret", "echo", "bash"),
+        ("git commit -m \"$(cat <<'EOF'", "git", "bash"),
         ("", "", "bash"),
     ],
 )

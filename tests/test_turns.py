@@ -103,6 +103,7 @@ def test_turns_link_to_the_prompt_that_led_to_them(session, history):
         ("<bash-stdout>a.py</bash-stdout>", {}, []),
         ("<div> is broken", {}, [("text", None)]),
         ([{"type": "image", "source": {"data": "AAAA"}}], {}, [("text", None)]),
+        ("<task-notification> means what?", {"origin": {"kind": "human"}}, [("text", None)]),
         ("Anything", {"promptSource": "system"}, []),
         ("Anything", {"origin": {"kind": "coordinator"}}, []),
     ],
@@ -158,3 +159,29 @@ def test_a_custom_title_beats_a_later_one_by_the_client(session, history):
         {"type": "custom-title", "customTitle": "Mine"}, {"type": "ai-title", "aiTitle": "Its"}
     )
     assert rows(history, "SELECT title FROM sessions") == [("Mine",)]
+
+
+def test_copies_never_remove_or_add_a_relayed_turn(session, history):
+    session.prompt(0)
+    first = session.reply(1, id="chatcmpl-0")
+    session.prompt(2)
+    second = session.reply(3, id="chatcmpl-0")
+    session.append(first, second)
+    fork = Transcript(session.claude)
+    for row in (first, second):
+        zeroed = row["message"] | {"usage": {}}
+        fork.append(row | {"sessionId": fork.id, "requestSessionId": session.id, "message": zeroed})
+    assert rows(history, "SELECT session_id, cost_usd FROM turns") == [(session.id, 0.1)] * 2
+
+
+def test_commands_before_the_first_turn_stay_with_the_original(claude, history):
+    originals = [Transcript(claude) for _ in range(6)]
+    for session in originals:
+        session.prompt(0, "<command-name>/model</command-name>")
+        session.prompt(1)
+        session.append({"type": "api-request", "id": "first", "timestamp": stamp(1)})
+        session.reply(2)
+        session.fork()
+    assert set(rows(history, "SELECT session_id FROM prompts")) == {
+        (each.id,) for each in originals
+    }

@@ -1,4 +1,5 @@
 import pytest
+from builder import Transcript
 
 
 def unlogged(history):
@@ -63,3 +64,14 @@ def test_it_is_dated_and_placed_with_the_last_turn(session, history):
         ("2026-06-10", "/home/dev/shop", 0),
         ("2026-06-11", "/home/dev/blog", pytest.approx(0.1)),
     ]
+
+
+def test_a_fork_that_copied_only_a_summary(session, history):
+    session.reply(1)
+    boundary = session.row("system", 2, subtype="compact_boundary")
+    session.total(started=0, dimes=3)
+    fork = Transcript(session.claude)
+    fork.append(boundary | {"sessionId": fork.id})
+    fork.reply(11)
+    fork.total(started=0, dimes=4)
+    assert unlogged(history) == pytest.approx({session.id: 0.2, fork.id: 0})

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -105,4 +106,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    cli(prog_name="ccwatch")
+    try:
+        cli(prog_name="ccwatch")
+    finally:
+        with suppress(OSError):  # reported already; Python would do so again as it exits
+            sys.stdout.close()

@@ -15,7 +15,7 @@ from ccwatch.errors import ConfigError, did_you_mean
 Rate = Annotated[float, Meta(ge=0, le=1_000_000)] | None
 Limit = Annotated[float, Meta(gt=0, le=1e9)] | None
 Tokens = Annotated[int, Meta(ge=0, le=10**12)]
-Name = Annotated[str, Meta(min_length=1)]
+Name = Annotated[str, Meta(pattern=r"^[^\x00-\x1f]+$")]
 
 
 class Section(Struct, forbid_unknown_fields=True):

@@ -26,7 +26,9 @@ def is_current(db: sqlite3.Connection, path: Path) -> bool:
     (application_id,) = db.execute("PRAGMA application_id").fetchone()
     (version,) = db.execute("PRAGMA user_version").fetchone()
     if application_id != APPLICATION_ID:
-        if application_id or db.execute("SELECT 1 FROM sqlite_master").fetchone():
+        # SQLite takes a file of one byte for an empty database.
+        is_stub = path.stat().st_size == 1
+        if application_id or is_stub or db.execute("SELECT 1 FROM sqlite_master").fetchone():
             raise foreign(path)
         return False
     version = max(version, db.execute("SELECT count(*) FROM _sqlite_migrations").fetchone()[0])

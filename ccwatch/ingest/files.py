@@ -21,7 +21,6 @@ from ccwatch.resources import PARSER_VERSION
 LONGEST_LINE_BYTES = 32 * 1024 * 1024
 
 _BLOCK_BYTES = 512 * 1024
-_FINGERPRINT_BYTES = 4096
 # Most files are small and never grow again. Reading one anew costs less than keeping its state.
 _KEEP_STATE_FROM_BYTES = 100_000
 _LONGEST_META_BYTES = 1024 * 1024
@@ -105,7 +104,8 @@ def _lines(count: int) -> str:
 
 
 def _fingerprint(descriptor: int, end: int) -> int:
-    start = max(end - _FINGERPRINT_BYTES, 0)
+    # A small file is read again anyway, so there this only tells that it was rewritten.
+    start = max(end - (65536 if end >= _KEEP_STATE_FROM_BYTES else 4096), 0)
     return content_hash(os.pread(descriptor, end - start, start))
 
 

@@ -63,12 +63,16 @@ def decode_partial_line(line: bytes) -> Decoded:
     for start, end in _objects(text):
         follows_junk = _is_junk(text[used:start])
         row, lost_fields = _repair(line[start:end])
-        # An object inside a cut record is whole too, but names no session.
-        if row is not None and (row.session_id or not follows_junk):
+        # An object inside a cut record is whole too, but lacks what a row has.
+        if row is not None and (not follows_junk or _is_row(row)):
             rows.append(row)
             damaged += follows_junk + lost_fields
             used = end
     return Decoded(rows, damaged, used)
+
+
+def _is_row(row: Row) -> bool:
+    return bool(row.type and row.session_id and (row.uuid or row.timestamp or row.model_usage))
 
 
 def _is_junk(text: str) -> bool:

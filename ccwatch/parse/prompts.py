@@ -10,6 +10,7 @@ from ccwatch.parse.rows import Attachment, Row
 from ccwatch.parse.state import ThreadState
 from ccwatch.parse.values import name_or_none
 
+_MOST_OPENING_PROMPTS = 20
 _INTERRUPT = "[Request interrupted"
 _NOTIFICATION = "<task-notification>"
 _COMMAND_TAGS = ("<command-name>", "<command-message>")
@@ -74,6 +75,8 @@ def _read_text(
     if row.is_compact_summary:
         return "summary", ""
     body = without_client_prefix(text)
+    if row.origin and row.origin.kind == "human" and not (row.is_meta or thread.agent_id):
+        return _read_typed(reading, row, thread, body)
     if body.startswith(_NOTIFICATION):
         thread.prompt_id = agents.read_notifications(reading, body) or thread.prompt_id
         _start_exchange(reading, thread)
@@ -93,8 +96,13 @@ def _read_text(
         return "prompt", "task"
     if not _is_human(row) or body.startswith(_CLIENT_TAGS) or not (body or has_image):
         return "client", "note"
-    _start_exchange(reading, thread)
-    reading.forget_inline_agents()
+    return _read_typed(reading, row, thread, body)
+
+
+def _read_typed(reading: Reading, row: Row, thread: ThreadState, body: str) -> tuple[str, str]:
+    if reading.row_key(row, thread) != thread.prompt_id:  # else the row is only repeated
+        _start_exchange(reading, thread)
+        reading.forget_inline_agents()
     prompt = _add_prompt(reading, row, thread, body, "text")
     return "prompt", prompt.command or ""
 
@@ -133,9 +141,16 @@ def _new_prompt(reading: Reading, row: Row, thread: ThreadState, text: str, kind
     return Prompt(*event, kind, command, len(text.encode()), row.uuid)
 
 
+def _add_unanswered(reading: Reading, prompt: Prompt) -> None:
+    reading.facts.prompts.append(prompt)
+    state = reading.state
+    if state.origin_turn_id is None and len(state.opening_prompts) < _MOST_OPENING_PROMPTS:
+        state.opening_prompts.append(prompt)
+
+
 def _add_prompt(reading: Reading, row: Row, thread: ThreadState, text: str, kind: str) -> Prompt:
     if thread.unanswered:
-        reading.facts.prompts.append(thread.unanswered)
+        _add_unanswered(reading, thread.unanswered)
     prompt = thread.unanswered = _new_prompt(reading, row, thread, text, kind)
     thread.prompt_id = prompt.id
     return prompt
@@ -159,4 +174,4 @@ def read_local_command(reading: Reading, row: Row, thread: ThreadState) -> None:
     """A slash command that the client answers itself, so no turn follows from it."""
     text = text_of(row.content)
     if text.startswith(_COMMAND_TAGS) and not thread.agent_id:
-        reading.facts.prompts.append(_new_prompt(reading, row, thread, text, "command"))
+        _add_unanswered(reading, _new_prompt(reading, row, thread, text, "command"))

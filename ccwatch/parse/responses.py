@@ -7,7 +7,7 @@ from msgspec import structs
 from ccwatch.facts import ERROR, MAIN, OK, PENDING, ContextItem, LaterRow, Turn, key
 from ccwatch.models import canonical
 from ccwatch.parse import failures, tools
-from ccwatch.parse.reading import COPIED, Reading
+from ccwatch.parse.reading import COPIED, ORIGINAL, Reading
 from ccwatch.parse.rows import Attachment, Block, Message, Row, Usage
 from ccwatch.parse.state import Request, ThreadState, remember
 from ccwatch.parse.values import elapsed_ms, name_or_none
@@ -21,6 +21,7 @@ _ROUTE_BY_ID = {"vrtx_": "vertex", "bdrk_": "bedrock", None: None}
 _SEPARATE_ITERATIONS = ("advisor_message", "compaction")
 _NO_USAGE = Usage()
 _MOST_RELAYED_IDS = 8
+_MOST_RELAYED_ROWS = 500
 _MOST_ROW_UUIDS = 64
 
 
@@ -76,6 +77,8 @@ def _find_turn(
         _time_request(reading, row, thread, turn)
     if thread.unanswered:
         _answer_prompt(reading, thread, turn)
+    if reading.state.opening_prompts:
+        _settle_opening_prompts(reading, turn)
     if reading.state.origin_turn_id is None or turn.doubt == COPIED:
         reading.state.origin_turn_id = turn_id
     thread.response, thread.response_uuids = turn, []
@@ -92,13 +95,17 @@ def _relayed_turn_id(
         usage.cache_read_input_tokens or 0,
     )
     row_id = reading.row_key(row, thread)
-    known = thread.relayed.get(message_id)
-    if known is None or known[0] != inputs:
-        remember(thread.relayed, message_id, (inputs, row_id), _MOST_RELAYED_IDS)
-        return row_id
-    if row_id != known[1]:
+    if row_id in thread.relayed_rows:
+        return thread.relayed_rows[row_id]
+    known_inputs, turn_id = thread.relayed.get(message_id, (None, row_id))
+    if known_inputs != inputs:
+        turn_id = row_id
+        remember(thread.relayed, message_id, (inputs, turn_id), _MOST_RELAYED_IDS)
+    elif any(inputs) and not row.forked_from and row.request_session_id in (None, row.session_id):
+        # Not from a copy, which may join rows that were apart: it can lack prompts, or counts.
         reading.facts.later_rows.append(LaterRow(row_id))
-    return known[1]
+    remember(thread.relayed_rows, row_id, turn_id, _MOST_RELAYED_ROWS)
+    return turn_id
 
 
 def _start_turn(
@@ -166,6 +173,13 @@ def _answer_prompt(reading: Reading, thread: ThreadState, turn: Turn) -> None:
         prompt.place_id = turn.place_id
     prompt.answered_at, prompt.copy_rank, prompt.doubt = turn.at, turn.copy_rank, turn.doubt
     reading.facts.prompts.append(prompt)
+
+
+def _settle_opening_prompts(reading: Reading, turn: Turn) -> None:
+    """Only the file's first turn shows whether what came before it happened here."""
+    prompts, reading.state.opening_prompts = reading.state.opening_prompts, []
+    if turn.doubt == ORIGINAL:
+        reading.facts.prompts += (structs.replace(prompt, doubt=ORIGINAL) for prompt in prompts)
 
 
 def _raise_counts(turn: Turn, usage: Usage) -> None:

@@ -9,7 +9,11 @@ _OPAQUE = re.compile(
     r"""'[^']*'?|"(?:[^"\\]+|\\.)*"?|`[^`]*`?|\$\([^()]*\)|\$\{[^{}]*\}|\\.|\#(?<!\S\#)[^\n]*""",
     re.DOTALL,
 )
-_SEPARATOR = re.compile(r"[;&|\n]+")
+# What a pattern cannot follow. Any word after it might be an argument, so the look ends there.
+_UNSURE = re.compile(
+    r"""<<|\$\([^()]*?[("'`]|\$\{[^}]*?["']|`[^`]*?["']|\$'|\[\[|[(=<>]\(|\bcase\s"""
+)
+_SEPARATOR = re.compile(r"[;\n]|(?<![<>])[&|]+")
 _PROGRAM = re.compile(r"[A-Za-z][\w.+-]{0,31}", re.ASCII)
 
 _KEYWORDS = frozenset({"do", "then", "else", "elif", "if", "while", "until", "!", "{", "("})
@@ -67,12 +71,14 @@ _DATASET = re.compile(r"dataset|\.parquet\b")
 
 def classify(command: str) -> tuple[str, str]:
     """The first program that does more than prepare (empty if unsure), and the bucket."""
-    script = command[:_LONGEST_LOOK].partition("<<")[0].replace("\\\n", " ")
+    script = command[:_LONGEST_LOOK].replace("\\\n", " ")
+    if unsure := _UNSURE.search(script):
+        script = script[: unsure.start()] + "\0"
     program = ""
     bucket = "bash"
     for segment in _SEPARATOR.split(_OPAQUE.sub("\0", script)):
-        if "$(" in segment or "=(" in segment or segment.lstrip().startswith("case "):
-            break  # nesting that a pattern cannot follow: any later word might be an argument
+        if "$(" in segment:
+            break  # cut off by the limit
         words = _command_words(segment.split())
         if not words:
             continue

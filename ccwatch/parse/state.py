@@ -78,6 +78,8 @@ class ThreadState(Saved):
     response_uuids: list[str] = []
     #: Made-up message id, to the input counts and the turn that it last stood for.
     relayed: dict[str, tuple[tuple[int, int, int], int]] = {}
+    #: The latest rows of such responses, to their turns.
+    relayed_rows: dict[int, int] = {}
     requests: dict[str, Request] = {}
     preamble_hash: int | None = None
 
@@ -90,6 +92,8 @@ class FileState(Saved):
     #: Forks copy no api-request rows, so whatever follows one happened in this file.
     has_made_request: bool = False
     origin_turn_id: int | None = None
+    #: Prompts before the first turn that it does not answer, such as /model.
+    opening_prompts: list[Prompt] = []
     threads: dict[str, ThreadState] = {}
     #: Row uuid to agent id, for the agents that 1.0 clients write into the main file.
     chains: dict[str, str] = {}

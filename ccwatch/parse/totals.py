@@ -1,6 +1,6 @@
 """The running totals that the client writes when a process leaves a session (`cost-state`)."""
 
-from msgspec import field, structs
+from msgspec import Raw, field, structs
 
 from ccwatch.facts import ClientTotal, ClientUsage, key
 from ccwatch.models import canonical
@@ -21,7 +21,8 @@ class _ModelUsage(ClientObject):
     web_search_requests: Count = None
 
 
-_read_usage = reader(dict[str, _ModelUsage])
+_read_usage = reader(dict[str, Raw])
+_read_model_usage = reader(_ModelUsage)
 
 
 def read_total(reading: Reading, row: Row) -> None:
@@ -33,7 +34,9 @@ def read_total(reading: Reading, row: Row) -> None:
     session_id = row.session_id or thread.session_id
 
     usages: dict[str, ClientUsage] = {}
-    by_spelling = _read_usage(row.model_usage)
+    by_spelling = {
+        name: _read_model_usage(raw) for name, raw in _read_usage(row.model_usage).items()
+    }
     counts = sorted((name, structs.astuple(given)) for name, given in by_spelling.items())
     total_id = key(f"{session_id} {started_at} {row.total_cost_usd} {counts}")
     for spelling, given in by_spelling.items():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from ccwatch.facts import Compaction
+from ccwatch.facts import COPIED_SUMMARY, Compaction
 from ccwatch.parse import agents, context, failures, hook_runs, prompts, responses, tools, totals
 from ccwatch.parse.decode import reader, text_of
 from ccwatch.parse.reading import Reading
@@ -85,6 +85,8 @@ def _system(reading: Reading, row: Row) -> None:
         prompts.read_local_command(reading, row, thread)
     elif row.subtype == "compact_boundary":
         row_id = reading.row_key(row, thread)
+        if reading.state.origin_turn_id is None and not thread.agent_id:
+            reading.state.origin_turn_id = COPIED_SUMMARY  # nothing here can have been compacted
         given = row.compact_metadata or CompactMetadata()
         compaction = Compaction(
             *reading.event(row_id, row, thread),

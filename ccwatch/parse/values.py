@@ -17,7 +17,7 @@ def stored_time(text: str) -> str | None:
         moment = _parse(text)
         if not 1970 <= moment.year < 3000:
             return None
-        if len(text) == 24 and text[23] == "Z" and text[10] == "T":
+        if len(text) == 24 and text[7:20:3] == "-T::." and text[23] == "Z":
             return text
         return time_from_epoch(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
     except ValueError:

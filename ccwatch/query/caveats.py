@@ -4,6 +4,9 @@ import json
 import sqlite3
 from pathlib import Path
 
+from ccwatch.errors import did_you_mean
+from ccwatch.query.filters import Selection
+
 _DOUBTFUL = """
 SELECT model, max(cost_usd IS NULL), sum(unpriced_turns), sum(undercounted_turns) FROM spend_totals
 WHERE (cost_usd IS NULL OR unpriced_turns OR undercounted_turns) AND {}
@@ -25,6 +28,22 @@ def about_cost(db: sqlite3.Connection, config: Path, *, agents_only: bool) -> li
             f"Cost is a lower bound: the client never wrote the final output count of "
             f"{_turns(undercounted)}."
         )
+    return caveats
+
+
+def about_unknown_names(db: sqlite3.Connection, selection: Selection) -> list[str]:
+    """Why a result may be empty. It is no error: a script may ask before an agent's first run."""
+    caveats = []
+    for column, given in (("agent_type", selection.agent), ("model", selection.model)):
+        query = " UNION ".join(
+            f"SELECT {column} FROM main.{table}" for table in ("turn_totals", "agent_invocations")
+        )
+        known = [name for (name,) in db.execute(query) if name] if given else []
+        if given and given not in known:
+            hint = did_you_mean(
+                given, [name for name in known if given.lower() in name.lower()] or known, 0.3
+            )
+            caveats.append(f"No {column.replace('_', ' ')} {given!r} has been seen.{hint}")
     return caveats
 
 

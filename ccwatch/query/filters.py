@@ -80,7 +80,9 @@ def find_project(db: sqlite3.Connection, given: str) -> str:
     names: dict[str, str] = dict(db.execute("SELECT project, name FROM projects ORDER BY 1"))
     if given in names:
         return given
-    if found := [project for project, name in names.items() if name == given]:
+    if found := [
+        project for project, name in names.items() if given == name or _same(given, project)
+    ]:
         return _only(found, "project", given)
 
     # A path stands for the project of the nearest directory around it that Claude has worked in.
@@ -97,6 +99,12 @@ def find_project(db: sqlite3.Connection, given: str) -> str:
                 path = os.path.dirname(path)
     hint = did_you_mean(given, list(names.values())) or " See: ccwatch query cost-by-project"
     raise UsageError(f"no project {given!r}.{hint}")
+
+
+def _same(given: str, project: str) -> bool:
+    """Windows paths have many spellings."""
+    one, other = (path.replace("/", "\\").rstrip("\\").lower() for path in (given, project))
+    return "\\" in project and one == other
 
 
 def _only(found: list[str], kind: str, given: str) -> str:

@@ -72,6 +72,8 @@ def run(
             raise UsageError(f"{label} holds no query")
         if view.filtered and not view.db.views_used & view.filtered.keys():
             raise UsageError(f"{label} cannot be filtered by --{view.selection.given()[0]}")
+        if not result.rows:
+            result.caveats += caveats.about_unknown_names(view.db, view.selection)
         if result.rows and any(column.endswith("cost_usd") for column in result.columns):
             agents_only = not view.db.tables_used & {"turns", "turn_totals"}
             result.caveats += view.cost_caveats(agents_only=agents_only)

@@ -60,12 +60,20 @@ def today() -> date:
     return datetime.now(UTC).astimezone().date()
 
 
+def day_start(day: date) -> datetime:
+    """In UTC. Where the clocks change at midnight, a day has two of those or none."""
+    midnights = (
+        datetime(day.year, day.month, day.day, fold=fold).astimezone(UTC) for fold in (0, 1)
+    )
+    return min(midnights, key=lambda start: (start.astimezone().date() < day, start))
+
+
 def moment(when: When, *, is_end: bool = False) -> datetime:
     """In UTC. A day stands for its start or, with `is_end`, for the start of the next."""
     try:
         value = _parse(when.strip().lower()) if isinstance(when, str) else when
         if not isinstance(value, datetime):
-            value = datetime.combine(value + timedelta(days=is_end), datetime.min.time())
+            return day_start(value + timedelta(days=is_end))
         return value.astimezone(UTC)
     except (ValueError, OverflowError, OSError):
         raise UsageError(

@@ -1,7 +1,9 @@
 """Days, weeks and months in the process's zone."""
 
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
+
+from ccwatch.query.times import day_start
 
 
 class Period(NamedTuple):
@@ -31,7 +33,7 @@ class Period(NamedTuple):
 
     @property
     def start(self) -> datetime:
-        return datetime.combine(self.first_day, time()).astimezone(UTC)
+        return day_start(self.first_day)
 
     @property
     def end(self) -> datetime:

@@ -6,7 +6,7 @@ import shlex
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from ccwatch.config import Home
@@ -60,7 +60,7 @@ def explain(home: Home, filters: Filters) -> Explanation:
         )
         count = int(bool(leaves)) if is_session else facts["days"]
         start = view.selection.since or times.moment(facts["first_at"] or datetime.now(UTC))
-        start = datetime.combine(start.astimezone().date(), time()).astimezone(UTC)
+        start = times.day_start(start.astimezone().date())
         earlier = replace(filters, since=start - _LOOK_BACK, until=start, session=None)
         usual, samples = _usual(home, earlier, "session_id" if is_session else _DAY)
 

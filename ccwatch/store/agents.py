@@ -69,6 +69,8 @@ class Run(NamedTuple):
     caller: str | None = None
 
 
+_CLOCK_SLACK_MS = 1000
+
 _CALLS = """
 SELECT a.session_id, c.id, c.tool_use_id, c.at, c.status, c.wall_ms, a.agent_type, a.description,
     a.task_hash, a.task_id, a.workflow_run_id, a.is_background, a.is_resume, t.thread_id, t.place_id,
@@ -161,7 +163,7 @@ class _Session:
         for call in self._calls:
             if call.workflow_run_id in workflows:
                 workflows.remove(call.workflow_run_id)
-                self._add_workflow(call)
+                self._add_workflow(call, started)
             elif call.agent_type or call.is_resume:
                 self._add_called(call, thread_by_call.get(call.id))
         for runs in self._runs_by_thread.values():
@@ -169,28 +171,38 @@ class _Session:
 
     def _match(self) -> dict[int, Thread]:
         """Each call's thread: by id where one is recorded, else by the task that it was given."""
-        candidates = [thread for thread in self._threads if not thread.workflow_run_id]
-        by_agent = {thread.agent_id: thread for thread in candidates}
-        by_call = {thread.tool_use_id: thread for thread in candidates}
+        by_agent = {thread.agent_id: thread for thread in self._threads}
+        by_call = defaultdict(list)  # a gateway can give many calls one id
+        named = {call.task_id for call in self._calls if not call.is_resume}
+        for thread in self._threads:
+            if thread.agent_id not in named:
+                by_call[thread.tool_use_id].append(thread)
         matched = {}
         for call in self._calls:
-            thread = by_agent.get(call.task_id or "")
-            if thread is None and call.task_id is None:
-                thread = by_call.pop(call.tool_use_id, None)
-            if thread and thread.id != call.caller_thread_id:
-                matched[call.id] = thread
+            own = by_agent.get(call.task_id or "")
+            if call.task_id is None and call.status != DENIED and by_call[call.tool_use_id]:
+                own = by_call[call.tool_use_id].pop(0)
+            if own and own.id != call.caller_thread_id:
+                matched[call.id] = own
 
         taken = {thread.id for thread in matched.values()}
         waiting = defaultdict(list)
         for call in self._calls:
             if call.id not in matched and not call.task_id and call.status != DENIED:
                 waiting[call.task_hash].append(call)
-        for thread in candidates:
-            if thread.id in taken or thread.tool_use_id or thread.task_hash is None:
+        for thread in self._threads:
+            if (
+                thread.id in taken
+                or thread.tool_use_id
+                or thread.workflow_run_id
+                or not thread.task_hash
+            ):
                 continue
             for call in waiting[thread.task_hash]:
                 delay_ms = _between(call.at, thread.started_at)
-                if call.id not in matched and 0 <= delay_ms <= self._open_for_ms(call):
+                if call.id not in matched and -_CLOCK_SLACK_MS <= delay_ms <= self._open_for_ms(
+                    call
+                ):
                     matched[call.id] = thread
                     break
         return matched
@@ -239,11 +251,12 @@ class _Session:
         )
         self._runs_by_thread[thread_id].append(run)
 
-    def _add_workflow(self, call: Call) -> None:
+    def _add_workflow(self, call: Call, started: set[int]) -> None:
+        """Its folder also holds the threads that its agents `started`."""
         workflow_status = self._ending(call, call.task_id)[0]
         prompt_id, parent_id, caller = self._origin(call)
         for thread in self._threads:
-            if thread.workflow_run_id == call.workflow_run_id:
+            if thread.workflow_run_id == call.workflow_run_id and thread.id not in started:
                 status = thread.reported_status or thread.ending
                 if status == PENDING and workflow_status != PENDING:
                     status = OK if workflow_status == OK else INTERRUPTED

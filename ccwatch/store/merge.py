@@ -102,13 +102,15 @@ MERGES = {
     "turns": Merge(
         facts.Turn,
         ("id",),
-        # The last two terms let a later read of a response replace an earlier read of it.
+        # The terms after the position let a later read of a response replace an earlier read of it.
         rank=(
             "{0}.copy_rank",
             *_WHERE_IT_HAPPENED,
             "{0}.position",
             "-{0}.stream_ms",
             "-coalesce({0}.api_ms, -1)",
+            "-{0}.iterations",
+            "-{0}.context_tokens",
         ),
         largest=("region", "stop_reason", *_fields(facts.Turn, "input_tokens", "thinking_blocks")),
         same_record=_SAME_THREAD,

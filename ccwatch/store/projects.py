@@ -112,12 +112,18 @@ def _project(place: Place, start: Place, aliases: Aliases) -> str:
     project = place.repository or _folder(place.cwd)
     if not place.repository and place is not start:
         outer = _folder(start.cwd)
-        if not place.cwd or project == outer or project.startswith((outer + "/", outer + "\\")):
+        if not place.cwd or _is_within(project, outer):
             project = start.repository or outer
     for alias, globs in aliases.items():
         if any(_matches(path, glob) for path in (place.cwd, project) for glob in globs):
             return alias
     return project
+
+
+def _is_within(path: str, folder: str) -> bool:
+    if _WINDOWS_PATH.match(folder):
+        return f"{path}\\".lower().startswith(f"{folder}\\".lower())
+    return f"{path}/".startswith(f"{folder}/")
 
 
 def _matches(path: str, glob: str) -> bool:

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ccwatch.db.pricing import cost_sql
+from ccwatch.facts import COPIED_SUMMARY
 from ccwatch.store import stale
 
 _COUNTS = (
@@ -54,9 +55,10 @@ SELECT since, {_COLUMNS} FROM stale_sessions CROSS JOIN client_totals USING (ses
 ORDER BY session_id, started_at, at, total_usd, id"""
 
 # A fork continues its parent's chain, so a new total may be the one that it started from.
-_FORKS_OF_STALE_SESSIONS = """
-SELECT fork.session_id, '' FROM client_totals fork CROSS JOIN turns t ON t.id = fork.origin_turn_id
-WHERE t.session_id != fork.session_id AND t.session_id IN (SELECT session_id FROM stale_sessions)
+_FORKS_OF_STALE_SESSIONS = f"""
+SELECT fork.session_id, '' FROM client_totals fork LEFT JOIN turns t ON t.id = fork.origin_turn_id
+WHERE (origin_turn_id = {COPIED_SUMMARY}
+        OR t.session_id != fork.session_id AND t.session_id IN (SELECT session_id FROM stale_sessions))
     AND fork.started_at IN (
         SELECT started_at FROM stale_sessions CROSS JOIN client_totals USING (session_id)
         WHERE since <= at
@@ -89,6 +91,9 @@ def _first_baseline(db: sqlite3.Connection, total: Total) -> Baseline | None:
     from_zero = Baseline(None, 0, total.started_at)
     query = "SELECT session_id, at FROM turns WHERE id = ? AND session_id != ?"
     copied = db.execute(query, [total.origin_turn_id, total.session_id]).fetchone()
+    if total.origin_turn_id == COPIED_SUMMARY:
+        query = "SELECT NULL, min(at) FROM places WHERE session_id = ?"
+        copied = db.execute(query, [total.session_id]).fetchone()
     if copied is None:
         return from_zero
     parent_id, copied_at = copied
@@ -96,9 +101,9 @@ def _first_baseline(db: sqlite3.Connection, total: Total) -> Baseline | None:
     forked_at = min(db.execute(query, [total.session_id]).fetchone()[0] or total.at, total.at)
     inherited = db.execute(
         """SELECT id, total_usd FROM client_totals
-        WHERE session_id = ? AND started_at = ? AND at <= ? AND total_usd <= ?
+        WHERE coalesce(session_id = ?, session_id != ?) AND started_at = ? AND at <= ? AND total_usd <= ?
         ORDER BY at DESC, total_usd DESC LIMIT 1""",
-        [parent_id, total.started_at, forked_at, total.total_usd],
+        [parent_id, total.session_id, total.started_at, forked_at, total.total_usd],
     ).fetchone()
     if inherited:
         return Baseline(inherited[0], inherited[1], "")
