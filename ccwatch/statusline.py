@@ -37,7 +37,9 @@ def _spend(payload: dict[str, Any]) -> Iterator[str]:
     with closing(reader.connect(Home.find().database, patience_seconds=0.1)) as db:
         if (usd := budgets.spent_in(db, str(payload.get("session_id")))) is not None:
             yield f"{dollars(usd)} session"
-        yield f"{dollars(budgets.spent(db, Period.around('day', now.astimezone().date()))[0])} today"
+        today = Period.around("day", now.astimezone().date())
+        unpriced = " + unpriced" if budgets.has_unpriced(db, today.start) else ""
+        yield f"{dollars(budgets.spent(db, today)[0])}{unpriced} today"
         if tightest := max(budgets.check(db, now), key=lambda each: each.used_rate, default=None):
             whose = f"{plain(tightest.project)} " if tightest.project else ""
             yield f"{tightest.used_rate:.0%} of {whose}{tightest.period} budget"

@@ -220,10 +220,11 @@ def test_fifty_sessions_with_hooks_and_readers(claude, daemon, start, home, scra
     assert "try again" not in (home / "daemon.log").read_text()
 
 
-def test_a_linked_projects_folder_is_watched(claude, scratch, start, home):
+@pytest.mark.parametrize("linked", ["projects", "projects/-home-dev-shop"])
+def test_a_linked_folder_is_watched(claude, scratch, start, home, linked):
     (scratch / "disk").mkdir()
-    claude.mkdir()
-    (claude / "projects").symlink_to(scratch / "disk")
+    (claude / linked).parent.mkdir(parents=True)
+    (claude / linked).symlink_to(scratch / "disk")
     start("daemon")
     wait_until(lambda: state(home) == "watching")
     time.sleep(1.5)  # past the scans with which it starts

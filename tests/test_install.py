@@ -161,12 +161,13 @@ def test_purge_asks_stops_the_daemon_and_spares_other_files(cli, home, start):
     cli("install")
     daemon = start("daemon")
     wait_until(lambda: (home / "daemon.pid").exists())
-    (home / "notes.txt").write_text("mine")
+    (home / "reports").mkdir()
+    (home / "reports" / "notes.txt").write_text("mine")
     cli("uninstall", "--purge", input="n\n", exit_code=1)
     assert (home / "ccwatch.db").exists()
     cli("uninstall", "--purge", input="y\n")
     assert daemon.wait() == 0
-    assert [path.name for path in home.iterdir()] == ["notes.txt"]
+    assert [path.name for path in home.rglob("*")] == ["reports", "notes.txt"]
 
 
 def test_status_names_each_problem_with_its_remedy(cli, session, home, settings):

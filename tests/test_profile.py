@@ -5,7 +5,7 @@ from datetime import timedelta
 from random import Random
 
 import pytest
-from builder import START, Transcript, new_id, stamp
+from builder import START, Transcript, new_id, seconds_now, stamp
 from freezegun import freeze_time
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -256,3 +256,16 @@ def test_the_bundle_holds_the_conversation_only_on_request(worked, cli, scratch)
         [6e6, 18e6],
         [18e6, 6e6],
     )
+
+
+def test_work_that_has_not_ended_is_not_the_users_time(session, profile):
+    now = seconds_now()
+    session.prompt(now - 101)
+    agent = session.agent(agentType="Plan", toolUseId=session.call(now - 100, "Agent"))
+    agent.prompt(now - 100)
+    agent.call(now - 60, input={"command": "pytest"})
+    figures = profile("retro", "--until", "2999-01-01")
+    assert figures["wall_breakdown_s"]["tool"] == pytest.approx(
+        figures["wall_time_s"] - 41, abs=0.01
+    )
+    assert profile("--session", session.id[:8])["critical_path_s"] == pytest.approx(41, abs=0.01)

@@ -7,6 +7,7 @@ from freezegun import freeze_time
 from support import wait_until
 
 from ccwatch import Filters
+from ccwatch.pages.archive import save_reports
 
 
 def at(moment):
@@ -121,3 +122,11 @@ def test_the_daemon_leaves_each_finished_week_without_any_prompt(session, start,
     wait_until(lambda: len(list(home.glob("reports/*.html"))) == 2)
     page = (home / "reports" / "2026-06-08.html").read_text()
     assert "$0.10" in page and "zebra-marker" not in page
+
+
+def test_a_saved_week_is_written_again_when_it_changes(session, history):
+    for dimes, total in ((1, "$0.10"), (50, "$5.10")):
+        session.reply(dimes, dimes)
+        history.ingest()
+        assert (save_reports(history.home), save_reports(history.home)) == (1, 0)
+        assert total in (history.home.reports / "2026-06-08.html").read_text()

@@ -2,6 +2,7 @@ import json
 
 import pytest
 from builder import Transcript
+from freezegun import freeze_time
 
 DAY = 86400
 LISTS = ("by_project", "by_session", "by_prompt", "by_agent", "by_model")
@@ -64,3 +65,19 @@ def test_it_says_when_nothing_was_dear_or_nothing_is_usual(spike, cli):
     assert cli("why", "2026-06-09").stdout.startswith("No dearer than usual")
     assert "too few to say" in cli("why", "2026-06-03").stdout
     assert cli("why", "2026-06-20").stdout.startswith("Nothing was spent")
+
+
+@freeze_time("2026-06-10 12:00")
+def test_the_last_hours_are_compared_with_the_same_hours(claude, why):
+    for day in range(-8, 1):
+        ordinary_day(claude, day - 0.5, dimes=10)
+        ordinary_day(claude, day + 0.01, dimes=30 if day == 0 else 2)
+    assert [why(age)["usual_usd"] for age in ("24h", "2h30m")] == pytest.approx([1.2, 0.2])
+
+
+def test_an_unpriced_day_is_not_called_ordinary(spike, cli):
+    spike.reply(DAY, model="local-llm")
+    text = cli("why", "2026-06-11").stdout
+    assert text.startswith("Cannot tell") and ["local-llm", "-"] in map(
+        str.split, text.splitlines()
+    )

@@ -63,6 +63,8 @@ class _Commands(click.Group):
             raise _failure("interrupted; nothing that was stored is lost", 130) from None
         except CcwatchError as error:
             raise _failure(str(error), 2 if isinstance(error, UsageError) else 1) from error
+        except UnicodeEncodeError as error:
+            raise _failure(f"{error.object[:80]!a} is not valid text", 2) from error
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""
             raise _failure(f"{where}{error.strerror or error}", 1) from error

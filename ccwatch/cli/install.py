@@ -21,9 +21,13 @@ def command(dry_run: bool, no_service: bool, statusline: bool) -> None:
     home = Home.find()
     if not dry_run:
         catch_up.remember_roots(home, config.load(home))
-    for line in steps.install(
-        home, with_service=not no_service, with_status_line=statusline, dry_run=dry_run
-    ):
-        click.echo(plain(line, keep="\n\t"))
-    if not dry_run:
-        ingest()
+    has_begun = False
+    try:
+        for line in steps.install(
+            home, with_service=not no_service, with_status_line=statusline, dry_run=dry_run
+        ):
+            click.echo(plain(line, keep="\n\t"))
+            has_begun = True
+    finally:
+        if has_begun and not dry_run:
+            ingest()  # even if the service failed, the past is worth saving

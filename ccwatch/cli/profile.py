@@ -82,7 +82,7 @@ def reporting(function: Callable[..., "Profile"]) -> Callable[..., None]:
     )
     @click.option(
         "--idle-after",
-        type=click.FloatRange(0, 1e6),
+        type=click.IntRange(0, 10**6),
         default=300,
         metavar="SECONDS",
         help="Default: 300.",
@@ -102,7 +102,7 @@ def reporting(function: Callable[..., "Profile"]) -> Callable[..., None]:
     def wrapper(
         profiles: "Profiles",
         format: str,
-        idle_after: float,
+        idle_after: int,
         prices: str | None,
         export: Path | None,
         with_transcript: bool,
@@ -130,26 +130,34 @@ def reporting(function: Callable[..., "Profile"]) -> Callable[..., None]:
     return wrapper
 
 
-@click.group("profile", invoke_without_command=True)
-@click.pass_context
-def command(ctx: click.Context) -> None:
+class _Profile(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        has_no_command = not args or (
+            args[0].startswith("-") and args[0] not in ctx.help_option_names
+        )
+        is_default = has_no_command and not ctx.resilient_parsing
+        return super().parse_args(ctx, ["session", *args] if is_default else args)
+
+
+@click.group("profile", cls=_Profile)
+def command() -> None:
     """Show where the time and money of a stretch of work went.
 
-    With no command, shows the whole session so far.
+    With no command, runs `session`.
 
     \b
     ccwatch profile start refactor --tag model=opus
     ccwatch profile stop
     ccwatch profile retro --since last-prompt
     """
-    if ctx.invoked_subcommand is None:
-        ctx.invoke(_whole_session)
 
 
-@click.command()
+@command.command("session")
+@_SESSION
 @reporting
-def _whole_session(profiles: "Profiles") -> "Profile":
-    return profiles.retro(until="last", name="of the session", save=False)
+def whole_session(profiles: "Profiles", session: str | None) -> "Profile":
+    """Report on the whole session so far, without keeping it."""
+    return profiles.retro(until="last", name="of the session", session=session, save=False)
 
 
 @command.command()

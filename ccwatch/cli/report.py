@@ -23,10 +23,10 @@ def command(given: Listing, week: str | None, month: str | None, for_daemon: boo
     ccwatch report --format html > week.html
     """
     if for_daemon:
-        from ccwatch.pages.archive import save_missing
+        from ccwatch.pages.archive import save_reports
 
         os.nice(5)
-        if count := save_missing(given.history.home):
+        if count := save_reports(given.history.home):
             click.echo(f"Weekly reports saved: {count}.")
         return
     if week and month:

@@ -44,8 +44,9 @@ def command(given: Listing, once: bool, interval: float) -> None:
     with suppress(KeyboardInterrupt), Live(screen=True, auto_refresh=False) as live:
         while True:
             footer = [plain(caveat.partition("\n")[0]) for caveat in caveats]
-            live.update(
-                Text.from_ansi("\n".join([*lines, "", *footer]), no_wrap=True), refresh=True
-            )
+            shown = [*lines, *footer]
+            if (extra := len(shown) - live.console.height + 1) > 1:
+                shown[-extra:] = [f"… {extra} more lines: enlarge the terminal"]
+            live.update(Text.from_ansi("\n".join(shown), no_wrap=True), refresh=True)
             time.sleep(interval)
             lines, caveats = frame()

@@ -9,7 +9,7 @@ from ccwatch.cli.options import PAGE_FORMATS, Listing, shared
 from ccwatch.errors import UsageError
 
 _DAY = re.compile(r"today|yesterday|\d{4}-\d\d-\d\d", re.IGNORECASE)
-_AGE = re.compile(r"\d{1,3}[hdw]")
+_AGE = re.compile(r"(\d{1,3}[mhdw])+")
 
 
 @click.command("why")
@@ -38,7 +38,9 @@ def command(given: Listing, what: str | None) -> None:
         filters = replace(filters, since=what, until=what)
     elif what:
         filters = (
-            replace(filters, since=what) if _AGE.fullmatch(what) else replace(filters, session=what)
+            replace(filters, since=what)
+            if len(what) < 8 and _AGE.fullmatch(what)
+            else replace(filters, session=what)
         )
 
     subject = what or f"{filters.since or 'the start'} to {filters.until or 'now'}"

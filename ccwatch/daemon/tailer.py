@@ -5,17 +5,18 @@ import os
 import time
 from collections.abc import Collection, Iterable
 from contextlib import ExitStack, closing
-from datetime import date
+from datetime import date, datetime
 from queue import SimpleQueue
 
 from ccwatch.config import Config, Home, real_path
 from ccwatch.daemon.chores import Chore
-from ccwatch.daemon.watches import EVERYTHING, Watches
+from ccwatch.daemon.watches import EVERYTHING, Watches, linked_folders
 from ccwatch.errors import CcwatchError
 from ccwatch.ingest import backlog, catch_up, discovery, heartbeat, hook_events, spool
 from ccwatch.ingest.discovery import Found, Problem, Target, printable
 from ccwatch.ingest.heartbeat import Heartbeat
 from ccwatch.ingest.summary import Summary
+from ccwatch.query import times
 from ccwatch.reports.periods import Period
 from ccwatch.resources import PARSER_VERSION
 from ccwatch.store.store import Store
@@ -45,7 +46,8 @@ class Tailer:
             closing(Chore(home, "ingest", f"--for-daemon={os.getpid()}"))
         )
         self._reports = stack.enter_context(closing(Chore(home, "report", "--for-daemon")))
-        self._reported_week: Period | None = None
+        self._reported: tuple[datetime | None, int] = (None, 0)
+        self._may_have_changed = False
         self._root_ids: dict[str, int] = {}
         #: Files that changed lately, newest last, with the size and time they were seen at.
         self._active: dict[str, Found] = {}
@@ -91,16 +93,15 @@ class Tailer:
         return self._watches.problem or self._deafness
 
     def _keep_weekly_reports(self) -> None:
-        """Once a week, and after each backfill."""
+        """Whenever the finished weeks' turns are not those that were last reported on."""
         self._reports.outcome()
-        week = Period.around("week", date.today())
-        if self._backfill.is_running:
-            self._reported_week = None
-        elif week != self._reported_week and not self._reports.is_running:
-            self._rescan()  # a machine that has just woken up may be behind
-            if not self._backfill.is_running:
-                self._reported_week = week
-                self._reports.start()
+        if not (self._backfill.is_running or self._reports.is_running):
+            monday = Period.around("week", date.today()).start
+            if self._may_have_changed or monday != self._reported[0]:
+                finished = (monday, self._store.turns_before(times.stored(monday)))
+                if finished != self._reported:
+                    self._reports.start()
+                self._reported, self._may_have_changed = finished, False
 
     def follow(self, hints: Collection[str]) -> None:
         paths = set(hints)
@@ -121,6 +122,7 @@ class Tailer:
             self._root_ids |= {root: ids[root] for root in unseen}
             log.info("Watching %s.", ", ".join(unseen))
         folders = [str(self._home.spool), *(target.path for target in targets)]
+        folders += [link for target in targets for link in linked_folders(target.path)]
         return self._watches.cover(folders, retry=retry)
 
     def _drain_spool(self) -> set[str]:
@@ -165,6 +167,7 @@ class Tailer:
             self._store.retract_old_facts()
         seconds = _POLLING_RESCAN_SECONDS if self._problem else RESCAN_SECONDS
         self._rescan_at = time.monotonic() + seconds
+        self._may_have_changed = True
         return changed
 
     def _read(self, files: list[Found]) -> None:

@@ -3,6 +3,7 @@
 import logging
 import os
 from contextlib import suppress
+from functools import lru_cache
 from queue import SimpleQueue
 
 from watchdog import events
@@ -23,6 +24,26 @@ _WANTED: list[type[events.FileSystemEvent]] = [
     events.DirMovedEvent,
     events.EventsLostEvent,
 ]
+
+
+def linked_folders(projects: str) -> list[str]:
+    """Project folders that are symlinks, which a recursive watch does not enter."""
+    try:
+        return _linked_folders(projects, os.stat(projects).st_mtime_ns)
+    except OSError:
+        return []
+
+
+@lru_cache(maxsize=32)
+def _linked_folders(projects: str, _mtime_ns: int) -> list[str]:
+    links = [entry.path for entry in os.scandir(projects) if entry.is_symlink()]
+    inside = os.path.realpath(projects)
+    return [
+        link
+        for link in links
+        if os.path.isdir(link)
+        and os.path.commonpath([inside, real := os.path.realpath(link)]) not in (inside, real)
+    ]
 
 
 class _Forwarder(events.FileSystemEventHandler):

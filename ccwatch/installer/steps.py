@@ -2,7 +2,7 @@
 
 import json
 import os
-import shutil
+import re
 import signal
 import time
 from collections.abc import Iterator
@@ -24,13 +24,21 @@ _OWN_FILES = (
     "daemon.pid.new daemon.lock write.lock next.lock spool.lock hook.lock hook-next.lock "
     f"{_RECORD} {ADVICE_GIVEN}"
 ).split()
-_OWN_FOLDERS = ("spool", "reports")
+_OWN_FILES_BY_FOLDER = {
+    "spool": r"\d+|\.open-until",
+    "reports": r"\d{4}-\d\d-\d\d\.html|\.unfinished",
+}
 
 
 def settings_files() -> list[Path]:
     """The user settings that Claude Code reads in this environment."""
     folders = claude_folders() if os.environ.get("CLAUDE_CONFIG_DIR") else claude_folders()[:1]
-    return [Path(folder, "settings.json") for folder in folders]
+    return _distinct([Path(folder, "settings.json") for folder in folders])
+
+
+def _distinct(paths: list[Path]) -> list[Path]:
+    """Several can be links to one file."""
+    return list({os.path.realpath(path): path for path in reversed(paths)}.values())[::-1]
 
 
 def recorded(home: Home) -> dict[str, list[str]]:
@@ -70,7 +78,12 @@ def install(
         for change in changes:
             yield f"{'Updated' if _apply(change) else 'Nothing to change in'} {change.path}."
         if unit and (_apply(unit) or not service.is_active()):
-            service.start()
+            try:
+                service.start()
+            except CcwatchError as error:
+                raise CcwatchError(
+                    f"{error}. The hooks are in place, and work without it."
+                ) from error
             yield f"Daemon started as a {service.name} user service ({service.path})."
         elif unit:
             yield f"Daemon already running as a {service.name} user service."
@@ -83,7 +96,7 @@ def install(
 
 def uninstall(home: Home, *, dry_run: bool) -> Iterator[str]:
     record = recorded(home)
-    paths = dict.fromkeys([*settings_files(), *map(Path, record)])
+    paths = _distinct([*settings_files(), *map(Path, record)])
     changes = [Settings(path).without_hooks(record.get(str(path), ["file"])) for path in paths]
     service = services.for_this_system()
     unit = Change(service.path, read(service.path), None)
@@ -94,10 +107,13 @@ def uninstall(home: Home, *, dry_run: bool) -> Iterator[str]:
         if _apply(change):
             yield f"Hooks removed from {change.path}."
     if unit.is_needed:
-        if service.is_available():
-            service.stop()
+        try:
+            if service.is_available():
+                service.stop()
+        except CcwatchError as error:
+            yield f"{error}. If a daemon is still running, it ends when you log out."
         unit.apply()
-        yield f"Service stopped and removed ({service.path})."
+        yield f"Service removed ({service.path})."
     if not any(change.is_needed for change in [*changes, unit]):
         yield "No hooks or service were installed."
     (home.path / _RECORD).unlink(missing_ok=True)
@@ -107,8 +123,12 @@ def purge(home: Home) -> None:
     _stop_daemon(home)
     for name in _OWN_FILES:
         (home.path / name).unlink(missing_ok=True)
-    for name in _OWN_FOLDERS:
-        shutil.rmtree(home.path / name, ignore_errors=True)
+    for name, pattern in _OWN_FILES_BY_FOLDER.items():
+        with suppress(OSError):
+            for path in list((home.path / name).iterdir()):
+                if re.fullmatch(pattern, path.name):
+                    path.unlink()
+            (home.path / name).rmdir()
     with suppress(OSError):
         home.path.rmdir()
 

@@ -7,6 +7,8 @@ from ccwatch.render.page import Figure, Page, Table
 from ccwatch.reports.activity import Activity
 from ccwatch.reports.findings import tool_name
 
+_MOST_SESSIONS = 8
+
 
 def layout(now: Activity) -> Page:
     moment = datetime.now(UTC)
@@ -35,7 +37,9 @@ def layout(now: Activity) -> Page:
         ],
         blocks=[
             Table(
-                "Sessions",
+                "Sessions"
+                if len(sessions) <= _MOST_SESSIONS
+                else f"{_MOST_SESSIONS} of {len(sessions)} sessions",
                 [
                     "session_id",
                     "state",
@@ -47,7 +51,7 @@ def layout(now: Activity) -> Page:
                     "title",
                     "model",
                 ],
-                sessions,
+                sorted(sessions, key=lambda row: row["state"] == "idle")[:_MOST_SESSIONS],
                 if_empty="None in the last 30 minutes.",
             ),
             Table("Running", ["session_id", "state", "elapsed_ms", "agent_type", "doing"], running),

@@ -12,18 +12,21 @@ from ccwatch.reports.periods import Period
 from ccwatch.reports.rollup import rollup
 
 
-def save_missing(home: Home) -> int:
-    """Returns how many it wrote. Weeks with no use get none."""
+def save_reports(home: Home) -> int:
+    """Write those that are missing, or whose week has changed since. Returns how many."""
     this_week = Period.around("week", times.today())
     with scope(home, Filters(until=this_week.start)) as view:
-        weeks = [
-            week for (week,) in view.result("SELECT week FROM weekly_cost WHERE week > '1971'").rows
-        ]
-    missing = [week for week in weeks if not (home.reports / f"{week}.html").exists()]
-    for week in reversed(missing):
-        home.reports.mkdir(mode=0o700, exist_ok=True)
-        page = html(layout(rollup(home, "week", date.fromisoformat(week), Filters())))
-        unfinished = home.reports / ".unfinished"
-        unfinished.write_text(page, encoding="utf-8", errors="replace")
-        unfinished.replace(home.reports / f"{week}.html")
-    return len(missing)
+        weeks = view.result(
+            "SELECT week, turns, round(cost_usd, 4) FROM weekly_cost WHERE week > '1971'"
+        )
+    written = 0
+    for week, *totals in reversed(weeks.rows):
+        path, stamp = home.reports / f"{week}.html", f"\n<!-- turns and dollars: {totals} -->\n"
+        if not (path.exists() and path.read_bytes().endswith(stamp.encode())):
+            home.reports.mkdir(mode=0o700, exist_ok=True)
+            page = html(layout(rollup(home, "week", date.fromisoformat(week), Filters())))
+            unfinished = home.reports / ".unfinished"
+            unfinished.write_text(page + stamp, encoding="utf-8", errors="replace")
+            unfinished.replace(path)
+            written += 1
+    return written

@@ -47,7 +47,7 @@ def layout(report: Rollup) -> Page:
             "error_rate",
         ),
         Table("Slowest tools", ["tool", "calls", "total_ms", "p95_ms"], tools[0], "total_ms"),
-        Table("Failing tools", ["tool", "calls", "errors", "error_rate"], tools[1], "errors"),
+        Table("Failing tools", ["tool", "calls", "errors", "error_rate"], tools[1], "error_rate"),
         wall_time(report.time_ms or {}),
         findings(report.findings, has_enough_data=report.has_enough_data),
     ]

@@ -9,7 +9,11 @@ _MOST_ROWS = 5
 
 
 def layout(subject: str, why: Explanation) -> Page:
-    figures = [Figure("Cost", dollars(why.cost_usd))]
+    figures = [
+        Figure(
+            "Cost", dollars(why.cost_usd), "and some that is unpriced" if why.has_unpriced else ""
+        )
+    ]
     if not why.count:
         return Page(f"Nothing was spent: {subject}", figures=figures, caveats=why.caveats)
     is_dear = why.usual_usd is not None and why.excess_usd >= 0.005
@@ -19,7 +23,8 @@ def layout(subject: str, why: Explanation) -> Page:
         title = f"Where the money went: {subject}"
         subtitle = f"The four weeks before have {samples}: too few to say what is usual."
     else:
-        title = f"{'Dearer than usual' if is_dear else 'No dearer than usual'}: {subject}"
+        otherwise = "Cannot tell without all prices" if why.has_unpriced else "No dearer than usual"
+        title = f"{'Dearer than usual' if is_dear else otherwise}: {subject}"
         subtitle = f"Usual is the middle half of your {samples} in the four weeks before."
         figures += [
             Figure("Usual", dollars(why.usual_usd), f"for {count_of(why.count, why.unit)}"),
@@ -29,7 +34,9 @@ def layout(subject: str, why: Explanation) -> Page:
     def table(title: str, names: list[str], rows: Rows) -> Table:
         shown = rows[:_MOST_ROWS]
         if rest := rows[_MOST_ROWS:]:
-            sums = {name: sum(row[name] for row in rest) for name in ("cost_usd", "excess_usd")}
+            sums = {
+                name: sum(row[name] or 0 for row in rest) for name in ("cost_usd", "excess_usd")
+            }
             shown = [*shown, {names[0]: f"({len(rest)} more)", **sums}]
         return Table(title, [*names, *dict.fromkeys(["cost_usd", amount])], shown, amount)
 
@@ -51,7 +58,7 @@ def layout(subject: str, why: Explanation) -> Page:
 def _prompts(prompts: Rows, amount: str) -> list[Note]:
     notes = []
     for row in prompts[:_MOST_ROWS]:
-        if row[amount] >= 0.005:
+        if (row[amount] or 0) >= 0.005:
             gone = f"/{row['command']}" if row["command"] else "A prompt whose transcript is gone"
             headline = (
                 f"“{row['excerpt']}”" if row["excerpt"] else gone if row["at"] else "No prompt"

@@ -192,7 +192,7 @@ class Profiles:
         moment = times.moment(when, is_end=is_end)
         if not 1971 <= moment.year < 3000:
             raise UsageError(f"the time {when!r} is out of range")
-        return times.stored(moment)
+        return min(times.stored(moment), _now())
 
     @staticmethod
     def _new_window(db: sqlite3.Connection, session_id: str, name: str | None, at: str) -> Window:

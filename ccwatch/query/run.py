@@ -40,6 +40,9 @@ class Scope:
     def row(self, sql: str, parameters: Parameters = ()) -> dict[str, Any]:
         return self.rows(sql, parameters)[0]
 
+    def name_caveats(self) -> list[str]:
+        return caveats.about_unknown_names(self.db, self.selection)
+
     def cost_caveats(self, *, agents_only: bool = False) -> list[str]:
         return caveats.about_cost(self.db, self.home.config, agents_only=agents_only)
 
@@ -73,7 +76,7 @@ def run(
         if view.filtered and not view.db.views_used & view.filtered.keys():
             raise UsageError(f"{label} cannot be filtered by --{view.selection.given()[0]}")
         if not result.rows:
-            result.caveats += caveats.about_unknown_names(view.db, view.selection)
+            result.caveats += view.name_caveats()
         if result.rows and any(column.endswith("cost_usd") for column in result.columns):
             agents_only = not view.db.tables_used & {"turns", "turn_totals"}
             result.caveats += view.cost_caveats(agents_only=agents_only)

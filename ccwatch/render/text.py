@@ -30,7 +30,7 @@ def _spark_summary(chart: Chart) -> str:
     totals = chart.totals()
     return (
         f"{chart.labels[0]} {sparkline(totals)} {chart.labels[-1]}, "
-        f"from {cells.dollars(min(totals))} to {cells.dollars(max(totals))}"
+        f"between {cells.dollars(min(totals))} and {cells.dollars(max(totals))}"
     )
 
 
@@ -101,6 +101,11 @@ def _terminal_table(block: Table, width: int | None, styles: Styles) -> Iterator
         yield line + " " * (used - table.width_of(line)) + styles.accent(bar) if bar else line
 
 
+def _code(command: str) -> str:
+    fence = "`" * (command.count("`") + 1)
+    return f"{fence}{plain(command)}{fence}"
+
+
 def markdown(page: Page) -> Iterator[str]:
     """Paragraphs."""
 
@@ -120,7 +125,9 @@ def markdown(page: Page) -> Iterator[str]:
         if isinstance(block, Notes) and block.notes:
             yield "\n".join(
                 f"- **{text(note.headline)}**{f' ({text(note.amount)})' if note.amount else ''}. "
-                + text(" ".join([*note.lines, note.command or ""]).strip())
+                + "; ".join(
+                    [text(" ".join(note.lines)), *([_code(note.command)] if note.command else [])]
+                )
                 for note in block.notes
             )
         elif isinstance(block, Table) and block.rows:

@@ -36,6 +36,11 @@ def spent(db: sqlite3.Connection, period: Period, project: str = "") -> tuple[fl
     return row[0], row[1]
 
 
+def has_unpriced(db: sqlite3.Connection, since: datetime) -> bool:
+    query = "SELECT 1 FROM turn_totals WHERE at >= ? AND unpriced_turns"
+    return db.execute(query, [f"{since:%Y-%m-%dT%H:%M:%S}"]).fetchone() is not None
+
+
 def spent_in(db: sqlite3.Connection, session_id: str) -> float | None:
     query = """SELECT sum(cost_usd) FROM spend_totals
         WHERE thread_id IN (SELECT id FROM threads WHERE session_id = ?)"""

@@ -197,7 +197,7 @@ def _gather(
         time_ms=_time(view),
         has_enough_data=has_enough_data,
         findings=findings(view) if has_enough_data else [],
-        caveats=view.cost_caveats(),
+        caveats=view.cost_caveats() + view.name_caveats(),
     )
 
 

@@ -21,7 +21,6 @@ _LOOK_BACK = timedelta(days=28)
 _LEAST_SAMPLES = 3
 _MOST_EXCERPTS = 5
 _PARTS = ("project", "session_id", "prompt_id", "agent_type", "model")
-_DAY = "date(at, 'localtime')"
 
 
 @dataclass
@@ -31,6 +30,8 @@ class Explanation:
     #: How many of them had any spend.
     count: int
     cost_usd: float
+    #: If so, the cost is a lower bound, and cannot be called ordinary.
+    has_unpriced: bool
     #: None with too little earlier history; the parts then add up to the whole cost.
     usual_usd: float | None
     excess_usd: float
@@ -52,26 +53,32 @@ def explain(home: Home, filters: Filters) -> Explanation:
     with scope(home, filters) as view:
         columns = ", ".join(_PARTS)
         leaves = view.rows(
-            f"SELECT {columns}, total(cost_usd) AS cost_usd FROM spend GROUP BY {columns}"
+            f"SELECT {columns}, sum(cost_usd) AS cost_usd FROM spend GROUP BY {columns}"
+        )
+        first_at = view.row("SELECT min(at) AS at FROM spend_totals")["at"]
+        start = view.selection.since or times.day_start(
+            times.moment(first_at or "now").astimezone().date()
+        )
+        unit = (
+            "session_id" if is_session else _day(start, view.selection.until or datetime.now(UTC))
         )
         facts = view.row(
-            f"SELECT min(at) AS first_at, count(DISTINCT {_DAY}) AS days, total(turns) AS turns "
-            "FROM spend_totals"
+            f"SELECT count(DISTINCT {unit}) AS units, total(turns) AS turns, "
+            "total(unpriced_turns) AS unpriced FROM spend"
         )
-        count = int(bool(leaves)) if is_session else facts["days"]
-        start = view.selection.since or times.moment(facts["first_at"] or datetime.now(UTC))
-        start = times.day_start(start.astimezone().date())
+        count = facts["units"]
         earlier = replace(filters, since=start - _LOOK_BACK, until=start, session=None)
-        usual, samples = _usual(home, earlier, "session_id" if is_session else _DAY)
+        usual, samples = _usual(home, earlier, unit)
 
         expected = {project: usd * count for project, usd in usual.items()}
         shortfall_usd = _share_out(leaves, expected)
-        cost_usd = sum(leaf["cost_usd"] for leaf in leaves)
+        cost_usd = _cost(leaves)
         usual_usd = sum(expected.values())
         return Explanation(
             unit="session" if is_session else "day",
             count=count,
             cost_usd=cost_usd,
+            has_unpriced=bool(facts["unpriced"]),
             usual_usd=usual_usd if samples >= _LEAST_SAMPLES else None,
             excess_usd=cost_usd - usual_usd,
             samples=samples,
@@ -82,8 +89,17 @@ def explain(home: Home, filters: Filters) -> Explanation:
             by_agent=_grouped(leaves, "agent_type"),
             by_model=_grouped(leaves, "model"),
             findings=findings(view) if facts["turns"] >= LEAST_TURNS else [],
-            caveats=view.cost_caveats(),
+            caveats=view.cost_caveats() + view.name_caveats(),
         )
+
+
+def _day(start: datetime, end: datetime) -> str:
+    """SQL for a row's day. For a range such as 24h or 2h, days run from its start, and only as long."""
+    if start == times.day_start(start.astimezone().date()):
+        return "date(at, 'localtime')"
+    days = f"(julianday(at) - julianday('{times.stored(start)}') + {_LOOK_BACK.days + 1})"
+    share = (end - start) / timedelta(days=1)
+    return f"iif({days} - CAST({days} AS INTEGER) <= {share}, CAST({days} AS INTEGER), NULL)"
 
 
 def _usual(home: Home, earlier: Filters, unit: str) -> tuple[dict[str, float], int]:
@@ -93,7 +109,7 @@ def _usual(home: Home, earlier: Filters, unit: str) -> tuple[dict[str, float], i
     """
     by_unit: dict[str, dict[str, float]] = defaultdict(dict)
     with scope(home, earlier) as view:
-        query = f"SELECT {unit}, project, total(cost_usd) FROM spend_totals GROUP BY 1, 2"
+        query = f"SELECT {unit}, project, total(cost_usd) FROM spend WHERE {unit} IS NOT NULL GROUP BY 1, 2"
         for name, project, usd in view.result(query).rows:
             by_unit[name][project] = usd
     ordered = sorted(by_unit.values(), key=lambda projects: sum(projects.values()))
@@ -115,7 +131,7 @@ def _share_out(leaves: Rows, expected: dict[str, float]) -> float:
     """
     prompts: dict[tuple[str, str, int], Rows] = defaultdict(list)
     for leaf in leaves:
-        leaf["excess_usd"] = leaf["cost_usd"]
+        leaf["excess_usd"] = leaf["cost_usd"] or 0.0
         prompts[leaf["project"], leaf["session_id"], leaf["prompt_id"]].append(leaf)
     spare = sum(
         _cover([parts for name, parts in prompts.items() if name[0] == project], usd)
@@ -140,7 +156,7 @@ def _excess(leaves: Rows) -> float:
 
 
 def _cost(leaves: Rows) -> float:
-    return float(sum(leaf["cost_usd"] for leaf in leaves))
+    return float(sum(leaf["cost_usd"] or 0 for leaf in leaves))
 
 
 def _grouped(leaves: Rows, *names: str) -> Rows:
@@ -150,12 +166,14 @@ def _grouped(leaves: Rows, *names: str) -> Rows:
     rows = [
         {
             **dict(zip(names, values, strict=True)),
-            "cost_usd": _cost(group),
+            "cost_usd": _cost(group)
+            if any(leaf["cost_usd"] is not None for leaf in group)
+            else None,
             "excess_usd": _excess(group),
         }
         for values, group in groups.items()
     ]
-    return sorted(rows, key=lambda row: (-row["excess_usd"], -row["cost_usd"]))
+    return sorted(rows, key=lambda row: (-row["excess_usd"], -(row["cost_usd"] or 0)))
 
 
 def _with_titles(view: Scope, sessions: Rows) -> Rows:

@@ -107,6 +107,11 @@ class Store:
         with explained(self._writer.home.database, "read"):
             return schema.watched_roots(self._writer.connection)
 
+    def turns_before(self, at: str) -> int:
+        with explained(self._writer.home.database, "read"):
+            query = "SELECT total(turns) FROM turn_totals WHERE at < ?"
+            return int(self._writer.connection.execute(query, [at]).fetchone()[0])
+
     def cursors(self, paths: Sequence[str]) -> list[Cursor]:
         """How far each file has been read; a new cursor if not at all."""
         ids = [facts.key(path) for path in paths]

@@ -11,7 +11,7 @@ NASTY = "<script>alert(1)<!--"
 
 @pytest.fixture
 def open_page(claude):
-    session = Transcript(claude, f"/srv/{NASTY}")
+    session = Transcript(claude, f"/srv/c++ R&D #1/{NASTY}")
     session.prompt(0)
     session.run_agent(1, 5, NASTY)
     session.append({"type": "ai-title", "aiTitle": "Mend the cart"})

@@ -38,7 +38,8 @@ def _values(profile: Profile) -> dict[str, float]:
 def compare(a: str, first: Sequence[Profile], b: str, second: Sequence[Profile]) -> Comparison:
     sides = [[_values(profile) for profile in side] for side in (first, second)]
     rows = []
-    for name in sides[0][0]:
+    is_priced = not any(each.figures["cost_uncovered_models"] for each in (*first, *second))
+    for name in (name for name in sides[0][0] if is_priced or not name.endswith("_usd")):
         old, new = (fmean(values[name] for values in side) for side in sides)
         rate = new / old - 1 if old else None
         rows.append({"figure": name, "a": old, "b": new, "change": new - old, "change_rate": rate})

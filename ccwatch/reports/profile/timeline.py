@@ -15,12 +15,17 @@ from ccwatch.wall_clock import PARTS, PROMPT
 # Rows outside the window can reach into it, or end a gap in it.
 _MARGIN = timedelta(hours=8)
 
+# A run whose call was never seen is taken for background work of the main thread.
 _RUNS = f"""
-SELECT run.thread_id, t.thread_id, {epoch_ms("run.at")}, {epoch_ms("run.at")} + run.duration_ms,
-    run.kind = 'foreground' OR c.wall_ms = run.duration_ms, run.tool_call_id
-FROM main.agent_invocations run JOIN main.tool_calls c ON c.id = run.tool_call_id
-JOIN main.turns t ON t.id = c.turn_id
-WHERE run.session_id = ? AND run.turns > 0 AND run.duration_ms IS NOT NULL"""
+SELECT run.thread_id, t.thread_id, {epoch_ms("run.at")},
+    coalesce({epoch_ms("run.at")} + run.duration_ms, {epoch_ms("threads.ended_at")}),
+    coalesce(run.kind = 'foreground' OR c.wall_ms = run.duration_ms, false), run.tool_call_id
+FROM main.agent_invocations run JOIN threads ON threads.id = run.thread_id
+LEFT JOIN main.tool_calls c ON c.id = run.tool_call_id LEFT JOIN main.turns t ON t.id = c.turn_id
+WHERE run.session_id = ? AND run.turns > 0 AND run.kind != 'internal'"""
+_RUNNING = f"""
+SELECT {epoch_ms("at")}, elapsed_ms, state = 'waiting', tool || coalesce(' (' || program || ')', '')
+FROM main.running WHERE session_id = ? AND tool NOT IN ('Agent', 'Task')"""
 _THREADS = """
 SELECT id, agent_id, (SELECT agent_type FROM main.turns WHERE thread_id = threads.id),
     (SELECT description FROM main.agent_invocations WHERE thread_id = threads.id ORDER BY at)
@@ -42,11 +47,11 @@ class Step(NamedTuple):
 
 class Run(NamedTuple):
     thread_id: int
-    caller_thread_id: int
+    caller_thread_id: int | None
     start: int
     end: int
     is_awaited: int
-    call_id: int
+    call_id: int | None
 
 
 class Lane(NamedTuple):
@@ -67,9 +72,17 @@ class Timeline:
         bounds = (datetime.fromisoformat(since) - _MARGIN, datetime.fromisoformat(until) + _MARGIN)
         ranges = "(SELECT ?1 AS session_id, ?2 AS since, ?3 AS until)"
         rows = db.execute(intervals(ranges, with_details=True), [session_id, *map(stored, bounds)])
-        everything = sorted((Step._make(row[1:]) for row in rows), key=lambda step: step[:4])
-        self._runs = [Run._make(row) for row in db.execute(_RUNS, [session_id])]
         self.lanes = {row[0]: _lane(*row[1:]) for row in db.execute(_THREADS, [session_id])}
+        self._main = next((id for id, lane in self.lanes.items() if lane.source == "main"), 0)
+        self.lanes.setdefault(self._main, _lane(None, None, None))
+        everything = [Step._make(row[1:]) for row in rows]
+        for at, elapsed_ms, is_waiting, label in db.execute(_RUNNING, [session_id]):
+            kind = wall_clock.PERMISSION if is_waiting else wall_clock.TOOL
+            everything.append(
+                Step(at, at + elapsed_ms, kind, 0, self._main, label, "running", 0, 0)
+            )
+        everything.sort(key=lambda step: step[:4])
+        self._runs = [Run._make(row) for row in db.execute(_RUNS, [session_id])]
 
         # As if a prompt had come long before and at the very end, so that the slices cover the window.
         before, after = self.start - idle_after_ms - _MARGIN // timedelta(milliseconds=1), self.end
@@ -107,12 +120,10 @@ class Timeline:
             steps[step.thread_id].append(step)
         prompts = [step.start for step in self.steps if step.kind == PROMPT]
         path: Counter[str] = Counter()
-        stretches = [
-            (t, self.start, self.end) for t, lane in self.lanes.items() if lane.source == "main"
-        ]
+        stretches = [(self._main, self.start, self.end)]
         while stretches:
             thread_id, start, now = stretches.pop()
-            runs = [run for run in self._runs if run.caller_thread_id == thread_id]
+            runs = [run for run in self._runs if (run.caller_thread_id or self._main) == thread_id]
             blockers = _Blockers(steps[thread_id], runs, prompts)
             while now > start and (blocker := blockers.last_before(now)):
                 began, ended = max(blocker.start, start), min(blocker.end, now)
