@@ -29,8 +29,8 @@ _EVENTS_TAKE_SECONDS = 1
 _ACTIVE_FOR_SECONDS = 900
 _MOST_ACTIVE = 200
 # More than this is left to a backfill.
-_MOST_BYTES_AT_ONCE = 8_000_000
-_MOST_FILES_AT_ONCE = 500
+_MOST_BYTES_AT_ONCE = 2_000_000
+_MOST_FILES_AT_ONCE = 200
 
 
 class Tailer:
@@ -176,6 +176,9 @@ class Tailer:
         now: list[Found] = []
         room = _MOST_BYTES_AT_ONCE
         files = sorted(files, key=lambda file: file.mtime_ns, reverse=True)
+        if any(os.access(file.path, os.R_OK) for file in files[_MOST_FILES_AT_ONCE:]):
+            self._backfill.start()
+        del files[_MOST_FILES_AT_ONCE:]
         cursors = self._store.cursors([printable(file.path) for file in files])
         for file, cursor in zip(files, cursors, strict=True):
             if (cursor.size_bytes, cursor.mtime_ns, cursor.parser_version) == (
@@ -184,7 +187,7 @@ class Tailer:
             ):
                 continue
             unread = backlog.unread_bytes(file, cursor)
-            if unread <= room and len(now) < _MOST_FILES_AT_ONCE:
+            if unread <= room:
                 now.append(file)
                 room -= unread
             elif os.access(file.path, os.R_OK):

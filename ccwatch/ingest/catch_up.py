@@ -28,8 +28,9 @@ class Known(NamedTuple):
     #: False if it is behind this version or config.toml.
     is_set_up: bool = False
     watched_roots: Sequence[str] = ()
-    #: Path, size and modification time of each file that has been read to its end.
-    files: frozenset[tuple[str, int, int]] = frozenset()
+    #: The hash of (path, size, modification time) for each file that has been read to its end.
+    #: The tuples themselves would leave the daemon several megabytes larger.
+    files: frozenset[int] = frozenset()
 
 
 def look(home: Home, config: Config, *, with_files: bool = False) -> Known:
@@ -43,7 +44,7 @@ def look(home: Home, config: Config, *, with_files: bool = False) -> Known:
                 schema.setting(db, "views") is not None,
                 not stamps.outdated(db, config),
                 schema.watched_roots(db),
-                frozenset(_read_files(db) if with_files else ()),
+                frozenset(map(hash, _read_files(db)) if with_files else ()),
             )
 
 
@@ -72,9 +73,7 @@ def changed_files(targets: Sequence[Target], known: Known, summary: Summary) -> 
         summary.searched.append(target.path)
         for found in discovery.scan(target, summary.problems):
             summary.found_files += 1
-            if found[:3] not in known.files and (
-                (printable(found.path), *found[1:3]) not in known.files
-            ):
+            if hash((printable(found.path), found.size_bytes, found.mtime_ns)) not in known.files:
                 changed[found.path] = found
     return list(changed.values())
 
