@@ -194,7 +194,7 @@ def _hook_state(settings: Settings, home: Home) -> str:
 
 def _check_lag(home: Home, settings: Config, known: catch_up.Known, status: Status) -> None:
     unread = []
-    for root in catch_up.all_roots(settings, known):
+    for root in catch_up.all_roots(settings, known.watched_roots):
         summary = Summary()
         unread += catch_up.changed_files([discovery.root_target(root)], known, summary)
         if os.path.isdir(root) or root in settings.roots:

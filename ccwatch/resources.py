@@ -1,5 +1,6 @@
 """The folders that lie at the top of a checkout and inside the package in a wheel."""
 
+import sys
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent
@@ -9,6 +10,9 @@ MIGRATIONS = _DATA / "migrations"
 SQL = _DATA / "sql"
 HOOKS = _DATA / "hooks"
 BUILT_IN_PRICES = PACKAGE / "prices.toml"
+
+#: Runs this very ccwatch. -P keeps the working directory off the import path.
+COMMAND = (sys.executable, "-P", "-m", "ccwatch")
 
 #: Raise this when the parser reads more, or better, from the same records: files still on disk
 #: are then read again. It lives here so that finding nothing new need not import the parser.

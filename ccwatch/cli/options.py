@@ -75,14 +75,17 @@ _OPTIONS: dict[str, Decorator] = {
         "--limit", type=click.IntRange(0, 2**31 - 1), metavar="N", help="Show the first N rows."
     ),
 }
-_NO_INGEST = click.option("--no-ingest", is_flag=True, help="Answer from the database as it is.")
+NO_INGEST = click.option("--no-ingest", is_flag=True, help="Answer from the database as it is.")
+
+
+def format_option(formats: Sequence[str]) -> Decorator:
+    return click.option(
+        "--format", type=click.Choice(formats), default="table", help="Default: table."
+    )
 
 
 def shared(*names: str, formats: Sequence[str] = FORMATS) -> Decorator:
     """Adds those options, --format and --no-ingest, and passes them to the command as one `Listing`."""
-    format_option = click.option(
-        "--format", type=click.Choice(formats), default="table", help="Default: table."
-    )
 
     def decorate(function: Callable[..., None]) -> Callable[..., None]:
         @wraps(function)
@@ -97,8 +100,8 @@ def shared(*names: str, formats: Sequence[str] = FORMATS) -> Decorator:
         command: Callable[..., None] = wrapper
         options = [
             *(_OPTIONS[name] for name in names),
-            *([format_option] if formats else []),
-            _NO_INGEST,
+            *([format_option(formats)] if formats else []),
+            NO_INGEST,
         ]
         for option in reversed(options):
             command = option(command)

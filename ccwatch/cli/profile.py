@@ -57,7 +57,7 @@ def _prices(text: str) -> list[dict[str, Any]]:
 def with_profiles(function: Callable[..., None]) -> Callable[..., None]:
     """Passes the command a `Profiles`, and afterwards shows its notes."""
 
-    @click.option("--no-ingest", is_flag=True, help="Answer from the database as it is.")
+    @options.NO_INGEST
     @wraps(function)
     def wrapper(no_ingest: bool, **given: Any) -> None:
         root = click.get_current_context().find_root()
@@ -74,12 +74,7 @@ def with_profiles(function: Callable[..., None]) -> Callable[..., None]:
 def reporting(function: Callable[..., "Profile"]) -> Callable[..., None]:
     """For a command that returns a profile to show."""
 
-    @click.option(
-        "--format",
-        type=click.Choice([*options.PAGE_FORMATS, "trace"]),
-        default="table",
-        help="Default: table.",
-    )
+    @options.format_option([*options.PAGE_FORMATS, "trace"])
     @click.option(
         "--idle-after",
         type=click.IntRange(0, 10**6),
@@ -239,9 +234,7 @@ def retro(profiles: "Profiles", since: str, until: str, **given: Any) -> "Profil
 
 
 @command.command("list")
-@click.option(
-    "--format", type=click.Choice(options.FORMATS), default="table", help="Default: table."
-)
+@options.format_option(options.FORMATS)
 @with_profiles
 def list_(profiles: "Profiles", format: str) -> None:
     """List the profiles, the latest first."""
@@ -276,9 +269,7 @@ def show(profiles: "Profiles", profile: str) -> "Profile":
 @command.command()
 @click.argument("a")
 @click.argument("b")
-@click.option(
-    "--format", type=click.Choice(options.PAGE_FORMATS), default="table", help="Default: table."
-)
+@options.format_option(options.PAGE_FORMATS)
 @with_profiles
 def compare(profiles: "Profiles", a: str, b: str, format: str) -> None:
     """Compare two profiles. A tag KEY=VALUE stands for the mean of all that have it."""

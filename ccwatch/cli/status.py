@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ccwatch.cli import output
+from ccwatch.cli import options, output
 from ccwatch.config import Home
 from ccwatch.render.cells import count_of, duration, local_time, plain, short_path, size
 
@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 
 @click.command("status")
 @click.option("--integrity", is_flag=True, help="Also check every page of the database.")
-@click.option(
-    "--format", type=click.Choice(["table", "json"]), default="table", help="Default: table."
-)
+@options.format_option(["table", "json"])
 def command(integrity: bool, format: str) -> None:
     """Show what is running, what is wrong and how to mend it.
 

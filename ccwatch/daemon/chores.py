@@ -3,9 +3,9 @@
 import logging
 import os
 import subprocess
-import sys
 
 from ccwatch.config import Home
+from ccwatch.resources import COMMAND
 
 log = logging.getLogger("ccwatch")
 
@@ -23,7 +23,7 @@ class Chore:
     def start(self) -> None:
         if self._process is None:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "ccwatch", *self._arguments],
+                [*COMMAND, *self._arguments],
                 env={**os.environ, "CCWATCH_HOME": str(self._home.path)},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,

@@ -197,4 +197,4 @@ class Daemon:
                 return
             if seen == _installation() and all(seen):
                 os.environ["CCWATCH_HOME"] = str(self._home.path)
-                os.execv(sys.executable, [sys.executable, "-P", "-m", "ccwatch", "daemon"])
+                os.execv(sys.executable, [*resources.COMMAND, "daemon"])

@@ -114,8 +114,8 @@ class Tailer:
         self._send_heartbeat()
 
     def _cover_roots(self, *, retry: bool = False) -> bool:
-        known = catch_up.Known(watched_roots=self._store.watched_roots())
-        targets = [discovery.root_target(root) for root in catch_up.all_roots(self._config, known)]
+        roots = catch_up.all_roots(self._config, self._store.watched_roots())
+        targets = [discovery.root_target(root) for root in roots]
         unseen = catch_up.new_roots(targets, list(self._root_ids))
         if unseen:
             ids = self._store.add_roots(unseen)

@@ -63,8 +63,8 @@ def set_up(home: Home, config: Config, *, with_files: bool = False) -> Known:
     return known
 
 
-def all_roots(config: Config, known: Known) -> list[str]:
-    return list(dict.fromkeys([*claude_folders(), *config.roots, *known.watched_roots]))
+def all_roots(config: Config, watched: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys([*claude_folders(), *config.roots, *watched]))
 
 
 def changed_files(targets: Sequence[Target], known: Known, summary: Summary) -> list[Found]:
@@ -108,7 +108,7 @@ def catch_up(
             with _store(home, config) as store:
                 summary.hook_events = hook_events.drain(home, store).events
                 known = known._replace(watched_roots=store.watched_roots())
-        targets = [discovery.root_target(root) for root in all_roots(config, known)]
+        targets = [discovery.root_target(root) for root in all_roots(config, known.watched_roots)]
     changed = changed_files(targets, known, summary)
     summary.is_first_time = not known.files
     roots = {found.root: False for found in changed} | new_roots(targets, known.watched_roots)
@@ -139,7 +139,9 @@ def is_left_to_daemon(home: Home, config: Config) -> bool:
     if beat is None or not beat.is_current:
         return False
     known = look(home, config)
-    existing = {root for root in all_roots(config, known) if os.path.isdir(f"{root}/projects")}
+    existing = {
+        root for root in all_roots(config, known.watched_roots) if os.path.isdir(f"{root}/projects")
+    }
     return known.is_set_up and existing <= set(beat.roots)
 
 

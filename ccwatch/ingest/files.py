@@ -15,6 +15,7 @@ from ccwatch.parse.layout import Source, source_of
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import Row
 from ccwatch.parse.state import FileState
+from ccwatch.render.cells import count_of
 from ccwatch.resources import PARSER_VERSION
 
 #: The API refuses a whole request of this size. A row with a pasted image is about 1 MB.
@@ -92,15 +93,13 @@ def _read_file(descriptor: int, job: Job, budget_bytes: int, output: _Output) ->
     cursor.mtime_ns = status.st_mtime_ns
 
     if (count := cursor.damaged_lines - job.cursor.damaged_lines) > 0:
-        output.problems.append(Problem(job.path, f"{_lines(count)} damaged"))
+        output.problems.append(Problem(job.path, f"{count_of(count, 'line')} damaged"))
     if (count := cursor.oversized_lines - job.cursor.oversized_lines) > 0:
         limit = LONGEST_LINE_BYTES // 1024**2
-        output.problems.append(Problem(job.path, f"{_lines(count)} over the limit of {limit} MiB"))
+        output.problems.append(
+            Problem(job.path, f"{count_of(count, 'line')} over the limit of {limit} MiB")
+        )
     return Done(job, cursor, cursor.read_bytes - start, is_finished)
-
-
-def _lines(count: int) -> str:
-    return "1 line" if count == 1 else f"{count:,} lines"
 
 
 def _fingerprint(descriptor: int, end: int) -> int:

@@ -9,11 +9,9 @@ from pathlib import Path
 
 from ccwatch.config import Home
 from ccwatch.errors import CcwatchError
+from ccwatch.resources import COMMAND
 
-
-def _daemon_command() -> list[str]:
-    # -P keeps the working directory off the import path.
-    return [sys.executable, "-P", "-m", "ccwatch", "daemon"]
+_DAEMON = (*COMMAND, "daemon")
 
 
 def _failure(*command: str) -> str | None:
@@ -61,7 +59,7 @@ class Systemd(Service):
         self.path = folder / "systemd" / "user" / self._UNIT
 
     def definition(self, home: Home) -> str:
-        program, *arguments = _daemon_command()
+        program, *arguments = _DAEMON
         return f"""\
 [Unit]
 Description=ccwatch: keeps Claude Code's history in SQLite
@@ -108,7 +106,7 @@ class Launchd(Service):
     def definition(self, home: Home) -> str:
         job = {
             "Label": self._LABEL,
-            "ProgramArguments": _daemon_command(),
+            "ProgramArguments": _DAEMON,
             "EnvironmentVariables": {"CCWATCH_HOME": str(home.path)},
             "RunAtLoad": True,
             "KeepAlive": {"SuccessfulExit": False},

@@ -31,7 +31,7 @@ def wanted_hooks(home: Home) -> dict[str, Json]:
 
 
 def status_line_command() -> str:
-    return f"{shlex.quote(sys.executable)} -P -m ccwatch statusline"
+    return shlex.join([*resources.COMMAND, "statusline"])
 
 
 class Settings:

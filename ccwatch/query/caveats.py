@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ccwatch.errors import did_you_mean
 from ccwatch.query.filters import Selection
+from ccwatch.render.cells import count_of
 
 _DOUBTFUL = """
 SELECT model, max(cost_usd IS NULL), sum(unpriced_turns), sum(undercounted_turns) FROM spend_totals
@@ -26,7 +27,7 @@ def about_cost(db: sqlite3.Connection, config: Path, *, agents_only: bool) -> li
     if undercounted := sum(row[3] for row in rows):
         caveats.append(
             f"Cost is a lower bound: the client never wrote the final output count of "
-            f"{_turns(undercounted)}."
+            f"{count_of(undercounted, 'turn')}."
         )
     return caveats
 
@@ -47,15 +48,12 @@ def about_unknown_names(db: sqlite3.Connection, selection: Selection) -> list[st
     return caveats
 
 
-def _turns(count: int) -> str:
-    return "1 turn" if count == 1 else f"{count:,} turns"
-
-
 def _unpriced(model: str, turns: int, config: Path) -> str:
     rates = ("input", "output", "cache_write_5m", "cache_write_1h", "cache_read")
+    left_out = count_of(turns, "turn") if turns else "its use"
     return "\n  ".join(
         [
-            f"No price for {model}, so the cost leaves out {_turns(turns) if turns else 'its use'}. "
+            f"No price for {model}, so the cost leaves out {left_out}. "
             f"Add its rates, in dollars per million tokens, to {config}:",
             "[[prices]]",
             f"model = {json.dumps(model)}",

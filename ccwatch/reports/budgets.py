@@ -4,6 +4,7 @@ import sqlite3
 from datetime import datetime
 from typing import NamedTuple
 
+from ccwatch.query.times import stored
 from ccwatch.reports.periods import Period
 
 # A forecast from less than this would be a guess.
@@ -31,14 +32,14 @@ class Budget(NamedTuple):
 
 def spent(db: sqlite3.Connection, period: Period, project: str = "") -> tuple[float, int]:
     """Dollars, and the number of days with any."""
-    since, until = (f"{moment:%Y-%m-%dT%H:%M:%S}" for moment in (period.start, period.end))
+    since, until = (stored(moment) for moment in (period.start, period.end))
     row = db.execute(_SPENT, {"since": since, "until": until, "project": project}).fetchone()
     return row[0], row[1]
 
 
 def has_unpriced(db: sqlite3.Connection, since: datetime) -> bool:
     query = "SELECT 1 FROM turn_totals WHERE at >= ? AND unpriced_turns"
-    return db.execute(query, [f"{since:%Y-%m-%dT%H:%M:%S}"]).fetchone() is not None
+    return db.execute(query, [stored(since)]).fetchone() is not None
 
 
 def spent_in(db: sqlite3.Connection, session_id: str) -> float | None:

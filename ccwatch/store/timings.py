@@ -19,6 +19,7 @@ _MATCHED = "SELECT timing_id FROM permission_requests WHERE session_id = ? AND a
 
 
 def _ms(time: str) -> str:
+    """Exact on SQLite 3.37 too, where the quicker intervals.epoch_ms can be a millisecond out."""
     return f"(strftime('%s', substr({time}, 1, 19)) * 1000 + substr({time}, 21, 3))"
 
 
