@@ -12,7 +12,7 @@ from ccwatch.errors import CcwatchError, UsageError
 
 SECTIONS = {
     "Ask": ["query", "cost", "sql"],
-    "Explain": ["report", "why", "profile"],
+    "Explain": ["report", "why", "profile", "context"],
     "Watch": ["browse", "top", "statusline", "budget"],
     "Collect": ["ingest", "daemon"],
     "Look after": ["install", "uninstall", "status", "db", "completion"],

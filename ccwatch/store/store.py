@@ -15,7 +15,17 @@ from ccwatch.db.failures import explained
 from ccwatch.db.writer import Writer
 from ccwatch.facts import Cursor
 from ccwatch.resources import PARSER_VERSION
-from ccwatch.store import agents, projects, retraction, stale, time_totals, timings, turns, unlogged
+from ccwatch.store import (
+    agents,
+    context,
+    projects,
+    retraction,
+    stale,
+    time_totals,
+    timings,
+    turns,
+    unlogged,
+)
 from ccwatch.store.merge import MERGES, merge
 
 #: `Facts` as it comes from a worker: table name to rows.
@@ -134,6 +144,7 @@ class Store:
         stale.mark_inserted(db, before)
         _join_hook_events(db, rows)
         _mark_touched(db, rows)
+        context.mark(db, rows)
         if db.execute("SELECT 1 FROM later_rows").fetchone():
             ids = {*_column(rows, "later_rows", "id"), *_column(rows, "turns", "id")}
             turns.drop_partial_copies(db, ids)
@@ -149,6 +160,7 @@ class Store:
         agents.link(db)
         turns.refresh(db)
         agents.add_up(db)
+        context.refresh(db)
         stale.mark_sessions_of_quarters(db)
         time_totals.refresh(db)
         unlogged.refresh(db)
