@@ -1,0 +1,19 @@
+"""The libraries that only some commands need."""
+
+import shlex
+import sys
+from importlib.util import find_spec
+
+from ccwatch.errors import CcwatchError
+
+
+def require(extra: str, module: str, feature: str) -> None:
+    if find_spec(module):
+        return
+    from importlib.metadata import requires
+
+    listed = (requirement.partition(";") for requirement in requires("ccwatch") or ())
+    missing = [name.strip() for name, _, marker in listed if extra in shlex.split(marker)]
+    # Never by ccwatch's own name, which on PyPI is somebody else's.
+    install = shlex.join([sys.executable, "-m", "pip", "install", *missing])
+    raise CcwatchError(f"{feature} needs the `{extra}` extra. Install it with: {install}")

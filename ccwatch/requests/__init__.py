@@ -1,0 +1,1 @@
+"""One Messages API request, taken apart."""
