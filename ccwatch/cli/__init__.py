@@ -12,8 +12,8 @@ from ccwatch.errors import CcwatchError, UsageError
 
 SECTIONS = {
     "Ask": ["query", "cost", "sql"],
-    "Explain": ["report", "why", "profile", "context"],
-    "Watch": ["browse", "top", "statusline", "budget"],
+    "Explain": ["report", "why", "profile", "context", "request"],
+    "Watch": ["browse", "top", "statusline", "budget", "mcp"],
     "Collect": ["ingest", "daemon"],
     "Look after": ["install", "uninstall", "status", "db", "completion"],
     "Try": ["demo"],

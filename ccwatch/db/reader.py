@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from pathlib import Path
 
 from ccwatch.db.failures import primary_code
@@ -18,6 +19,7 @@ _READING_PRAGMAS = frozenset(
 _SETTABLE_PRAGMAS = frozenset(
     ["user_version", "application_id", "page_count", "page_size", "freelist_count", "journal_mode"]
 )
+_MOST_VALUE_BYTES = 1_000_000
 
 
 class Reader(sqlite3.Connection):
@@ -42,6 +44,13 @@ class Reader(sqlite3.Connection):
             return sqlite3.SQLITE_OK if _only_reads(action, name, argument) else sqlite3.SQLITE_DENY
 
         self.set_authorizer(authorize)
+
+    def limit(self, seconds: float) -> None:
+        """For SQL that nobody is there to interrupt."""
+        deadline = time.monotonic() + seconds
+        self.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
+        # The clock is read between steps, and one step could otherwise build a gigabyte.
+        self.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MOST_VALUE_BYTES)
 
     def create_temporary_views(self, views: dict[str, str]) -> None:
         """These live in memory, and hide the relations of the same names."""

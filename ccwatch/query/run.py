@@ -48,17 +48,24 @@ class Scope:
 
 
 @contextmanager
-def scope(home: Home, filters: Filters | Selection, label: str = "this report") -> Iterator[Scope]:
-    """`label` names the SQL in messages."""
+def scope(
+    home: Home,
+    filters: Filters | Selection,
+    label: str = "this report",
+    seconds: float | None = None,
+) -> Iterator[Scope]:
+    """`label` names the SQL in messages. `seconds` is the most that all of it may take."""
     try:
         with (
             times.in_zone(filters.tz if isinstance(filters, Filters) else None),
             explained(home.database, "read"),
             closing(reader.connect(home.database)) as db,
         ):
+            if seconds is not None:
+                db.limit(seconds)
             yield Scope(home, db, filters)
     except (sqlite3.Error, UnicodeEncodeError, OverflowError) as error:
-        raise _complaint(label, error) from error
+        raise _complaint(label, error, seconds) from error
 
 
 def run(
@@ -68,8 +75,9 @@ def run(
     filters: Filters,
     limit: int | None = None,
     parameters: Parameters = (),
+    seconds: float | None = None,
 ) -> Result:
-    with scope(home, filters, label) as view:
+    with scope(home, filters, label, seconds) as view:
         result = view.result(sql, parameters, limit)
         if not result.columns:
             raise UsageError(f"{label} holds no query")
@@ -83,10 +91,11 @@ def run(
         return result
 
 
-def _complaint(label: str, error: Exception) -> BaseException:
+def _complaint(label: str, error: Exception, seconds: float | None) -> BaseException:
     code = primary_code(error) if isinstance(error, sqlite3.Error) else None
     if code == sqlite3.SQLITE_INTERRUPT:
-        return KeyboardInterrupt()
+        too_slow = UsageError(f"{label} took over {seconds} s and was stopped: ask for less")
+        return KeyboardInterrupt() if seconds is None else too_slow
     if code == sqlite3.SQLITE_AUTH or "cannot modify" in str(error) or "VACUUM" in str(error):
         return UsageError(f"{label} may only read: ccwatch runs no SQL that changes anything")
     if name := str(error).partition(shadows.REFUSAL)[2]:

@@ -1,0 +1,1 @@
+"""An MCP server, through which Claude can ask what it has cost."""
