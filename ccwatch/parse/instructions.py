@@ -1,0 +1,58 @@
+"""An instruction file as Claude Code reads it. The rules are those seen in 2.1.358."""
+
+import re
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+# Not through a YAML library: the client also takes `paths: **/*.css`, which is no YAML.
+_PATHS = re.compile(r"^paths[ \t]*:(.*(?:\n(?:[-\s#\]].*)?$)*)", re.MULTILINE)
+_GLOB = re.compile(r"(?<!\S)#.*|(?<!\S)-(?!\S)|([^\s\"',\[\]]+)")
+_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_IMPORT = re.compile(r"(?<!\S)@((?:\\ |[^\s\\#])+)")
+
+
+class Instructions(NamedTuple):
+    #: What reaches the model.
+    text: str
+    #: Whether its `paths` keep it out until a file that fits them is read.
+    is_scoped: bool
+    imports: list[str]
+
+
+@cache
+def _markdown() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark")
+
+
+def read(text: str) -> Instructions:
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    globs = set()
+    if front := _FRONT_MATTER.match(text):
+        text = text[front.end() :]
+        if paths := _PATHS.search(front[1]):
+            globs = set(_GLOB.findall(paths[1])) - {"", "**", "null"}
+    text, prose = _without_comments(text) if "@" in text or "<!--" in text else (text, [])
+    imports = [path.replace("\\ ", " ") for words in prose for path in _IMPORT.findall(words)]
+    return Instructions(text.strip(), bool(globs), imports)
+
+
+def _without_comments(text: str) -> tuple[str, list[str]]:
+    """Only a comment that is a block of its own goes. Also returns the text outside any code."""
+    lines = [f"{line}\n" for line in text.split("\n")]
+    prose = []
+    for block in _markdown().parse(text):
+        prose += [token.content for token in block.children or () if token.type == "text"]
+        is_comment = block.content.lstrip().startswith("<!--") and "-->" in block.content
+        if block.type == "html_block" and is_comment and block.map and not block.level:
+            start, end = block.map
+            prose.append(rest := _COMMENT.sub("", block.content))
+            while not rest.strip() and lines[end : end + 1] == ["\n"]:
+                end += 1
+            lines[start:end] = [rest if rest.strip() else "", *[""] * (end - start - 1)]
+    return "".join(lines), prose
