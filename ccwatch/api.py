@@ -1,7 +1,8 @@
 """The Python interface. The commands use nothing else to ingest and to query."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,7 @@ from ccwatch.query.saved import SavedQuery
 
 if TYPE_CHECKING:
     from ccwatch.profiles.manager import Profiles
+    from ccwatch.reports.context.contexts import Contexts
     from ccwatch.reports.rollup import Rollup
     from ccwatch.reports.why import Explanation
 
@@ -50,6 +52,7 @@ class History:
         self.auto_ingest = auto_ingest
         self._progress = progress
         self._may_spawn = may_spawn
+        self._skipped: list[str] = []
 
     def ingest(self, *paths: str | os.PathLike[str]) -> Summary:
         """Read what is new: under the given config folders, project folders or files, else all roots."""
@@ -123,6 +126,31 @@ class History:
 
         return Profiles(self.home, self.refresh)
 
+    @property
+    def context(self) -> "Contexts":
+        """What fills the context window, and what each source costs."""
+        from ccwatch.reports.context.contexts import Contexts
+
+        return Contexts(self.home, self.refresh)
+
+    @contextmanager
+    def of_transcripts(self, *paths: str | os.PathLike[str]) -> Iterator["History"]:
+        """A passing history of just those files or folders, at your prices. Yours is not changed."""
+        from shutil import copyfile
+        from tempfile import TemporaryDirectory
+
+        with TemporaryDirectory(prefix="ccwatch-") as folder:
+            apart = History(
+                folder, auto_ingest=False, progress=self._progress, may_spawn=self._may_spawn
+            )
+            config.load(self.home)  # so that a mistake is reported under the file's own name
+            if self.home.config.is_file():
+                copyfile(self.home.config, apart.home.config)
+            files = (os.path.splitext(os.path.expanduser(path)) for path in paths)
+            agents = [stem for stem, suffix in files if suffix == ".jsonl" and os.path.isdir(stem)]
+            apart._skipped = apart.ingest(*paths, *agents).caveats()
+            yield apart
+
     def budgets(self, tz: str | None = None) -> Result:
         """Each limit in config.toml, with what has been spent against it."""
         from ccwatch.reports import budgets
@@ -144,7 +172,7 @@ class History:
         try:
             if not self.auto_ingest:
                 catch_up.set_up(self.home, settings)
-                return []
+                return [*self._skipped]
             if catch_up.is_left_to_daemon(self.home, settings):
                 return []
             return self.ingest().caveats()

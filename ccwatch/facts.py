@@ -251,12 +251,12 @@ class ClientUsage(Fact):
 
 class ContextItem(Fact):
     thread_id: int
-    id: int
     position: int
+    id: int
     kind: str
     name: str
     bytes: int
-    hash: int
+    hash: int = 0
 
 
 class ContextPart(Fact):
@@ -264,7 +264,10 @@ class ContextPart(Fact):
     ordinal: int
     kind: str
     name: str
+    server: str
     bytes: int
+    prose_bytes: int
+    share: float
     hash: int
 
 

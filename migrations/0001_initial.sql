@@ -414,25 +414,67 @@ CREATE TABLE profile_marks (
 CREATE TABLE context_items (
   -- One thing that entered a thread's context, other than its own turns' output. Its text is not kept.
   thread_id INTEGER NOT NULL REFERENCES threads (id),
-  id INTEGER NOT NULL,
   position INTEGER NOT NULL, -- Number of its record in the thread's file
-  kind TEXT NOT NULL, -- prompt, tool, file, skill, image, summary, attachment, client, preamble, output (a copied turn's) or compaction (a boundary)
-  name TEXT NOT NULL, -- The tool, path, skill, command or attachment type
+  id INTEGER NOT NULL, -- Shared by the repeats of one record
+  kind TEXT NOT NULL, -- prompt, tool result, agent result, file read, skill, image, summary, attachment, preamble (system prompt and tools), output (a copied turn's) or compaction (a boundary)
+  name TEXT NOT NULL, -- The tool, agent type, path, skill, command or attachment type
   bytes INTEGER NOT NULL, -- As the transcript holds it
-  hash INTEGER NOT NULL, -- Of its content; finds its rows in context_parts
+  hash INTEGER NOT NULL, -- Of a file's text, or to find its rows in context_parts; else 0
   parser_version INTEGER NOT NULL,
-  PRIMARY KEY (thread_id, id)
+  PRIMARY KEY (thread_id, position, id)
 ) WITHOUT ROWID;
 
 CREATE TABLE context_parts (
   -- One named part of a context item, stored once however many threads load the item.
   item_hash INTEGER NOT NULL, -- context_items.hash
   ordinal INTEGER NOT NULL, -- Its place in the item
-  kind TEXT NOT NULL, -- system prompt, tool definition, deferred tool, skill listing, agent listing, mcp instructions, claude.md, rule, path rule or memory
+  kind TEXT NOT NULL, -- system prompt, tool definition, deferred tool, skill listing, agent listing, mcp instructions, claude.md, rule, path rule, memory or attachment (the text around the others)
   name TEXT NOT NULL, -- The tool, skill, agent type, server or path
+  server TEXT NOT NULL, -- The MCP server that it comes from; else empty
   bytes INTEGER NOT NULL, -- 0 where the item withdraws the part
+  prose_bytes INTEGER NOT NULL, -- The descriptions in a tool definition; the rest is schema
+  share REAL NOT NULL, -- Of the item, from 0 to 1
   hash INTEGER NOT NULL, -- Of its content
   PRIMARY KEY (item_hash, ordinal)
+) WITHOUT ROWID;
+
+CREATE TABLE stretches (
+  -- A thread from its start, or a compaction, to the next.
+  thread_id INTEGER NOT NULL REFERENCES threads (id),
+  position INTEGER NOT NULL, -- Number of its first record; 0 for turns outside the conversation
+  started_at TEXT NOT NULL, -- Its first turn, UTC
+  ended_at TEXT NOT NULL, -- Its last turn, UTC
+  PRIMARY KEY (thread_id, position)
+) WITHOUT ROWID;
+
+CREATE TABLE context_totals (
+  -- What one source added to one stretch, and what that cost. Read it through context_sources.
+  thread_id INTEGER NOT NULL REFERENCES threads (id),
+  position INTEGER NOT NULL, -- Of the stretch
+  kind TEXT NOT NULL, -- As in context_items, or repeated read, thinking, fee or unattributed
+  name TEXT NOT NULL, -- As in context_items
+  hash INTEGER NOT NULL, -- Finds its rows in context_parts; 0 if it has none
+  loads INTEGER NOT NULL, -- How often it entered
+  entered_tokens INTEGER NOT NULL, -- What it brought in, or what was generated
+  split_tokens INTEGER NOT NULL, -- Those that are a share, by size, of a measured growth
+  estimated_tokens INTEGER NOT NULL, -- Those that are estimated
+  turns INTEGER NOT NULL, -- The turns that it stayed for
+  carried_tokens INTEGER NOT NULL, -- Its tokens in each of those turns, added up
+  cost_usd REAL, -- At the rates that they paid; NULL if none has a price
+  rebuild_usd REAL NOT NULL, -- The part of that which is the excess of cache rebuilds
+  PRIMARY KEY (thread_id, position, kind, name, hash)
+) WITHOUT ROWID;
+
+CREATE TABLE rebuilds (
+  -- One turn that paid again for what the cache should have held.
+  thread_id INTEGER NOT NULL REFERENCES threads (id),
+  position INTEGER NOT NULL, -- Of the stretch
+  turn_id INTEGER NOT NULL REFERENCES turns (id),
+  cause TEXT NOT NULL, -- expiry, model switch, changed tools or system prompt, compaction or unexplained
+  pause_ms INTEGER, -- Since the turn before; NULL after a compaction
+  rebuilt_tokens INTEGER NOT NULL, -- Written again
+  excess_usd REAL, -- What they cost, less the price of reading them
+  PRIMARY KEY (thread_id, position, turn_id)
 ) WITHOUT ROWID;
 
 CREATE TABLE price_periods (

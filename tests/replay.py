@@ -57,12 +57,21 @@ def tangled_history(claude, random, step_seconds=170):
     sessions[0].prompt(next(clock))
     for _ in range(14):
         session, at = random.choice(sessions), next(clock)
-        action = random.choice("prompt tool agent background fork total relay warmup".split())
+        action = random.choice(
+            "prompt compact tool agent background fork total relay warmup".split()
+        )
         if action == "prompt":
             session.prompt(at, cwd=random.choice(["/home/dev/shop/src", "/home/dev/blog"]))
             session.reply(at + 1)
+        elif action == "compact":
+            session.row("system", at, subtype="compact_boundary")
         elif action == "tool":
-            session.result(at + 2, session.call(at), error=random.random() < 0.5)
+            usage = {
+                "cache_read_input_tokens": random.choice([0, at]),
+                "cache_creation_input_tokens": at,
+            }
+            call = session.call(at, usage=usage)
+            session.result(at + 2, call, "." * random.randint(1, 3000), random.random() < 0.5)
         elif action == "agent":
             session.run_agent(at, 60, random.choice(["Explore", "Plan"]))
         elif action == "background":

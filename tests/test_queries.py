@@ -22,6 +22,8 @@ ADDITIVE = {
     "waits",
     "total_ms",
     "user_ms",
+    "rebuilt_tokens",
+    "carried_tokens",
 }
 
 
@@ -56,7 +58,7 @@ def test_adjacent_ranges_add_up_to_the_whole(sample, name):
     whole = sums(sample.query(name))
     assert whole and all(whole.values())
     assert all(sums(part) != whole for part in parts)
-    assert sum(map(sums, parts), Counter()) == pytest.approx(whole)
+    assert sum(map(sums, parts), Counter()) == pytest.approx(whole, rel=1e-6)
 
 
 @pytest.mark.parametrize("name", NAMES)

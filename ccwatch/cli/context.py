@@ -1,6 +1,267 @@
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
 import click
 
+from ccwatch.api import Filters, History, Result
+from ccwatch.cli import output
+from ccwatch.cli.options import FORMATS, PAGE_FORMATS, Listing, shared
+from ccwatch.cli.subjects import narrowed
+from ccwatch.errors import UsageError
 
-@click.group("context")
+if TYPE_CHECKING:
+    from ccwatch.render.page import Page
+    from ccwatch.reports.context.allocation import Allocation
+    from ccwatch.reports.context.contexts import Contexts
+
+_FILTERS = ("since", "until", "tz", "project", "session", "agent", "model")
+_FOR_CI = ("check", "lock")
+_SHOWN_SOURCES = 20
+_WINDOW_MAX = click.option(
+    "--window-max",
+    type=click.IntRange(1, 10**10),
+    metavar="TOKENS",
+    help="The window's size. Default: the largest that the model offers.",
+)
+
+
+class _Group(click.Group):
+    """`show` is understood, and the commands for CI are imported only when they are run."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not (args and args[0] in (*self.list_commands(ctx), *ctx.help_option_names)):
+            args = ["show", *args]
+        return super().parse_args(ctx, args)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*self.commands, *(_FOR_CI if find_spec("ccwatch.cli.context_check") else ())]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _FOR_CI:
+            found: click.Command = getattr(import_module("ccwatch.cli.context_check"), cmd_name)
+            return found
+        return super().get_command(ctx, cmd_name)
+
+
+@click.group("context", cls=_Group)
 def command() -> None:
-    """Show what fills the context window, and what each source costs."""
+    """Show what fills the context window, and what each source costs.
+
+    Without a command, `show` is meant; `ccwatch context show --help` lists its options.
+
+    \b
+    ccwatch context
+    ccwatch context --since 30d --project .
+    ccwatch context 5637d220 --tree
+    """
+
+
+class _Subject(NamedTuple):
+    name: str
+    contexts: "Contexts"
+    filters: Filters
+
+
+def _holds_transcripts(path: str) -> bool:
+    """A folder of code can hold .jsonl files too, so a folder's must be named like sessions."""
+    if not os.path.isdir(path):
+        return os.path.exists(path) or path.endswith(".jsonl")
+    session = "????????-????-????-????-????????????.jsonl"
+    patterns = (session, "agent-*.jsonl", f"*/{session}", "projects/*/*.jsonl")
+    return any(next(Path(path).glob(pattern), None) for pattern in patterns)
+
+
+@contextmanager
+def _subject(given: Listing, what: str | None) -> Iterator[_Subject]:
+    history, filters = given.history, given.filters
+    path = os.path.expanduser(what or "")
+    if what and _holds_transcripts(path):
+        with history.of_transcripts(path) as apart:
+            if not apart.sql("SELECT 1 FROM turns LIMIT 1").rows:
+                output.notes(apart.refresh())
+                raise UsageError(f"{what} holds no turn of a Claude Code transcript")
+            yield _Subject(what, apart.context, filters)
+        return
+    if what and (os.path.isdir(path) or "/" in what):
+        filters = replace(filters, project=what)
+    elif what:
+        filters = narrowed(filters, what)
+    filters.period()
+    output.notes(history.refresh())
+    history = History(history.home.path, auto_ingest=False)
+    if not (filters.since or filters.until or filters.project or filters.session):
+        filters = replace(filters, session=_current_session(history))
+    names = [
+        filters.session and f"session {filters.session[:8]}",
+        filters.project and f"project {filters.project}",
+        f"from {filters.since}" if filters.since else None,
+        f"to {filters.until}" if filters.until else None,
+    ]
+    yield _Subject(" ".join(filter(None, names)), history.context, filters)
+
+
+def _current_session(history: History) -> str:
+    from ccwatch.query.filters import latest_session
+    from ccwatch.query.run import scope
+
+    if own := os.environ.get("CLAUDE_CODE_SESSION_ID"):
+        return own
+    with scope(history.home, Filters()) as view:
+        session_id, reason = latest_session(view.db)
+    output.note(f"This is session {session_id[:8]}, {reason}. For more, give --since or --project.")
+    return session_id
+
+
+def _print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2))
+
+
+def _as_result(rows: list[dict[str, Any]], caveats: list[str]) -> Result:
+    return Result(list(rows[0]) if rows else [], [tuple(row.values()) for row in rows], caveats)
+
+
+@command.command()
+@click.argument("what", required=False)
+@click.option("--steps", is_flag=True, help="List what entered before each turn.")
+@click.option("--versions", is_flag=True, help="Name the commit of each instruction file loaded.")
+@click.option("--tree", is_flag=True, help="Show six buckets against the window.")
+@click.option("--all", "show_all", is_flag=True, help=f"List more than {_SHOWN_SOURCES} sources.")
+@click.option(
+    "--cut-candidates",
+    type=click.IntRange(0),
+    default=5,
+    metavar="N",
+    help="With --tree, how many of the largest items to name. Default: 5.",
+)
+@_WINDOW_MAX
+@shared(*_FILTERS, "limit", formats=(*FORMATS, "html"))
+def show(
+    given: Listing,
+    what: str | None,
+    steps: bool,
+    versions: bool,
+    tree: bool,
+    show_all: bool,
+    cut_candidates: int,
+    window_max: int | None,
+) -> None:
+    """Rank the sources of the context by what they cost.
+
+    WHAT is a session's id, a day, a range DAY..DAY, an age such as 7d, a project's folder, or a
+    transcript or folder of them, which is read without being added to your history.
+    Default: the current or latest session.
+
+    \b
+    ccwatch context --since 30d --format html > context.html
+    ccwatch context 5637d220 --steps
+    """
+    from ccwatch.pages import context as pages
+
+    format, tz = given.format, given.filters.tz
+    if steps + versions + tree > 1:
+        raise UsageError("give only one of --steps, --versions and --tree")
+    if (format == "html" and (steps or versions)) or (tree and format in ("jsonl", "csv")):
+        raise UsageError(f"that view has no {format} form")
+    with _subject(given, what) as (name, contexts, filters):
+        if steps or versions:
+            result = contexts.steps(filters) if steps else contexts.versions(filters)
+            result.rows = result.rows[: given.limit]
+            if steps and format == "table":  # without the ids
+                result = Result(
+                    result.columns[:-2], [row[:-2] for row in result.rows], result.caveats
+                )
+            output.show(result, format, tz)
+        elif tree and format != "html":
+            whole = contexts.allocation(filters, window_max)
+            if format == "json":
+                _print_json(whole.as_json(cut_candidates))
+                output.notes(whole.caveats)
+            else:
+                output.show_report(
+                    whole, lambda _: pages.tree(whole, name, cut_candidates), format, tz
+                )
+        elif format in ("jsonl", "csv"):
+            found = contexts.sources(filters)
+            output.show(_as_result(found.sources[: given.limit], found.caveats), format, tz)
+        else:
+            found = contexts.sources(filters)
+            limit = given.limit if show_all or given.limit is not None else _SHOWN_SOURCES
+            if format == "json":
+                found.sources = found.sources[: given.limit]
+
+            def layout(_: object) -> "Page":
+                page = pages.ranking(found, name, limit)
+                if format != "html" or not found.turns:
+                    return page
+                whole = contexts.allocation(filters, window_max)
+                return pages.with_pictures(page, whole, contexts.growth(filters))
+
+            output.show_report(found, layout, format, tz)
+
+
+@command.command()
+@click.argument("old")
+@click.argument("new")
+@click.option("--top-items", type=click.IntRange(0), default=10, metavar="N", help="Default: 10.")
+@_WINDOW_MAX
+@shared("tz", "project", "agent", "model", formats=PAGE_FORMATS)
+def compare(given: Listing, old: str, new: str, top_items: int, window_max: int | None) -> None:
+    """Compare the context of two sessions, ranges or transcripts.
+
+    \b
+    ccwatch context compare 5637d220 9a41c0de
+    ccwatch context compare 2026-06-01..2026-06-07 2026-06-08..2026-06-14
+    """
+    from ccwatch.pages.context import comparison
+    from ccwatch.reports.context import allocation
+
+    sides = []
+    for what in (old, new):
+        with _subject(given, what) as (_, contexts, filters):
+            sides.append(contexts.allocation(filters, window_max))
+    before, after = sides
+    if given.format == "json":
+        whole = {"old": before.as_json(), "new": after.as_json()}
+        deltas = allocation.compare(before, after, top_items)
+        _print_json({"schema_version": allocation.SCHEMA_VERSION, **whole, **deltas})
+        output.notes(dict.fromkeys(before.caveats + after.caveats))
+    else:
+        page = comparison((old, new), before, after, top_items)
+        output.show_report(page, lambda _: page, given.format, given.filters.tz)
+
+
+@command.command()
+@click.argument("subjects", nargs=-1, metavar="[WHAT]...")
+@_WINDOW_MAX
+@shared(*_FILTERS, formats=(*FORMATS, "html"))
+def trend(given: Listing, subjects: tuple[str, ...], window_max: int | None) -> None:
+    """Show each session's buckets, oldest first.
+
+    WHAT is as for `show`. Default: the last 7 days.
+
+    \b
+    ccwatch context trend --since 30d --project .
+    """
+    from ccwatch.pages import context as pages
+
+    filters = given.filters
+    is_open = not (filters.since or filters.until or filters.session)
+    sessions: dict[str, Allocation] = {}
+    for what in subjects or ["7d" if is_open else None]:
+        with _subject(given, what) as (_, contexts, chosen):
+            sessions |= {found.session_id: found for found in contexts.trend(chosen, window_max)}
+    ordered = sorted(sessions.values(), key=lambda found: found.started_at)
+    if given.format == "json":
+        _print_json([found.as_json() for found in ordered])
+    elif given.format in ("jsonl", "csv"):
+        output.show(_as_result(pages.trend_rows(ordered), []), given.format, filters.tz)
+    else:
+        page = pages.trend(ordered)
+        output.show_report(page, lambda _: page, given.format, filters.tz)

@@ -92,6 +92,10 @@ def shared(*names: str, formats: Sequence[str] = FORMATS) -> Decorator:
         def wrapper(
             no_ingest: bool, format: str = "table", limit: int | None = None, **given: Any
         ) -> None:
+            # Given before a command's name, these hold for its subcommands too.
+            root = click.get_current_context().find_root().params
+            no_ingest = no_ingest or root.get("no_ingest", False)
+            given["tz"] = given.get("tz") or root.get("tz")
             filters = Filters(
                 **{field.name: given.pop(field.name, None) for field in fields(Filters)}
             )

@@ -1,15 +1,10 @@
-import re
-from dataclasses import replace
 from functools import partial
 
 import click
 
 from ccwatch.cli import output
 from ccwatch.cli.options import PAGE_FORMATS, Listing, shared
-from ccwatch.errors import UsageError
-
-_DAY = re.compile(r"today|yesterday|\d{4}-\d\d-\d\d", re.IGNORECASE)
-_AGE = re.compile(r"(\d{1,3}[mhdw])+")
+from ccwatch.cli.subjects import narrowed
 
 
 @click.command("why")
@@ -28,20 +23,9 @@ def command(given: Listing, what: str | None) -> None:
 
     filters = given.filters
     has_subject = filters.since or filters.until or filters.session
-    if what and has_subject:
-        raise UsageError(f"give either {what} or --since, --until and --session")
     what = what or (None if has_subject else "today")
-    if what and ".." in what:
-        since, _, until = what.partition("..")
-        filters = replace(filters, since=since or None, until=until or None)
-    elif what and _DAY.fullmatch(what):
-        filters = replace(filters, since=what, until=what)
-    elif what:
-        filters = (
-            replace(filters, since=what)
-            if len(what) < 8 and _AGE.fullmatch(what)
-            else replace(filters, session=what)
-        )
+    if what:
+        filters = narrowed(filters, what)
 
     subject = what or f"{filters.since or 'the start'} to {filters.until or 'now'}"
     subject = f"session {filters.session}" if filters.session else subject

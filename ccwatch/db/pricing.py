@@ -1,26 +1,42 @@
 """The one expression that prices anything."""
 
+_TOKEN_COST = """({0}.input_tokens * input_usd + {0}.output_tokens * output_usd
+    + ({0}.cache_write_tokens - {0}.cache_write_1h_tokens) * cache_write_5m_usd
+    + {0}.cache_write_1h_tokens * cache_write_1h_usd + {0}.cache_read_tokens * cache_read_usd)"""
+
 
 def cost_sql(row: str, *, is_one_request: bool = True) -> str:
     """SQL for the cost of the tokens in a row. NULL if its model had no price at its time.
 
     A sum of requests has no prompt size or speed, and takes the base rates.
     """
-    speed, prompt = "1", "0"
-    if is_one_request:
-        speed = f"CASE WHEN {row}.is_fast THEN fast_factor WHEN {row}.is_batch THEN batch_factor ELSE 1 END"
-        prompt = f"{row}.context_tokens"
+    usd = f"{_TOKEN_COST.format(row)} * {_factor(row, is_one_request)} / 1e6"
+    return _at_its_prices(row, f"{usd} + {row}.web_searches * web_search_usd", is_one_request)
+
+
+def rate_sql(row: str, column: str) -> str:
+    """SQL for what one token cost that request, by a column of price_periods."""
+    return _at_its_prices(row, f"{column} * {_factor(row, True)} / 1e6", True)
+
+
+def fee_sql(row: str) -> str:
+    fee = _at_its_prices(row, f"{row}.web_searches * web_search_usd", True)
+    return f"iif({row}.web_searches, {fee}, 0)"
+
+
+def _factor(row: str, is_one_request: bool) -> str:
+    speed = (
+        f"CASE WHEN {row}.is_fast THEN fast_factor WHEN {row}.is_batch THEN batch_factor ELSE 1 END"
+    )
+    return f"""{speed if is_one_request else 1}
+        * CASE {row}.region WHEN '' THEN 1 WHEN 'us' THEN us_factor
+            WHEN 'gov' THEN gov_factor ELSE regional_factor END"""
+
+
+def _at_its_prices(row: str, expression: str, is_one_request: bool) -> str:
     return f"""(
-        SELECT ({row}.input_tokens * input_usd + {row}.output_tokens * output_usd
-                + ({row}.cache_write_tokens - {row}.cache_write_1h_tokens) * cache_write_5m_usd
-                + {row}.cache_write_1h_tokens * cache_write_1h_usd
-                + {row}.cache_read_tokens * cache_read_usd)
-            * {speed}
-            * CASE {row}.region WHEN '' THEN 1 WHEN 'us' THEN us_factor
-                WHEN 'gov' THEN gov_factor ELSE regional_factor END
-            / 1e6 + {row}.web_searches * web_search_usd
-        FROM price_periods p
-        WHERE p.model = {row}.model AND min_tokens <= {prompt}
+        SELECT {expression} FROM price_periods p
+        WHERE p.model = {row}.model AND min_tokens <= {f"{row}.context_tokens" if is_one_request else 0}
             AND since <= {row}.at AND {row}.at < before
         ORDER BY min_tokens DESC LIMIT 1
     )"""

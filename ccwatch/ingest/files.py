@@ -52,13 +52,13 @@ class Batch(msgspec.Struct, array_like=True):
 
 class _Output(NamedTuple):
     facts: Facts
-    described: set[int]
+    described: dict[int, int]
     problems: list[Problem]
 
 
 def read_files(jobs: list[Job], budget_bytes: int) -> Batch:
     """Read at most about `budget_bytes` of each file."""
-    output = _Output(Facts(), set(), [])
+    output = _Output(Facts(), {}, [])
     done = []
     for job in jobs:
         try:

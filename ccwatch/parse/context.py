@@ -9,11 +9,12 @@ from typing import Any
 
 from msgspec import Raw
 
-from ccwatch.facts import ContextItem, ContextPart, content_hash, key
+from ccwatch.attribution.shares import server_of
+from ccwatch.facts import ContextPart, content_hash, key
 from ccwatch.parse.decode import reader, text_of
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import ApiObject, Attachment, ClientObject, Row
-from ccwatch.parse.state import ThreadState
+from ccwatch.parse.state import ThreadState, remember
 from ccwatch.parse.values import name_or_none
 
 #: Kind, name and content.
@@ -27,6 +28,9 @@ _SENT_UNRENDERED = frozenset(
         "nested_memory"
     ).split()
 )
+_MOST_PREAMBLES = 32
+_DESCRIPTION = re.compile(rb'"description"\s*:\s*"([^"\\]*+(?:\\.[^"\\]*+)*+)"')
+_NOT_IN_TOOL_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 _SKILL_ENTRY = re.compile(r"^(?=- [\w.:-]+(?::|$))", re.MULTILINE)
 
 
@@ -55,13 +59,37 @@ _read_shape = reader(_Shape)
 _read_tool = reader(_Tool)
 
 
-def _describe(reading: Reading, item_hash: int, parts: Iterable[Part]) -> None:
+def _describe(
+    reading: Reading, item_hash: int, parts: Iterable[Part], wrapper: Part | None = None
+) -> int:
+    """Store the item's parts, and return their size. `wrapper` is all of it, with the parts inside."""
     if item_hash not in reading.described:
-        reading.described.add(item_hash)
-        reading.facts.context_parts += (
-            ContextPart(item_hash, ordinal, kind, name, len(content), content_hash(content))
-            for ordinal, (kind, name, content) in enumerate(parts)
-        )
+        sized = [_sized(item_hash, ordinal, *part) for ordinal, part in enumerate(parts)]
+        if wrapper:
+            kind, name, content = wrapper
+            rest = max(len(content) - sum(part.bytes for part in sized), 1)
+            sized.append(ContextPart(item_hash, len(sized), kind, name, "", rest, 0, 0, 0))
+        size = reading.described[item_hash] = sum(part.bytes for part in sized)
+        for part in sized:
+            part.share = part.bytes / (size or 1)
+        reading.facts.context_parts += sized
+    return reading.described[item_hash]
+
+
+def _sized(item_hash: int, ordinal: int, kind: str, name: str, content: Any) -> ContextPart:
+    is_tool = kind in ("tool definition", "deferred tool")
+    server = server_of(name) if is_tool else ""
+    if kind == "mcp instructions":
+        server = _NOT_IN_TOOL_NAMES.sub("_", name)
+    prose = prose_bytes(content) if kind == "tool definition" else 0
+    return ContextPart(
+        item_hash, ordinal, kind, name, server, len(content), prose, 0, content_hash(content)
+    )
+
+
+def prose_bytes(definition: Any) -> int:
+    """How much of a tool's JSON is descriptions, its own and its parameters'. The rest is schema."""
+    return sum(map(len, _DESCRIPTION.findall(definition)))
 
 
 def read_attachment(
@@ -80,18 +108,16 @@ def read_attachment(
         )
     else:
         return
+    item_id, item_hash = reading.row_key(row, thread), 0
+    label = name_or_none(name) or "unknown"
     if name == "file" and attachment.filename:
-        kind, label = "file", attachment.filename
-    else:
-        label = name_or_none(name) or "unknown"
-    item = reading.add_item(
-        thread, reading.row_key(row, thread), kind or "attachment", label, content
-    )
-    if name in _PARTS:
+        kind, label, item_hash = "file read", attachment.filename, content_hash(content)
+    elif name in _PARTS:
         # Parts come from the attachment's fields, so two items share them only if those agree too.
         fields = (getattr(attachment, field) for field in _FIELDS_WITH_PARTS)
-        item.hash = content_hash(b"\n".join([label.encode(), *fields]))
-        _describe(reading, item.hash, _PARTS[name](attachment))
+        item_hash = content_hash(b"\n".join([f"{label} {len(content)}".encode(), *fields]))
+        _describe(reading, item_hash, _PARTS[name](attachment), ("attachment", label, content))
+    reading.add_item(thread, item_id, kind or "attachment", label, len(content), item_hash)
 
 
 def _listed(kind: str, names: Raw, texts: Raw, removed: Raw) -> Iterator[Part]:
@@ -139,7 +165,7 @@ def _instruction_files(attachment: Attachment) -> Iterator[Part]:
             kind = "rule"
         else:
             kind = "memory" if (file.type or "").endswith("Mem") else "claude.md"
-        yield kind, path, (file.content or "").encode()
+        yield kind, path, (file.content or "").strip().encode()
 
 
 _PARTS: dict[str | None, Callable[[Attachment], Iterator[Part]]] = {
@@ -155,9 +181,9 @@ _FIELDS_WITH_PARTS = (
 ).split()
 
 
-def _preamble(system: Iterable[Raw], tools: Iterable[Raw]) -> Iterator[Part]:
-    for block in system:
-        yield "system prompt", "", block
+def preamble_parts(system: Iterable[Raw], tools: Iterable[Raw]) -> Iterator[Part]:
+    if text := b"".join(system):
+        yield "system prompt", "", text
     for definition in tools:
         tool = _read_tool(definition)
         yield "tool definition", name_or_none(tool.name) or "unknown", tool.schema or definition
@@ -167,25 +193,39 @@ def _preamble_hash(shape_hash: str) -> int:
     return content_hash(shape_hash.encode())
 
 
-def _load_preamble(reading: Reading, thread: ThreadState, item_id: int, item_hash: int) -> None:
-    """Its size is that of its parts, which another row, perhaps in an earlier read, described."""
-    thread.preamble_hash = item_hash
-    thread_id, position = reading.thread_fact(thread).id, reading.state.position
-    reading.facts.context_items.append(
-        ContextItem(thread_id, item_id, position, "preamble", "", 0, item_hash)
-    )
+def _load_preamble(
+    reading: Reading, thread: ThreadState, item_id: int, item_hash: int, size: int
+) -> None:
+    thread.preamble = item_hash, size
+    reading.add_item(thread, item_id, "preamble", "", size, item_hash)
+
+
+def start_afresh(reading: Reading, thread: ThreadState, item_id: int) -> None:
+    """A compaction leaves only the preamble."""
+    reading.add_item(thread, item_id, "compaction", "", 0)
+    if thread.preamble:
+        _load_preamble(reading, thread, item_id ^ 1, *thread.preamble)
 
 
 def read_shape(reading: Reading, row: Row) -> None:
     """The system prompt and tool definitions that later requests name by their hash."""
-    if row.shape_hash and (item_hash := _preamble_hash(row.shape_hash)) not in reading.described:
-        shape = _read_shape(row.shape)
-        _describe(reading, item_hash, _preamble(shape.system, shape.tools))
+    if row.shape_hash:
+        item_hash = _preamble_hash(row.shape_hash)
+        size = _describe(reading, item_hash, _shape_parts(row.shape))
+        remember(reading.state.preamble_bytes, item_hash, size, _MOST_PREAMBLES)
+
+
+def _shape_parts(text: Raw) -> Iterator[Part]:
+    shape = _read_shape(text)
+    yield from preamble_parts(shape.system, shape.tools)
 
 
 def read_request_shape(reading: Reading, row: Row, thread: ThreadState) -> None:
-    if row.shape_hash and (item_hash := _preamble_hash(row.shape_hash)) != thread.preamble_hash:
-        _load_preamble(reading, thread, key(row.id or row.shape_hash), item_hash)
+    if row.shape_hash:
+        item_hash = _preamble_hash(row.shape_hash)
+        size = reading.state.preamble_bytes.get(item_hash)
+        if size and thread.preamble != (item_hash, size):
+            _load_preamble(reading, thread, key(row.id or row.shape_hash), item_hash, size)
 
 
 def read_snapshot(reading: Reading, row: Row, thread: ThreadState, snapshot: Attachment) -> None:
@@ -194,7 +234,8 @@ def read_snapshot(reading: Reading, row: Row, thread: ThreadState, snapshot: Att
         # An agent's own instructions come first; the client's boilerplate follows.
         own = text_of(system[0]).encode()
         reading.thread_fact(thread).prompt_hash = f"{content_hash(own):012x}"
-    if snapshot.tools and thread.preamble_hash is None:  # a forked agent records no requests
+    if snapshot.tools and thread.preamble is None:  # a forked agent records no requests
         item_hash = content_hash(b"".join([*system, snapshot.tools]))
-        _describe(reading, item_hash, _preamble(system, _read_raw_list(snapshot.tools)))
-        _load_preamble(reading, thread, reading.row_key(row, thread), item_hash)
+        parts = preamble_parts(system, _read_raw_list(snapshot.tools))
+        if size := _describe(reading, item_hash, parts):
+            _load_preamble(reading, thread, reading.row_key(row, thread), item_hash, size)

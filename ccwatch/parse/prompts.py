@@ -49,7 +49,7 @@ def read_user(reading: Reading, row: Row, is_echo: bool = False) -> None:
             elif block.source:
                 has_image = True
                 if item_id is not None:
-                    reading.add_item(thread, item_id, "image", "pasted", block.source)
+                    reading.add_item(thread, item_id, "image", "pasted", len(block.source))
             else:
                 has_text = True
 
@@ -57,13 +57,13 @@ def read_user(reading: Reading, row: Row, is_echo: bool = False) -> None:
     if has_text or has_image:
         text = text_of(content)
         if has_result:
-            kind, name = "client", "note"
+            kind, name = "attachment", "note"
         else:
             kind, name = _read_text(reading, row, thread, text, has_image)
         if name == "interrupt":
             ending = INTERRUPTED
         if text and not is_echo:
-            reading.add_item(thread, row_id, kind, name, text.encode())
+            reading.add_item(thread, row_id, kind, name, len(text.encode()))
     thread.has_input = True
     reading.note_message(row, thread, ending)
 
@@ -80,13 +80,13 @@ def _read_text(
     if body.startswith(_NOTIFICATION):
         thread.prompt_id = agents.read_notifications(reading, body) or thread.prompt_id
         _start_exchange(reading, thread)
-        return "client", "notification"
+        return "attachment", "notification"
     if body.startswith(_INTERRUPT):
         _start_exchange(reading, thread)
-        return "client", "interrupt"
+        return "attachment", "interrupt"
     if row.is_meta:
-        skill = _SKILL_BODY.match(body)
-        return ("skill", name_or_none(skill[1]) or "") if skill else ("client", "note")
+        skill = _skill_named(thread, body)
+        return ("skill", skill) if skill else ("attachment", "note")
     if thread.agent_id:
         _start_exchange(reading, thread)
         if not thread.has_input:
@@ -95,8 +95,19 @@ def _read_text(
             fact.role = "warmup" if text == "Warmup" else fact.role
         return "prompt", "task"
     if not _is_human(row) or body.startswith(_CLIENT_TAGS) or not (body or has_image):
-        return "client", "note"
+        return "attachment", "note"
     return _read_typed(reading, row, thread, body)
+
+
+def _skill_named(thread: ThreadState, body: str) -> str | None:
+    """The skill or command that this is the text of. Its folder's name lacks a plugin's prefix."""
+    if not body or body.startswith(_CLIENT_TAGS):
+        return None
+    invoked, thread.invoked = thread.invoked, None
+    folder = _SKILL_BODY.match(body)
+    if folder and folder[1] != (invoked or "").rpartition(":")[2]:
+        return name_or_none(folder[1])
+    return invoked
 
 
 def _read_typed(reading: Reading, row: Row, thread: ThreadState, body: str) -> tuple[str, str]:
@@ -104,6 +115,7 @@ def _read_typed(reading: Reading, row: Row, thread: ThreadState, body: str) -> t
         _start_exchange(reading, thread)
         reading.forget_inline_agents()
     prompt = _add_prompt(reading, row, thread, body, "text")
+    thread.invoked = prompt.command
     return "prompt", prompt.command or ""
 
 

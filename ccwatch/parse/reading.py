@@ -1,14 +1,11 @@
 """One pass over part of one file: where each row belongs, and the facts gathered so far."""
 
-from typing import Any
-
 from ccwatch.facts import (
     ContextItem,
     Facts,
     Place,
     Session,
     Thread,
-    content_hash,
     key,
     thread_key,
 )
@@ -20,6 +17,7 @@ from ccwatch.parse.values import stored_time, time_from_epoch
 # How sure it is that a row first happened in the file being read. Lower is surer.
 ORIGINAL, UNMARKED, COPIED = 0, 1, 2
 
+_ITEM_ID = (1 << 47) - 1  # six bytes in SQLite
 _MOST_THREADS = 64
 _MOST_CHAIN_ROWS = 200
 
@@ -30,14 +28,14 @@ class Reading:
         source: Source,
         state: FileState,
         facts: Facts,
-        described: set[int],
+        described: dict[int, int],
         root_id: int,
         mtime: float,
     ) -> None:
         self.source = source
         self.state = state
         self.facts = facts
-        #: Hashes of the context items whose parts are in `facts` already.
+        #: The context items whose parts are in `facts` already: hash to size.
         self.described = described
         self.damaged = 0
         self.unknown_rows: dict[str, int] = {}
@@ -169,16 +167,14 @@ class Reading:
         )
 
     def add_item(
-        self, thread: ThreadState, item_id: int, kind: str, name: str, content: Any
-    ) -> ContextItem:
-        """Record that `content`, any buffer, entered the thread's context."""
+        self, thread: ThreadState, item_id: int, kind: str, name: str, size: int, hash: int = 0
+    ) -> None:
+        """Record that something entered the thread's context."""
         if thread.id not in self._threads:
             self.thread_fact(thread)
-        item = ContextItem(
-            thread.id, item_id, self.state.position, kind, name, len(content), content_hash(content)
+        self.facts.context_items.append(
+            ContextItem(thread.id, self.state.position, item_id & _ITEM_ID, kind, name, size, hash)
         )
-        self.facts.context_items.append(item)
-        return item
 
     def note_message(self, row: Row, thread: ThreadState, ending: str) -> None:
         """`ending` is the status that the thread would have if this message were its last."""

@@ -4,7 +4,7 @@ import re
 
 from msgspec import structs
 
-from ccwatch.facts import ERROR, MAIN, OK, PENDING, ContextItem, LaterRow, Turn, key
+from ccwatch.facts import ERROR, MAIN, OK, PENDING, LaterRow, Turn, key
 from ccwatch.models import canonical
 from ccwatch.parse import failures, tools
 from ccwatch.parse.reading import COPIED, ORIGINAL, Reading
@@ -81,7 +81,7 @@ def _find_turn(
         _settle_opening_prompts(reading, turn)
     if reading.state.origin_turn_id is None or turn.doubt == COPIED:
         reading.state.origin_turn_id = turn_id
-    thread.response, thread.response_uuids = turn, []
+    thread.response, thread.response_uuids, thread.invoked = turn, [], None
     return turn
 
 
@@ -261,10 +261,7 @@ def _read_blocks(
     turn.output_bytes += size
     if turn.doubt == COPIED and not is_echo:
         # Another thread owns the turn, yet its output fills this thread's context too.
-        item_id, position = reading.row_key(row, thread), reading.state.position
-        reading.facts.context_items.append(
-            ContextItem(reading.thread_fact(thread).id, item_id, position, "output", "", size, 0)
-        )
+        reading.add_item(thread, reading.row_key(row, thread), "output", "sent back", size)
     return calls_tool
 
 
@@ -280,7 +277,7 @@ def read_model_call(reading: Reading, row: Row, thread: ThreadState, call: Attac
         turn = _start_turn(
             reading, row, thread, reading.row_key(row, thread), request_id, model, None
         )
-        turn.agent_type = purpose
+        turn.agent_type, turn.position = purpose, 0
         if request:
             turn.api_ms, turn.api_measured = elapsed_ms(request.at, turn.at), 1
         _raise_counts(turn, call.came.usage)

@@ -81,7 +81,10 @@ class ThreadState(Saved):
     #: The latest rows of such responses, to their turns.
     relayed_rows: dict[int, int] = {}
     requests: dict[str, Request] = {}
-    preamble_hash: int | None = None
+    #: The skill or slash command whose text may come next.
+    invoked: str | None = None
+    #: The hash and size of the system prompt and tools in use.
+    preamble: tuple[int, int] | None = None
 
 
 class FileState(Saved):
@@ -104,4 +107,6 @@ class FileState(Saved):
     #: Background task id to the prompt that started it.
     task_prompts: dict[str, int] = {}
     open_totals: list[ClientTotal] = []
+    #: The size of each preamble that a request may name.
+    preamble_bytes: dict[int, int] = {}
     in_oversized_line: bool = False

@@ -4,7 +4,8 @@ import re
 
 from msgspec import Raw
 
-from ccwatch.facts import DENIED, ERROR, INTERRUPTED, OK, ToolCall, Turn, key
+from ccwatch.attribution.shares import server_of
+from ccwatch.facts import DENIED, ERROR, INTERRUPTED, OK, ToolCall, Turn, content_hash, key
 from ccwatch.parse import agents, shell
 from ccwatch.parse.decode import reader, text_of
 from ccwatch.parse.reading import Reading
@@ -110,8 +111,8 @@ def describe(call: ToolCall, name: str | None, arguments: Raw) -> OpenCall:
     elif tool == "Skill":
         skill = _read_input(arguments)
         call.program = name_or_none(skill.skill or skill.command) or ""
-    elif tool.startswith("mcp__"):
-        call.program, call.bucket = tool.split("__")[1], "mcp"
+    elif server := server_of(tool):
+        call.program, call.bucket = server, "mcp"
     return opened
 
 
@@ -187,10 +188,16 @@ def _measure(
     size = len(content) - sum(map(len, images)) if images else len(content)
     if item_id is not None:
         name = "unknown" if opened is None else opened.path or opened.call.tool
-        kind = "file" if opened and opened.path else "tool"
-        reading.add_item(thread, item_id, kind, name, content).bytes = size
+        if opened and opened.path:
+            reading.add_item(thread, item_id, "file read", name, size, content_hash(content))
+        elif opened and opened.agent and opened.agent.agent_type:
+            reading.add_item(thread, item_id, "agent result", opened.agent.agent_type, size)
+        else:
+            reading.add_item(thread, item_id, "tool result", name, size)
+        if name == "Skill" and opened and not block.is_error:
+            thread.invoked = opened.call.program
         for number, image in enumerate(images, 1):
-            reading.add_item(thread, key(f"{item_id}:{number}"), "image", name, image)
+            reading.add_item(thread, key(f"{item_id}:{number}"), "image", name, len(image))
     return size
 
 

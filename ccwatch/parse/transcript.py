@@ -96,7 +96,7 @@ def _system(reading: Reading, row: Row) -> None:
             whole(given.duration_ms),
         )
         reading.facts.compactions.append(compaction)
-        reading.add_item(thread, row_id, "compaction", "", b"")
+        context.start_afresh(reading, thread, row_id)
 
 
 def _request(reading: Reading, row: Row) -> None:

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -13,7 +13,7 @@ from ccwatch.db.writer import Writer
 from ccwatch.errors import CcwatchError, UsageError
 from ccwatch.profiles import surroundings
 from ccwatch.query import times
-from ccwatch.query.filters import Filters, find_project, find_session
+from ccwatch.query.filters import Filters, find_session, latest_session
 from ccwatch.query.run import scope
 from ccwatch.reports.profile import figures
 from ccwatch.reports.profile.comparison import Comparison, compare
@@ -169,21 +169,9 @@ class Profiles:
         if given := given or own:
             is_open = db.execute("SELECT 1 FROM profiles WHERE session_id = ?", [given]).fetchone()
             return given if is_open else find_session(db, given)
-        guess, reason = (
-            (likely, "which has an open profile") if likely else self._latest_session(db)
-        )
+        guess, reason = (likely, "which has an open profile") if likely else latest_session(db)
         self.notes.append(f"Guessed session {guess[:8]}, {reason}. Choose another with --session.")
         return guess
-
-    @staticmethod
-    def _latest_session(db: sqlite3.Connection) -> tuple[str, str]:
-        query = "SELECT session_id FROM sessions WHERE ended_at IS NOT NULL AND {} ORDER BY ended_at DESC"
-        with suppress(UsageError):
-            if row := db.execute(query.format("project = ?"), [find_project(db, ".")]).fetchone():
-                return row[0], "the latest in this project"
-        if row := db.execute(query.format("true")).fetchone():
-            return row[0], "the latest"
-        raise UsageError("no transcript found, so there is no session to profile")
 
     @staticmethod
     def _time(db: sqlite3.Connection, session_id: str, when: str, *, is_end: bool = False) -> str:

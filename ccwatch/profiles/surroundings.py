@@ -1,8 +1,9 @@
 """What a window records about where it was opened."""
 
 import os
-import subprocess
 from typing import Any
+
+from ccwatch import git
 
 # Named one by one: the environment also holds keys and tokens, under names that nobody can foresee.
 _SETTINGS = (
@@ -20,13 +21,10 @@ def settings() -> dict[str, str]:
 
 def git_state(directory: str) -> dict[str, Any] | None:
     """None outside a repository, or without git."""
-    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", directory]
-    command += ["status", "--porcelain=v2", "--branch", "--ignore-submodules"]
-    try:
-        done = subprocess.run(command, capture_output=True, timeout=5, check=True)
-    except (OSError, subprocess.SubprocessError):
+    status = git.run(directory, "status", "--porcelain=v2", "--branch", "--ignore-submodules")
+    if status is None:
         return None
-    lines = done.stdout.decode(errors="replace").splitlines()
+    lines = status.decode(errors="replace").splitlines()
     headers = dict(line[2:].split(" ", 1) for line in lines if line.startswith("# "))
     sha, branch = (headers.get(name, "(") for name in ("branch.oid", "branch.head"))
     return {

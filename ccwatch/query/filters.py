@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -74,6 +75,19 @@ def find_session(db: sqlite3.Connection, prefix: str) -> str:
     if not found:
         raise UsageError(f"no session starts with {prefix!r}. See: ccwatch query cost-by-session")
     return prefix if prefix in found else _only(found, "session", prefix)
+
+
+def latest_session(db: sqlite3.Connection) -> tuple[str, str]:
+    """Its id, and words for how it was chosen."""
+    query = (
+        "SELECT session_id FROM sessions WHERE ended_at IS NOT NULL AND {} ORDER BY ended_at DESC"
+    )
+    with suppress(UsageError):
+        if row := db.execute(query.format("project = ?"), [find_project(db, ".")]).fetchone():
+            return row[0], "the latest in this project"
+    if row := db.execute(query.format("true")).fetchone():
+        return row[0], "the latest"
+    raise UsageError("no transcript found, so there is no session to show")
 
 
 def find_project(db: sqlite3.Connection, given: str) -> str:

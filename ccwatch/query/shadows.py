@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 
 from ccwatch.db import schema
+from ccwatch.query import context_totals
 from ccwatch.query.filters import Selection
 from ccwatch.query.times import stored
 
@@ -28,6 +29,10 @@ _BY_THREAD = {
     "agent": """thread_id IN (SELECT thread_id FROM main.agent_invocations WHERE agent_type = {0}
         UNION ALL SELECT id FROM main.threads WHERE agent_id IS NULL AND {0} = 'main')"""
 }
+_BY_ANSWER = {
+    "model": """EXISTS (SELECT 1 FROM main.turns t
+        WHERE t.thread_id = prompts.thread_id AND t.at = answered_at AND model = {})"""
+}
 # Turns have no index on time, which would slow every ingest. Their totals have.
 _BY_QUARTER = """thread_id IN (SELECT thread_id FROM main.turn_totals WHERE at >= {} AND at < {}
     UNION ALL SELECT thread_id FROM main.unlogged_spend)"""
@@ -37,7 +42,7 @@ _CONDITIONS: dict[str, Mapping[str, str]] = {
     "agent_invocations": _EVENT | _AGENT_AND_MODEL | {"session": "session_id = {}"},
     "api_failures": _EVENT | _AGENT_AND_MODEL | _BY_THREAD,
     "unlogged_spend": _EVENT | _AGENT_AND_MODEL | {"agent": "{} = 'main'"},
-    "prompts": _EVENT,
+    "prompts": _EVENT | _BY_THREAD | _BY_ANSWER,
     "compactions": _EVENT | _BY_THREAD,
     "hook_runs": _EVENT | _BY_THREAD,
     "context_items": {"session": _EVENT["session"]} | _BY_THREAD,
@@ -52,6 +57,7 @@ _CONDITIONS: dict[str, Mapping[str, str]] = {
     "limit_windows": {"since": "started_at >= {}", "until": "started_at < {}"},
     "time_totals": _EVENT | {"session": "session_id = {}"},
     "turn_totals": {},
+    "stretches": {"session": _EVENT["session"]} | _BY_THREAD,
 }
 
 
@@ -102,6 +108,10 @@ def shadows(db: sqlite3.Connection, selection: Selection) -> dict[str, str]:
     views["tool_calls"] = (
         "SELECT c.* FROM temp.turns t CROSS JOIN main.tool_calls c ON c.turn_id = t.id"
     )
+    views["rebuilds"] = """SELECT * FROM main.rebuilds
+        WHERE thread_id IN (SELECT thread_id FROM temp.spend_totals)
+            AND EXISTS (SELECT 1 FROM temp.turns WHERE id = turn_id)"""
+    views["context_totals"] = context_totals.shadow(db)
     views["sessions"] = (
         "SELECT * FROM main.sessions WHERE session_id IN (SELECT session_id FROM temp.spend_totals)"
     )
@@ -123,7 +133,7 @@ def with_parameters(sql: str) -> str:
         name for name, conditions in _CONDITIONS.items() if conditions.items() >= _BY_PLACE
     }
     filterable |= {"spend_totals", "tool_calls"}
-    if not read & filterable or read & _CONDITIONS.keys() - filterable:
+    if not read & filterable or read & {*_CONDITIONS, "context_totals"} - filterable:
         return sql
     by_turn = f"turn_id IN (SELECT id FROM main.turns WHERE {where})"
     conditions = {"tool_calls": f":since || :until || :project = '' OR {by_turn}"}
@@ -137,5 +147,5 @@ def with_parameters(sql: str) -> str:
 
 def views_over(filtered: Mapping[str, str]) -> dict[str, str]:
     """A stored view never sees a temporary one, so every other view is made again on top."""
-    unfiltered = {*filtered, "place_details", "session_exits"}
+    unfiltered = {*filtered, "place_details", "session_exits", "thread_projects"}
     return {name: select for name, select in schema.views().items() if name not in unfiltered}

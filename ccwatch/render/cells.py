@@ -54,6 +54,10 @@ def compact(count: float) -> str:
     return f"{count:.0f}"
 
 
+def signed_compact(count: float) -> str:
+    return f"+{compact(count)}" if count > 0 else compact(count)
+
+
 def size(count: float) -> str:
     for suffix, unit in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if abs(count) >= unit * 0.99995:
@@ -113,6 +117,8 @@ def formatter(column: str) -> Callable[[Any], str]:
     as_text: Callable[[str], str] = plain
     if column in ("change_usd", "excess_usd"):
         as_number = signed_dollars
+    elif column == "change_tokens":
+        as_number = signed_compact
     if column in ("at", "ts") or column.endswith("_at"):
         as_text = local_time
     elif is_path(column):

@@ -25,7 +25,9 @@ def _templates() -> Environment:
     environment.filters.update(
         dollars=cells.dollars, heading=cells.heading, plain=cells.plain, duration=cells.duration
     )
-    environment.globals.update(kind=lambda block: type(block).__name__, plot=_plot, grid=_grid)
+    environment.globals.update(
+        kind=lambda block: type(block).__name__, plot=_plot, grid=_grid, formatter=cells.formatter
+    )
     return environment
 
 
@@ -48,6 +50,8 @@ def _round_step(largest: float) -> float:
 def _plot(chart: Chart) -> dict[str, Any]:
     """Geometry in percent of the plot, so that it stretches and its text does not."""
     totals = chart.totals()
+    as_text = cells.formatter(chart.column)
+    axis = "${:,g}".format if chart.column.endswith("_usd") else as_text
     largest = max(*totals, 0.04)
     step = _round_step(largest)
     lines = math.ceil(largest / step)
@@ -60,11 +64,11 @@ def _plot(chart: Chart) -> dict[str, Any]:
             height_so_far += height
             if height:
                 bar = {"x": slot * (index + 0.16), "y": 100 - height_so_far, "height": height}
-                tip = f"{label}, {name}: {cells.dollars(values[index])}"
+                tip = f"{label}, {name}: {as_text(values[index])}"
                 bars.append(bar | {"width": slot * 0.68, "colour": colour, "tip": tip})
     every = math.ceil(len(totals) / _MOST_LABELS)
     return {
-        "lines": [(100 - 100 * nth / lines, f"${nth * step:,g}") for nth in range(lines + 1)],
+        "lines": [(100 - 100 * nth / lines, axis(nth * step)) for nth in range(lines + 1)],
         "bars": bars,
         "labels": [(slot * (nth + 0.5), label) for nth, label in enumerate(chart.labels)][::every],
     }

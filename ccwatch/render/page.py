@@ -36,13 +36,16 @@ class Table:
 
 @dataclass
 class Chart:
-    """Dollars over time, stacked."""
+    """Amounts over time, stacked."""
 
     title: str
     labels: Sequence[str]
     series: Mapping[str, Sequence[float]]
     #: In text, one line rather than a bar for each label.
     is_sparkline: bool = False
+    #: What the amounts are, named as for cells.py.
+    column: str = "cost_usd"
+    is_wide: bool = False
 
     def totals(self) -> list[float]:
         stacks = zip(*self.series.values(), strict=True)
@@ -84,6 +87,25 @@ class Timeline:
     lanes: Sequence[tuple[str, Sequence[Span]]]
 
 
+@dataclass
+class Branch:
+    name: str
+    size: float
+    children: Sequence["Branch"] = ()
+    #: Which of the page's colours it and its children have; grey if none.
+    colour: int | None = None
+
+
+@dataclass
+class Flame:
+    """A whole and its parts, to zoom into. Only HTML shows it."""
+
+    title: str
+    root: Branch
+    #: What the sizes are, named as for cells.py.
+    column: str
+
+
 Block = Table | Chart | Notes
 
 
@@ -95,6 +117,7 @@ class Page:
     blocks: Sequence[Block] = ()
     caveats: Sequence[str] = ()
     timeline: Timeline | None = None
+    flames: Sequence[Flame] = ()
     #: Label to address, for HTML.
     links: Mapping[str, str] = field(default_factory=dict)
 

@@ -36,10 +36,10 @@ def _spark_summary(chart: Chart) -> str:
 
 def _as_table(chart: Chart) -> Table:
     rows = [
-        {"": label, "cost_usd": usd}
-        for label, usd in zip(chart.labels, chart.totals(), strict=True)
+        {"": label, chart.column: amount}
+        for label, amount in zip(chart.labels, chart.totals(), strict=True)
     ]
-    return Table(chart.title, ["", "cost_usd"], rows, bar="cost_usd")
+    return Table(chart.title, ["", chart.column], rows, bar=chart.column)
 
 
 def terminal(page: Page, width: int | None, styles: Styles) -> Iterator[str]:

@@ -8,8 +8,8 @@ from ccwatch.render.cells import count_of, dollars, duration
 
 #: With fewer turns than this, any pattern could be chance.
 LEAST_TURNS = 50
+LEAST_USD = 0.10
 
-_LEAST_USD = 0.10
 _LEAST_MS = 120_000
 _LEAST_FAILURES = 3
 _MOST = 6
@@ -27,15 +27,23 @@ class Finding:
 
 
 def findings(view: Scope) -> list[Finding]:
-    found = [
-        finding
-        for search in (_failing_agents, _dearer_agents, _waits, _failing_tools, _slow_hooks)
-        for finding in search(view)
-        if (finding.cost_usd or 0) >= _LEAST_USD or (finding.time_ms or 0) >= _LEAST_MS
-    ]
-    found.sort(
-        key=lambda each: (each.cost_usd or 0) + (each.time_ms or 0) * _USD_PER_MS, reverse=True
+    from ccwatch.reports.context import waste
+
+    searches = (
+        _failing_agents,
+        _dearer_agents,
+        _waits,
+        _failing_tools,
+        _slow_hooks,
+        waste.findings,
     )
+    return worth_telling([finding for search in searches for finding in search(view)])
+
+
+def worth_telling(found: list[Finding]) -> list[Finding]:
+    """The largest first."""
+    found = [f for f in found if (f.cost_usd or 0) >= LEAST_USD or (f.time_ms or 0) >= _LEAST_MS]
+    found.sort(key=lambda f: (f.cost_usd or 0) + (f.time_ms or 0) * _USD_PER_MS, reverse=True)
     return found[:_MOST]
 
 

@@ -1,12 +1,63 @@
-"""Keeps what filled each thread's context, and what that cost, from where it has changed."""
+"""Keeps what filled each thread's context, and what that cost, from the stretch that has changed."""
 
 import sqlite3
 from typing import Any
 
+from msgspec.structs import astuple
+
+from ccwatch.attribution.ledger import Ledger
+from ccwatch.db import stretches
+from ccwatch.store.merge import insert
+from ccwatch.store.stale import QUARTER_TURNS
+
+_TABLES = ("stretches", "context_totals", "rebuilds")
+_MOST_HELD_ROWS = 5000
+
+# A turn that has moved away or gone shows only as a stale time in a stored stretch.
+_CHANGES = f"""
+SELECT thread_id, min(position), min(at), thread_id IN (SELECT thread_id FROM stretches)
+FROM (
+    SELECT q.thread_id, min({stretches.POSITION}) AS position, min(q.at) AS at
+    FROM {QUARTER_TURNS} GROUP BY q.thread_id
+    UNION ALL
+    SELECT q.thread_id, position, q.at FROM stale_quarters q
+    CROSS JOIN stretches s ON s.thread_id = q.thread_id AND ended_at >= q.at
+        AND started_at < substr(q.at, 1, 14) || (substr(q.at, 15, 2) + 15)
+    UNION ALL
+    SELECT thread_id, position, '9999' FROM stale_context
+)
+GROUP BY thread_id"""
+
 
 def mark(db: sqlite3.Connection, rows: dict[str, list[list[Any]]]) -> None:
-    pass
+    earliest: dict[int, int] = {}
+    for item in rows["context_items"]:
+        if item[1] < earliest.get(item[0], 1 << 62):
+            earliest[item[0]] = item[1]
+    insert(db, "stale_context", list(earliest.items()))
 
 
 def refresh(db: sqlite3.Connection) -> None:
-    pass
+    new: dict[str, list[Any]] = {table: [] for table in _TABLES}
+    for thread_id, position, at, is_stored in db.execute(_CHANGES).fetchall():
+        first, since = 0, ""
+        if is_stored:
+            first, since = stretches.start_of(db, thread_id, position)
+            for table in _TABLES:
+                query = f"DELETE FROM {table} WHERE thread_id = ? AND position >= ?"
+                db.execute(query, (thread_id, first))
+        for stretch in stretches.read(db, thread_id, first, min(since, at)):
+            ledger = Ledger(stretch)
+            times = [turn.at for turn in stretch.turns]
+            new["stretches"].append((thread_id, stretch.position, min(times), max(times)))
+            new["context_totals"] += ledger.rows(thread_id)
+            new["rebuilds"] += ((thread_id, stretch.position, *astuple(r)) for r in ledger.rebuilds)
+        if len(new["context_totals"]) > _MOST_HELD_ROWS:
+            _save(db, new)
+    _save(db, new)
+
+
+def _save(db: sqlite3.Connection, new: dict[str, list[Any]]) -> None:
+    for table, rows in new.items():
+        insert(db, table, rows)
+        rows.clear()

@@ -5,7 +5,7 @@ are split into reads changes the tables.
 """
 
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple
@@ -150,9 +150,7 @@ MERGES = {
         least=("resumed_at",),
     ),
     "client_usage": Merge(facts.ClientUsage, ("total_id", "model")),
-    "context_items": Merge(
-        facts.ContextItem, ("thread_id", "id"), rank=("{0}.position",), same_record="true"
-    ),
+    "context_items": Merge(facts.ContextItem, ("thread_id", "position", "id"), same_record="true"),
     "context_parts": Merge(facts.ContextPart, ("item_hash", "ordinal"), rank=("{0}.hash",)),
 }
 
@@ -162,9 +160,26 @@ def _statement(table: str, row_count: int) -> str:
     return MERGES[table].statement(table, row_count)
 
 
-def merge(db: sqlite3.Connection, table: str, rows: Sequence[Sequence[Any]]) -> None:
+@cache
+def _insertion(table: str, column_count: int, row_count: int) -> str:
+    row = f"({', '.join('?' * column_count)})"
+    return f"INSERT INTO {table} VALUES {', '.join([row] * row_count)}"
+
+
+def _in_groups(rows: Sequence[Sequence[Any]]) -> Iterator[tuple[int, list[Any]]]:
     start = 0
     for count in _ROWS_PER_STATEMENT:
         while len(rows) - start >= count:
-            db.execute(_statement(table, count), [*chain(*rows[start : start + count])])
+            yield count, [*chain(*rows[start : start + count])]
             start += count
+
+
+def merge(db: sqlite3.Connection, table: str, rows: Sequence[Sequence[Any]]) -> None:
+    for count, values in _in_groups(rows):
+        db.execute(_statement(table, count), values)
+
+
+def insert(db: sqlite3.Connection, table: str, rows: Sequence[Sequence[Any]]) -> None:
+    """For derived rows, which meet no earlier sighting."""
+    for count, values in _in_groups(rows):
+        db.execute(_insertion(table, len(values) // count, count), values)

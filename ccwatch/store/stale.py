@@ -46,6 +46,7 @@ _TABLES_AND_TRIGGERS = f"""
 CREATE TEMP TABLE stale_quarters (thread_id INTEGER, at TEXT, PRIMARY KEY (thread_id, at)) WITHOUT ROWID;
 CREATE TEMP TABLE stale_sessions (session_id TEXT PRIMARY KEY, since TEXT) WITHOUT ROWID;
 CREATE TEMP TABLE stale_agents (session_id TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TEMP TABLE stale_context (thread_id INTEGER, position INTEGER);
 CREATE TEMP TRIGGER turn_merged AFTER UPDATE OF output_tokens ON main.turns
 BEGIN {_mark_turn("old")} {_mark_turn("new")} END;
 CREATE TEMP TRIGGER turn_moved AFTER UPDATE OF output_tokens ON main.turns
@@ -123,5 +124,5 @@ def mark_everything(db: sqlite3.Connection) -> None:
 
 
 def clear(db: sqlite3.Connection) -> None:
-    for table in ("stale_quarters", "stale_sessions", "stale_agents"):
+    for table in ("stale_quarters", "stale_sessions", "stale_agents", "stale_context"):
         db.execute(f"DELETE FROM {table}")

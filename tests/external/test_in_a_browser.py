@@ -70,3 +70,18 @@ def test_from_a_project_to_its_turns_tool_calls_and_agents(open_page, browse):
         page.goto(session)
         page.click(link)
         expect(page.locator("table.rows-and-columns tbody tr")).to_have_count(rows)
+
+
+def test_the_flame_graph_zooms_in_and_out(open_page, cli, scratch):
+    path = scratch / "context.html"
+    path.write_bytes(cli("context", "--format", "html").stdout_bytes)
+    flame = open_page(path.as_uri()).locator(".flame").first
+    whole, part, other = (
+        flame.locator(f"a[title^='{name} ']").first for name in ("all", "output", "system")
+    )
+    assert part.bounding_box()["width"] < 0.7 * whole.bounding_box()["width"]
+    part.click()
+    assert part.bounding_box()["width"] == whole.bounding_box()["width"]
+    expect(other).to_be_hidden()
+    whole.click()
+    expect(other).to_be_visible()

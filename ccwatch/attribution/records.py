@@ -1,0 +1,55 @@
+"""What attribution works on."""
+
+from msgspec import Struct
+
+#: Kind, name, and the hash under which context_parts lists its parts, or 0.
+Source = tuple[str, str, int]
+#: A row of context_items: position, id, kind, name, bytes and hash.
+Item = tuple[int, int, str, str, int, int]
+
+MEASURED, SPLIT, ESTIMATED = range(3)
+HOW = ("measured", "split", "estimated")
+#: A source, the tokens that it gains or loses, and how that is known.
+Change = tuple[Source, int, int]
+
+OUTPUT: Source = ("output", "sent back", 0)
+THINKING: Source = ("thinking", "sent back", 0)
+UNRECORDED_PREAMBLE: Source = ("unattributed", "system prompt and tools", 0)
+INHERITED: Source = ("unattributed", "inherited by a forked agent", 0)
+UNRECORDED_TEXT: Source = ("unattributed", "not in the transcript", 0)
+
+
+class Turn(Struct, gc=False):
+    position: int
+    id: int
+    at: str
+    model: str
+    agent_type: str | None
+    is_fast: bool
+    iterations: int
+    context_tokens: int
+    write_tokens: int
+    write_1h_tokens: int
+    read_tokens: int
+    output_tokens: int
+    thinking_tokens: int
+    output_bytes: int
+    thinking_bytes: int
+    thinking_blocks: int
+    #: False where the output count is the placeholder from the start of the stream.
+    has_final_count: bool
+    cost_usd: float | None
+    fee_usd: float
+    #: Dollars for one token.
+    read_rate: float
+    output_rate: float
+
+
+class Stretch(Struct, gc=False):
+    """A thread from its start, or a compaction, to the next. Nothing outside it affects it."""
+
+    #: 0 for the turns that have no place in the thread's file, and so no history.
+    position: int
+    turns: list[Turn]
+    items: list[Item]
+    follows_compaction: bool = False

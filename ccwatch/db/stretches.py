@@ -1,0 +1,67 @@
+"""Reads a thread's turns and context items, cut at its compactions."""
+
+import sqlite3
+from bisect import bisect_left
+from collections.abc import Collection, Iterator
+from itertools import starmap
+from operator import attrgetter
+
+from ccwatch.attribution.records import Stretch, Turn
+from ccwatch.db.pricing import fee_sql, rate_sql
+
+#: 0 for a turn that has no prompt size, or that the client made on the side with another's history.
+POSITION = """iif(context_tokens AND coalesce(agent_type, '') NOT IN
+    ('compaction', 'suggestion', 'side-question'), position, 0)"""
+# The count at the start of a stream is at most about this, and comes with no stop reason.
+_MOST_PLACEHOLDER_TOKENS = 32
+
+_TURNS = f"""
+SELECT {POSITION}, id, at, model, agent_type, is_fast, iterations, context_tokens,
+    cache_write_tokens, cache_write_1h_tokens, cache_read_tokens,
+    output_tokens, thinking_tokens, output_bytes, thinking_bytes, thinking_blocks,
+    NOT is_undercounted AND (stop_reason IS NOT NULL OR output_tokens > {_MOST_PLACEHOLDER_TOKENS}),
+    cost_usd, coalesce({fee_sql("t")}, 0),
+    coalesce({rate_sql("t", "cache_read_usd")}, 0), coalesce({rate_sql("t", "output_usd")}, 0)
+FROM main.turns t WHERE thread_id = ? AND at >= ? AND {POSITION} BETWEEN ? AND ?"""
+_ITEMS = """SELECT position, id, kind, name, bytes, hash FROM main.context_items
+WHERE thread_id = ? AND position BETWEEN ? AND ? ORDER BY position, id"""
+_START = """SELECT position, (
+    SELECT min(started_at) FROM main.stretches WHERE thread_id = s.thread_id AND position >= s.position
+) FROM main.stretches s WHERE thread_id = ? AND position <= ? ORDER BY position DESC LIMIT 1"""
+_END = 1 << 62
+_IN_ORDER = attrgetter("position", "at", "id")
+_POSITION = attrgetter("position")
+
+
+def start_of(db: sqlite3.Connection, thread_id: int, position: int) -> tuple[int, str]:
+    """Where the stored stretch around a position starts, and the earliest time from there on."""
+    return db.execute(_START, (thread_id, position)).fetchone() or (0, "")
+
+
+def around(db: sqlite3.Connection, thread_id: int, positions: Collection[int]) -> Iterator[Stretch]:
+    """The whole stretches from the first of those positions to the last."""
+    query = "SELECT min(position) - 1 FROM main.stretches WHERE thread_id = ? AND position > ?"
+    (last,) = db.execute(query, (thread_id, max(positions))).fetchone()
+    first, since = start_of(db, thread_id, min(positions))
+    return read(db, thread_id, first, since, _END if last is None else last)
+
+
+def read(
+    db: sqlite3.Connection, thread_id: int, first: int = 0, since: str = "", last: int = _END
+) -> Iterator[Stretch]:
+    """The stretches that have turns, from where `start_of` says that one starts."""
+    turns = sorted(
+        starmap(Turn, db.execute(_TURNS, (thread_id, since, first, last))), key=_IN_ORDER
+    )
+    if not turns:
+        return
+    items = db.execute(_ITEMS, (thread_id, first, turns[-1].position)).fetchall()
+    compactions = {item[0] for item in items if item[2] == "compaction"}
+    starts = sorted({first, max(first, 1), *compactions})
+    for start, end in zip(starts, [*starts[1:], last + 1], strict=True):
+        own = turns[
+            bisect_left(turns, start, key=_POSITION) : bisect_left(turns, end, key=_POSITION)
+        ]
+        if own:
+            entered = items[bisect_left(items, (start,)) : bisect_left(items, (end,))]
+            yield Stretch(start, own, entered, start in compactions)

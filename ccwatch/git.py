@@ -1,0 +1,63 @@
+"""Runs git so that a repository can neither run a program of its own nor reach the network."""
+
+import io
+import os
+import re
+import shutil
+import subprocess
+from datetime import UTC, datetime
+from pathlib import Path
+
+_SAFE = (
+    "--no-optional-locks --no-pager --literal-pathspecs -c core.fsmonitor=false "
+    "-c core.hooksPath=/dev/null -c log.showSignature=false -c protocol.allow=never"
+).split()
+_CHANGE = re.compile(rb"^(\w+) (\d+)\n+:\d+ \d+ \w+ (\w+) [^D]", re.MULTILINE)
+
+
+def is_installed() -> bool:
+    return shutil.which("git") is not None
+
+
+def run(directory: str | Path, *arguments: str, given: bytes = b"") -> bytes | None:
+    """Its output. None outside a repository, or without git."""
+    # Inside a git hook, these would name another repository.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    try:
+        return subprocess.run(
+            ["git", *_SAFE, "-C", directory, *arguments],
+            input=given,
+            capture_output=True,
+            timeout=20,
+            check=True,
+            env=environment | {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""},
+        ).stdout
+    except (OSError, subprocess.SubprocessError):
+        return None
+
+
+def history(file: Path, most: int) -> list[tuple[str, datetime, bytes]] | None:
+    """The id, time and text of the latest commits that changed a file, on any branch."""
+    folder = next(parent for parent in file.parents if os.path.isdir(parent))
+    options = [
+        "--all",
+        f"-{most}",
+        "--format=%H %ct",
+        "--raw",
+        "--no-abbrev",
+        "--no-renames",
+        "--root",
+    ]
+    log = run(folder, "log", *options, "--no-color", "--", str(file.relative_to(folder)))
+    if log is None:
+        return None
+    changes = _CHANGE.findall(log)
+    blobs = run(folder, "cat-file", "--batch", given=b"".join(blob + b"\n" for *_, blob in changes))
+    found = []
+    stream = io.BytesIO(blobs or b"")
+    for commit, seconds, _ in changes:
+        header = stream.readline().split()
+        if len(header) == 3:  # else it is missing, as in a partial clone
+            text = stream.read(int(header[2]) + 1)[:-1]
+            found.append((commit.decode(), datetime.fromtimestamp(int(seconds), UTC), text))
+    return found

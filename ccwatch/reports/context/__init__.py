@@ -1,0 +1,1 @@
+"""What fills the context window, and what each source costs."""

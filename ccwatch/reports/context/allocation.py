@@ -1,0 +1,239 @@
+"""The sources in six buckets, over all the selected turns and in the fullest of them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from ccwatch.attribution.shares import server_of
+from ccwatch.errors import UsageError
+from ccwatch.query.run import Scope
+from ccwatch.reports.context.parts import Part, Parts
+
+SCHEMA_VERSION = "allocation/v1"
+BUCKETS = ("system", "skill", "mcp", "file", "reasoning", "output")
+
+_BUCKET_BY_KIND = {
+    **dict.fromkeys(["skill", "skill listing"], "skill"),
+    **dict.fromkeys(["file read", "repeated read", "tool result", "agent result", "image"], "file"),
+    "thinking": "reasoning",
+    **dict.fromkeys(["output", "prompt", "summary", "fee"], "output"),
+}
+_FILES = ("file read", "repeated read", "claude.md", "rule", "path rule", "memory")
+# What no setting or habit of the user's removes.
+_BEYOND_CUTTING = (
+    "summary",
+    "unattributed",
+    "system prompt",
+    "attachment",
+    "prompt",
+    "output",
+    "thinking",
+)
+
+_TOTALS = """
+SELECT {0}, kind, name, hash, total(cost_usd),
+    sum(carried_tokens + iif(name = 'generated' AND kind IN ('output', 'thinking'), entered_tokens, 0))
+FROM context_totals {1} GROUP BY 1, name, kind, hash"""
+# With max(), SQLite takes the bare columns from the same row. A subagent has a window of its own.
+_PEAKS = """
+SELECT name, id, model, context_tokens, started_at, turns
+FROM (
+    SELECT {0} AS name, id, model, context_tokens, max((agent_type = 'main') * 1e12 + context_tokens)
+    FROM turns GROUP BY 1
+)
+JOIN (SELECT {0} AS name, min(at) AS started_at, count(*) AS turns FROM turns GROUP BY 1) USING (name)
+ORDER BY started_at, name"""
+
+
+@dataclass
+class Share:
+    bucket: str
+    kind: str
+    name: str
+    #: In every turn that carried it, added up, and what was generated.
+    tokens: int = 0
+    cost_usd: float = 0.0
+    #: In the fullest turn.
+    peak_tokens: int = 0
+
+    @property
+    def label(self) -> str:
+        is_bare = self.name and (self.bucket in ("skill", "mcp") or self.kind in _FILES)
+        return self.name if is_bare else f"{self.kind}: {self.name}".removesuffix(": ")
+
+
+@dataclass
+class Allocation:
+    #: Empty for a selection of several.
+    session_id: str
+    #: The model of the fullest turn.
+    model: str
+    peak_tokens: int
+    window_tokens: int | None
+    started_at: str
+    turns: int
+    shares: list[Share]
+    caveats: list[str] = field(default_factory=list)
+
+    @property
+    def tokens(self) -> int:
+        return sum(share.tokens for share in self.shares)
+
+    @property
+    def cost_usd(self) -> float:
+        return sum(share.cost_usd for share in self.shares)
+
+    @property
+    def has_price(self) -> bool:
+        return any(share.cost_usd for share in self.shares)
+
+    def items(self) -> list[Share]:
+        """The shares with one label added up, largest first."""
+        return _by_label(self.shares)
+
+    def window(self) -> int:
+        if self.window_tokens is None:
+            raise UsageError(
+                f"the window size of {self.model} is unknown: give it with --window-max, "
+                "or as window_tokens under [[prices]] in config.toml"
+            )
+        return self.window_tokens
+
+    def tokens_by_bucket(self) -> dict[str, int]:
+        tokens = dict.fromkeys(BUCKETS, 0)
+        for share in self.shares:
+            tokens[share.bucket] += share.tokens
+        return tokens
+
+    def cut_candidates(self, count: int) -> list[Share]:
+        """The items that took the most tokens, among those that can be done without."""
+        items = _by_label(share for share in self.shares if share.kind not in _BEYOND_CUTTING)
+        return items[:count]
+
+    def as_json(self, cut_candidates: int = 0) -> dict[str, Any]:
+        """As docs/allocation-v1.schema.json describes it."""
+        items: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        for item in self.items():
+            reference = {"source_ref": item.name} if item.kind in _FILES else {}
+            items[item.bucket].append({"name": item.label, "tokens": item.tokens, **reference})
+        document = {
+            "schema_version": SCHEMA_VERSION,
+            "session_id": self.session_id,
+            "cumulative_tokens": self.tokens,
+            "window_occupancy": self.peak_tokens,
+            "window_max": self.window(),
+            "estimated": True,
+            "buckets": {
+                bucket: {"tokens": tokens, "items": items[bucket]}
+                for bucket, tokens in self.tokens_by_bucket().items()
+            },
+        }
+        if cut_candidates:
+            document["cut_candidates"] = [
+                {
+                    "bucket": item.bucket,
+                    "name": item.label,
+                    "tokens": item.tokens,
+                    "window_share": item.peak_tokens / (self.peak_tokens or 1),
+                }
+                for item in self.cut_candidates(cut_candidates)
+            ]
+        return document
+
+
+def placed(part: Part) -> tuple[str, str, str]:
+    """Its bucket, kind and name. All that comes from one MCP server goes by the server's name."""
+    if part.server:
+        return "mcp", "mcp server", part.server
+    if server := server_of(part.name):
+        return "mcp", part.kind, server
+    return _BUCKET_BY_KIND.get(part.kind, "system"), part.kind, part.name
+
+
+def _by_label(shares: Iterable[Share]) -> list[Share]:
+    items: dict[tuple[str, str], Share] = {}
+    for share in shares:
+        item = items.setdefault(
+            (share.bucket, share.label), Share(share.bucket, share.kind, share.name)
+        )
+        item.tokens += share.tokens
+        item.cost_usd += share.cost_usd
+        item.peak_tokens += share.peak_tokens
+    found = [item for item in items.values() if item.tokens]
+    return sorted(found, key=lambda item: (-item.tokens, item.bucket, item.label))
+
+
+def allocation(view: Scope, window_tokens: int | None = None) -> Allocation:
+    """Of the whole selection."""
+    from ccwatch.reports.context.steps import at_turn
+
+    for found, turn_id in _allocations(view, window_tokens, "''", ""):
+        shares = {(share.bucket, share.kind, share.name): share for share in found.shares}
+        for part, tokens, _ in at_turn(view, turn_id):
+            shares[placed(part)].peak_tokens += tokens
+        query = "SELECT min(session_id), max(session_id) FROM spend_totals WHERE turns"
+        first, last = view.result(query).rows[0]
+        found.session_id = first if first == last else ""
+        found.caveats += view.cost_caveats()
+        return found
+    raise UsageError(" ".join(["no turn is selected.", *view.name_caveats()]))
+
+
+def by_session(view: Scope, window_tokens: int | None = None) -> list[Allocation]:
+    """Without each share's `peak_tokens`."""
+    join = "CROSS JOIN thread_projects USING (thread_id)"
+    return [found for found, _ in _allocations(view, window_tokens, "session_id", join)]
+
+
+def _allocations(
+    view: Scope, window_tokens: int | None, group: str, join: str
+) -> Iterator[tuple[Allocation, int]]:
+    """Each with the id of its fullest turn."""
+    parts = Parts(view.db)
+    tokens: dict[str, Counter[tuple[str, str, str]]] = defaultdict(Counter)
+    dollars: dict[tuple[str, tuple[str, str, str]], float] = defaultdict(float)
+    for session_id, kind, name, item_hash, usd, count in view.db.execute(
+        _TOTALS.format(group, join)
+    ):
+        for part, part_tokens, share in parts.of((kind, name, item_hash), count):
+            where = placed(part)
+            tokens[session_id][where] += part_tokens
+            dollars[session_id, where] += usd * share
+    query = "SELECT model, max(window_tokens) FROM price_periods GROUP BY model"
+    windows: dict[str, int | None] = dict(view.result(query).rows)
+    for session_id, turn_id, model, peak, started_at, turns in view.result(
+        _PEAKS.format(group)
+    ).rows:
+        shares = [
+            Share(*where, count, dollars[session_id, where])
+            for where, count in tokens[session_id].most_common()
+        ]
+        window = windows.get(model)
+        # Some models have had a larger window in beta, which the table does not hold.
+        window = window_tokens or (window if window and peak <= window else None)
+        yield Allocation(session_id, model, peak, window, started_at, turns, shares), turn_id
+
+
+def compare(old: Allocation, new: Allocation, top_items: int) -> dict[str, Any]:
+    """Tokens by bucket, and the items that differ most."""
+
+    def deltas(name: Callable[[Share], tuple[str, ...]]) -> list[dict[str, Any]]:
+        before, after = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
+        for tokens, side in ((before, old), (after, new)):
+            for share in side.shares:
+                tokens[name(share)] += share.tokens
+        return [
+            dict(zip(("bucket", "name"), key, strict=False))
+            | {"old": before[key], "new": after[key], "delta": after[key] - before[key]}
+            for key in sorted(before | after)
+        ]
+
+    buckets = {row["bucket"]: row for row in deltas(lambda share: (share.bucket,))}
+    items = [row for row in deltas(lambda share: (share.bucket, share.label)) if row["delta"]]
+    return {
+        "bucket_deltas": [
+            buckets.get(name, {"bucket": name, "old": 0, "new": 0, "delta": 0}) for name in BUCKETS
+        ],
+        "item_deltas": sorted(items, key=lambda row: -abs(row["delta"]))[:top_items],
+    }

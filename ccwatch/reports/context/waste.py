@@ -1,0 +1,91 @@
+"""Findings about the context.
+
+They cover the main conversations, because the findings about agents claim whole runs. The excess of
+a rebuild is claimed by the finding about pauses or by none.
+"""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from ccwatch.attribution.rebuilds import EXPIRY
+from ccwatch.query.run import Scope, scope
+from ccwatch.render.cells import compact, count_of, duration, short_path
+from ccwatch.reports.findings import LEAST_TURNS, LEAST_USD, Finding
+
+#: About 200 lines, which is what Claude Code's manual advises an instruction file to stay under.
+_AMPLE_TOKENS = 2500
+_LEAST_REPEATS = 3
+_UNUSED_FOR = timedelta(days=28)
+
+_SUSPECTS = """
+SELECT iif(server = '', kind, 'mcp server') AS kind, iif(server = '', name, server) AS name,
+    sum(loads) AS loads, sum(turns) AS turns, sum(carried_tokens) AS carried_tokens,
+    total(cost_usd - rebuild_usd) AS usd
+FROM context_sources
+WHERE server != '' OR kind IN ('claude.md', 'rule', 'memory', 'repeated read')
+GROUP BY 1, 2 HAVING usd >= ? ORDER BY usd DESC"""
+_PAUSES = """
+SELECT count(*) AS count, total(excess_usd) AS usd, avg(rebuilt_tokens) AS tokens, min(pause_ms) AS ms
+FROM rebuilds WHERE cause = ?"""
+
+
+def findings(view: Scope) -> list[Finding]:
+    if view.selection.agent not in (None, "main"):
+        return []
+    with scope(view.home, view.selection._replace(agent="main")) as main:
+        return [*_sources(main), *_pauses(main)]
+
+
+def _sources(main: Scope) -> Iterator[Finding]:
+    suspects = main.rows(_SUSPECTS, [LEAST_USD])
+    servers = [row["name"] for row in suspects if row["kind"] == "mcp server"]
+    used = _servers_in_use(main) if servers else set()
+    for row in suspects:
+        name, size = row["name"], row["carried_tokens"] / row["turns"]
+        if row["kind"] == "mcp server":
+            if name not in used and row["turns"] >= LEAST_TURNS:
+                yield Finding(
+                    f"The MCP server {name} is not used",
+                    f"It took {compact(row['carried_tokens'])} tokens over all turns, and nothing "
+                    "called it then or in the four weeks before.",
+                    "Disable it with /mcp. `ccwatch query extensions` shows its last use.",
+                    row["usd"],
+                )
+        elif row["kind"] == "repeated read":
+            if row["loads"] >= _LEAST_REPEATS:
+                yield Finding(
+                    f"{short_path(name)} is read again and again",
+                    f"{count_of(row['loads'], 'read')} brought in text that the context held already.",
+                    "Split the file, or say in CLAUDE.md what Claude keeps looking for in it.",
+                    row["usd"],
+                )
+        elif size > _AMPLE_TOKENS:
+            yield Finding(
+                f"{short_path(name)} is large",
+                f"It put {compact(size)} tokens into each of {count_of(row['turns'], 'turn')}; "
+                f"this is the price of all past the first {compact(_AMPLE_TOKENS)}.",
+                "Move what is seldom needed into path rules or skills, which load on demand.",
+                row["usd"] * (1 - _AMPLE_TOKENS / size),
+            )
+
+
+def _servers_in_use(main: Scope) -> set[str]:
+    """By any agent, model or session: a server that was idle for a day may well be needed."""
+    first_at = main.row("SELECT min(at) AS at FROM spend_totals")["at"]
+    since = datetime.fromisoformat(first_at) - _UNUSED_FOR
+    wider = main.selection._replace(since=since, session=None, agent=None, model=None)
+    with scope(main.home, wider) as view:
+        query = "SELECT DISTINCT program FROM tool_calls WHERE bucket = 'mcp'"
+        return {server for (server,) in view.result(query).rows}
+
+
+def _pauses(main: Scope) -> Iterator[Finding]:
+    row = main.row(_PAUSES, [EXPIRY])
+    if row["count"] >= _LEAST_REPEATS:
+        yield Finding(
+            "Pauses let the cache expire",
+            f"After {count_of(row['count'], 'pause')} of {duration(row['ms'])} or more, "
+            f"{compact(row['tokens'])} tokens on average were written again.",
+            "Use /compact or /clear before a break. `ccwatch query cache-rebuilds` lists each.",
+            row["usd"],
+        )
