@@ -32,7 +32,11 @@ _SLACK_TOKENS = 300
 # The API scales a picture down to about this.
 _IMAGE_TOKENS = 1600
 _LEAST_SAMPLE_BYTES = 250
+_AMPLE_SAMPLE_TOKENS = 500
 _OPENING_TOLERANCE = 1.3
+# Its result only names the tools that it loads.
+_TOOL_SEARCH: Source = ("tool result", "ToolSearch", 0)
+_LOADED_TOOLS: Source = ("tool definition", "loaded by ToolSearch", 0)
 
 
 class _Gap:
@@ -56,8 +60,8 @@ class Growth:
         self._turns = stretch.turns
         self._has_history = stretch.position > 0
         self._gaps = _gaps(stretch.turns, stretch.items)
-        self._sampled_ratio = _sampled_ratio(self._turns, self._gaps) if stretch.position else None
-        self.bytes_per_token = self._sampled_ratio
+        sampled_bytes, self._sampled_tokens = _sample(self._turns, self._gaps)
+        self.bytes_per_token = sampled_bytes / self._sampled_tokens if sampled_bytes else None
         #: Each source's tokens in the turn last given.
         self.sizes: dict[Source, int] = {}
         #: The source that stands for the system prompt and the tools.
@@ -105,11 +109,12 @@ class Growth:
         pictures = _pictures(tokens, gap)
         tokens -= sum(change[1] for change in pictures)
         size = sum(gap.sizes)
-        self.bytes_per_token = self._sampled_ratio or size / tokens
-        # A compaction can keep messages that the file does not repeat.
-        if tokens > min(size, self._estimate(size) * _OPENING_TOLERANCE) + _SLACK_TOKENS:
-            self.bytes_per_token = self._sampled_ratio
+        is_sampled = self._sampled_tokens >= _AMPLE_SAMPLE_TOKENS
+        most = self._estimate(size) * _OPENING_TOLERANCE if is_sampled else size
+        if tokens > most + _SLACK_TOKENS:  # a compaction can keep messages that it does not repeat
             gap.unsized = UNRECORDED_TEXT
+        elif not is_sampled:
+            self.bytes_per_token = size / tokens
         return self._shared(tokens, gap) + pictures
 
     def _step(self, before: Turn, turn: Turn, gap: _Gap) -> list[Change]:
@@ -129,12 +134,14 @@ class Growth:
             left -= swap[0][1] + swap[1][1]
 
         size = sum(gap.sizes)
-        if left < 0 or (self.sizes.get(THINKING) and left < self._estimate(size) // 2):
+        if left < 0 or (
+            self.sizes.get(THINKING) and left + FRAME_BYTES < self._estimate(size) // 2
+        ):
             return self._refitted(turn, gap, changes, is_new_model=turn.model != before.model)
         if not (gap.images or gap.unsized) and (left > size + _SLACK_TOKENS or not size):
             if turn.model != before.model:
                 return self._refitted(turn, gap, changes, is_new_model=True)
-            gap.unsized = UNRECORDED_TEXT
+            gap.unsized = _LOADED_TOOLS if _TOOL_SEARCH in gap.texts else UNRECORDED_TEXT
         return changes + self._shared(left, gap)
 
     def _swap_preamble(self, new: Source, size_bytes: int) -> list[Change]:
@@ -245,8 +252,8 @@ def _add_uncounted_output(gap: _Gap, turn: Turn) -> None:
         gap.unsized = THINKING
 
 
-def _sampled_ratio(turns: list[Turn], gaps: list[_Gap]) -> float | None:
-    """Bytes per token, over the answers and the gaps that hold nothing but text of a useful size."""
+def _sample(turns: list[Turn], gaps: list[_Gap]) -> tuple[int, int]:
+    """The bytes and tokens of the answers and gaps that hold nothing but text of a useful size."""
     size_bytes = tokens = 0
     for before, gap, turn in zip(turns, [*gaps[1:], None], [*turns[1:], None], strict=True):
         counted = before.output_tokens if before.has_final_count else 0
@@ -260,4 +267,4 @@ def _sampled_ratio(turns: list[Turn], gaps: list[_Gap]) -> float | None:
             if size // 8 < growth <= size and not (gap.images or gap.preamble):
                 size_bytes += size
                 tokens += growth
-    return size_bytes / tokens if tokens else None
+    return size_bytes, tokens

@@ -3,7 +3,7 @@
 import json
 import subprocess
 from collections import Counter
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import ledger
 import pytest
@@ -75,15 +75,18 @@ def test_measured_results_agree_with_claude_context_cost(history, tools, scratch
         entered = [row for row in group if row["name"] != "sent back"]
         if [row["how"] for row in entered] == ["measured"]:
             ours[int(turn)] = entered[0]["change_tokens"]
+    outputs = dict(history.sql("SELECT message_id, output_tokens FROM turns").rows)
     pairs = []
     for path in sorted((SHARED / "data" / "public").glob("*/projects/*/*.jsonl")):
         peer = [tools / "context-cost" / "bin" / "claude-context-cost", path, "--json"]
         command = [SHARED / "tools" / "isolated", scratch / "peer", path.parents[2], *peer]
         done = subprocess.run(command, capture_output=True, check=False)
-        for step in json.loads(done.stdout)["steps"] if done.returncode == 0 else ():
-            if [each["how"] for each in step["entered"]] == ["measured"] and key(
-                step["id"]
-            ) in ours:
+        steps = json.loads(done.stdout)["steps"] if done.returncode == 0 else []
+        for before, step in pairwise(steps):
+            # It takes a response's output count from its first row, which is often a placeholder.
+            has_final_count = before["output"] == outputs.get(before["id"])
+            is_lone = [each["how"] for each in step["entered"]] == ["measured"]
+            if is_lone and has_final_count and key(step["id"]) in ours:
                 pairs.append((ours[key(step["id"])], step["entered"][0]["tokens"]))
-    assert len(pairs) > 400
+    assert len(pairs) > 300
     assert [pair for pair in pairs if pair[0] != pair[1]] == []
