@@ -6,7 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ccwatch.pages.shared import findings
-from ccwatch.render.cells import compact, count_of, dollars, local_time, short_path, signed_compact
+from ccwatch.render.cells import (
+    compact,
+    count_of,
+    dollars,
+    last_part,
+    local_time,
+    short_path,
+    signed_compact,
+)
 from ccwatch.render.page import Block, Branch, Chart, Figure, Flame, Page, Table
 from ccwatch.reports.context.allocation import BUCKETS, Allocation, Share, compare
 from ccwatch.reports.context.sources import Rows, Sources
@@ -120,7 +128,9 @@ def _branches(whole: Allocation, size: Callable[[Share], float]) -> Branch:
 
     leaves: dict[str, dict[str, list[Branch]]] = {bucket: defaultdict(list) for bucket in BUCKETS}
     for share in whole.shares:
-        leaves[share.bucket][share.kind].append(Branch(short_path(share.name), size(share)))
+        name = last_part(share.name)  # first, since a narrow part shows little
+        label = name if name == share.name else f"{name} ({short_path(share.name)})"
+        leaves[share.bucket][share.kind].append(Branch(label, size(share)))
     buckets = [
         joined(bucket, [joined(*kind) for kind in kinds.items()], colour)
         for colour, (bucket, kinds) in enumerate(leaves.items())

@@ -23,7 +23,7 @@ JOIN main.stretches s USING (thread_id, position)
 WHERE t.hash AND loads AND p.bytes AND p.kind IN ('claude.md', 'rule', 'path rule', 'memory')
 GROUP BY p.name, p.hash, p.kind ORDER BY p.name, 7"""
 COLUMNS = (
-    "path kind loaded_tokens loads loaded_at cost_usd git commit committed_at today change_tokens "
+    "path loaded_tokens git commit today change_tokens loads cost_usd loaded_at committed_at kind "
     "loaded_bytes today_bytes"
 ).split()
 
