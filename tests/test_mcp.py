@@ -85,6 +85,8 @@ def test_the_current_session_is_the_one_that_calls(session, claude, monkeypatch)
     assert "$0.20" in text("profile", call_id="toolu_01late")
     late.join()
     assert rows("cost", session="current", call_id="toolu_01late")[0]["cost_usd"] == 0.2
+    assert "$0.20" in text("context", call_id="toolu_01late")
+    assert "20,000 as billed" in text("analyze_request", call_id="toolu_01late")
     assert "$0.70" in text("profile", session=session.id[:8])
     assert "cannot tell which session" in text("profile", fails=True)
 

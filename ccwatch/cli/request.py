@@ -1,17 +1,159 @@
 import socket
+import sys
+from collections.abc import Callable
+from functools import partial, wraps
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ccwatch import extras
 from ccwatch.cli import output
+from ccwatch.cli.options import PAGE_FORMATS, Listing, shared
 from ccwatch.config import Home
-from ccwatch.errors import CcwatchError
+from ccwatch.errors import CcwatchError, UsageError
+
+if TYPE_CHECKING:
+    from ccwatch.render.page import Page
+    from ccwatch.requests.manager import Requests
+
+Show = Callable[[Any, Callable[[Any], "Page"]], None]
+
+_ALL = click.option("--all", "show_all", is_flag=True, help="List every component.")
+_ONLINE = click.option(
+    "--online", is_flag=True, help="Get exact sizes from the API's token counter, which is free."
+)
+_MOST_CALLS = click.option(
+    "--online-max-calls",
+    type=click.IntRange(1, 10_000),
+    default=64,
+    metavar="N",
+    help="It takes about one call for each tool. Default: 64.",
+)
+
+
+def with_requests(function: Callable[..., None]) -> Callable[..., None]:
+    """Passes the command a `Requests`, and a function that shows a report."""
+
+    @click.option("--model", "as_model", metavar="ID", help="Price it as this model.")
+    @click.option(
+        "--bytes-per-token",
+        type=float,
+        metavar="X",
+        help="For where there is no usage. Default: as in your history, else 2.25.",
+    )
+    @shared(formats=PAGE_FORMATS)
+    @wraps(function)
+    def wrapper(
+        given: Listing,
+        as_model: str | None,
+        bytes_per_token: float | None,
+        online: bool = False,
+        online_max_calls: int = 0,
+        **rest: Any,
+    ) -> None:
+        from ccwatch.requests.manager import Requests
+
+        if bytes_per_token is not None and not 0.1 <= bytes_per_token <= 100:
+            raise UsageError("--bytes-per-token must be between 0.1 and 100")
+        root = click.get_current_context().find_root().params
+        given.history.auto_ingest &= not root["no_ingest"]
+        requests = Requests(
+            given.history.home,
+            given.history.refresh,
+            model=as_model,
+            bytes_per_token=bytes_per_token,
+            online_calls=online_max_calls if online else None,
+        )
+        function(requests, partial(output.show_report, format=given.format, tz=root["tz"]), **rest)
+
+    return wrapper
 
 
 @click.group("request")
 def command() -> None:
     """Take one API request apart: what each part costs, and which tools are dead weight."""
+
+
+@command.command()
+@click.argument("sources", nargs=-1, metavar="[SOURCE]...")
+@_ALL
+@_ONLINE
+@_MOST_CALLS
+@with_requests
+def analyze(requests: "Requests", show: Show, sources: tuple[str, ...], show_all: bool) -> None:
+    """Show the tokens and dollars of each part of a request.
+
+    A SOURCE is a request or capture in JSON, a folder of those, a transcript, a session's id or a
+    message's. A transcript or session stands for its last turn, or with :N after it for turn N.
+    Default: the current or latest session. Several sources add cache rebuilds.
+
+    \b
+    ccwatch request analyze request.json
+    ccwatch request analyze 5637d220:3
+    ccwatch request analyze captures/
+    """
+    from ccwatch.pages.request import analysis
+
+    show(requests.analyze(*sources), partial(analysis, show_all=show_all))
+
+
+@command.command()
+@click.argument("a")
+@click.argument("b")
+@click.option(
+    "--monthly-requests",
+    type=click.IntRange(1, 10**12),
+    default=1000,
+    metavar="N",
+    help="For the projection. Default: 1000.",
+)
+@with_requests
+def compare(requests: "Requests", show: Show, a: str, b: str, monthly_requests: int) -> None:
+    """Show what changed from request A to B, and what that costs in a month.
+
+    Each is a SOURCE as for `analyze`.
+    """
+    from ccwatch.pages.request import comparison
+
+    show(requests.compare(a, b, monthly_requests), comparison)
+
+
+@command.command("mcp-tools")
+@click.argument("config")
+@click.option("--server", "names", multiple=True, metavar="NAME", help="Start only this one.")
+@click.option(
+    "--timeout",
+    type=click.IntRange(1, 3600),
+    default=30,
+    metavar="SECONDS",
+    help="For each server. Default: 30.",
+)
+@_ALL
+@_ONLINE
+@_MOST_CALLS
+@with_requests
+def mcp_tools(
+    requests: "Requests",
+    show: Show,
+    config: str,
+    names: tuple[str, ...],
+    timeout: int,
+    show_all: bool,
+) -> None:
+    """Start the servers in an MCP config, and price their tools.
+
+    This runs the commands in CONFIG, as Claude Code would. Exits with 1 if a server fails.
+
+    \b
+    ccwatch request mcp-tools .mcp.json --server github
+    """
+    from ccwatch.pages.request import offers
+
+    found = requests.mcp_tools(config, names, timeout)
+    show(found, partial(offers, show_all=show_all))
+    if any(row["error"] for row in found.servers):
+        sys.exit(1)
 
 
 @command.command()

@@ -19,14 +19,18 @@ from ccwatch.api import Filters, History, Result
 from ccwatch.db import glossary, reader
 from ccwatch.errors import CcwatchError, UsageError, did_you_mean
 from ccwatch.mcp import answers
+from ccwatch.pages import context as context_page
 from ccwatch.pages import profile as profile_page
+from ccwatch.pages import request as request_page
 from ccwatch.query import saved
 from ccwatch.query.cost import DIMENSIONS, cost_sql
 from ccwatch.query.run import run
+from ccwatch.requests.manager import Requests
 
 MOST_ROWS = 1000
 MOST_SECONDS = 10
 
+_MOST_SOURCES = 20
 _FLUSH_SECONDS = 3
 _INSTRUCTIONS = "Cost, latency and context of this user's Claude Code sessions, at list prices."
 _CALLER = (
@@ -103,6 +107,23 @@ class _Tools:
         page = profile_page.layout(profile)
         return answers.page(replace(page, caveats=[*dict.fromkeys(profiles.notes), *page.caveats]))
 
+    def context(self, call: Call, session: Session = "current") -> str:
+        """What fills a session's context window, what each source cost, and what was wasted."""
+        chosen = self._session(call, session)
+        found = self._history.context.sources(Filters(session=chosen))
+        return answers.page(context_page.ranking(found, f"session {chosen[:8]}", _MOST_SOURCES))
+
+    def analyze_request(
+        self,
+        call: Call,
+        source: Annotated[
+            str, Field(description="A JSON request, a folder of captures, or SESSION[:TURN]")
+        ] = "current",
+    ) -> str:
+        """Tokens and dollars of each part of one API request, and its tools that are never called."""
+        requests = Requests(self._history.home, self._history.refresh)
+        return answers.page(request_page.analysis(requests.analyze(self._session(call, source))))
+
     def _rows(self, label: str, sql: str, filters: Filters, limit: int) -> str:
         caveats = self._history.refresh()
         result = run(self._history.home, label, sql, filters, limit + 1, seconds=MOST_SECONDS)
@@ -157,7 +178,8 @@ def server(history: History) -> MCPServer[Any]:
         "ccwatch", instructions=_INSTRUCTIONS, version=version("ccwatch"), log_level="WARNING"
     )
     tools = _Tools(history)
-    for tool in (tools.cost, tools.query, tools.sql, tools.schema, tools.profile):
+    tables = (tools.cost, tools.query, tools.sql, tools.schema)
+    for tool in (*tables, tools.profile, tools.context, tools.analyze_request):
         served.add_tool(
             _explaining(tool),
             description=cleandoc(tool.__doc__ or ""),
