@@ -1,4 +1,5 @@
 import json
+import shlex
 import subprocess
 import sys
 
@@ -34,6 +35,15 @@ def test_installed_outside_the_checkout(source, scratch, session, claude):
     run(ccwatch, "install", "--no-service", cwd=scratch)
     (script,) = scratch.glob("venv/**/feed.sh")
     assert str(script) in (claude / "settings.json").read_text()
+
+    (scratch / "CLAUDE.md").write_text("Be brief. <!-- Please. -->")
+    (scratch / "budget.toml").write_text("startup = 100")
+    run(ccwatch, "context", "check", "--budget", "budget.toml", cwd=scratch)
+    if source == "wheel":
+        with pytest.raises(subprocess.CalledProcessError) as failure:
+            run(ccwatch, "mcp", input="")
+        run(*shlex.split(failure.value.stderr.partition("Install it with: ")[2]))
+        run(ccwatch, "mcp", input="")
 
 
 def test_systemd_accepts_the_unit(scratch, monkeypatch):
