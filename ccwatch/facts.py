@@ -24,8 +24,15 @@ def content_hash(content: bytes | memoryview) -> int:
     return xxh3_64_intdigest(content) >> 17
 
 
+def key_in_session(session_id: str, text: str) -> int:
+    """Such ids sort as their sessions do, so one session's rows lie together in every index."""
+    digits = session_id[:3]
+    leading = int(digits, 16) if digits and not digits.strip("0123456789abcdef") else 0
+    return leading << 51 | key(f"{session_id}/{text}") >> 12
+
+
 def thread_key(session_id: str, agent_id: str | None) -> int:
-    return key(f"{session_id}/{agent_id or ''}")
+    return key_in_session(session_id, agent_id or "")
 
 
 class Fact(Struct, array_like=True, gc=False):

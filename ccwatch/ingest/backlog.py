@@ -1,10 +1,9 @@
 """Reads a list of changed files into the store."""
 
 import time
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from itertools import chain
+from itertools import chain, islice, starmap
 
 import msgspec
 
@@ -16,20 +15,25 @@ from ccwatch.ingest.summary import Summary
 from ccwatch.resources import PARSER_VERSION
 from ccwatch.store.store import Store
 
+_FILES_AT_ONCE = 1000
 _COST_OF_OPENING_BYTES = 8192  # keeps a task of many tiny files from growing without bound
 
 
 def read(
     store: Store,
-    files: Sequence[Found],
+    files: Iterable[Found],
     root_ids: dict[str, int],
     summary: Summary,
     progress: Callable[[Summary], None],
     may_spawn: bool,
     commit_seconds: float,
 ) -> None:
-    """A commit rewrites index pages all over the file, so each takes in what `commit_seconds` allows."""
-    tasks, backlog_bytes = _plan(store, files, root_ids)
+    """A commit rewrites index pages all over the file, so each takes in what `commit_seconds` allows.
+
+    `files` is gone through twice.
+    """
+    backlog_bytes = sum(starmap(unread_bytes, _with_cursors(store, files)))
+    tasks = _tasks(store, files, root_ids)
     summary.backlog_bytes += backlog_bytes
     progress(summary)
     count = workers.worker_count(backlog_bytes, may_spawn)
@@ -51,28 +55,23 @@ def unread_bytes(found: Found, cursor: Cursor) -> int:
     return grown_by if can_resume and grown_by > 0 else found.size_bytes
 
 
-def _plan(
-    store: Store, files: Sequence[Found], root_ids: dict[str, int]
-) -> tuple[deque[list[Job]], int]:
-    """Tasks, and the bytes they will read. In order of path, a session's files stay together."""
-    tasks: deque[list[Job]] = deque()
-    backlog_bytes = room = 0
-    files = sorted(files)
-    cursors = store.cursors([printable(found.path) for found in files])
-    for found, cursor in zip(files, cursors, strict=True):
-        job = Job(found.path, root_ids[found.root], cursor)
-        unread = unread_bytes(found, cursor)
-        backlog_bytes += unread
-        if unread > workers.TASK_BYTES:
-            tasks.appendleft([job])  # its slices run one after another, so it starts first
-            room = room if len(tasks) > 1 else 0
-            continue
-        if room <= 0:
-            tasks.append([])
-            room = workers.TASK_BYTES
-        tasks[-1].append(job)
-        room -= unread + _COST_OF_OPENING_BYTES
-    return tasks, backlog_bytes
+def _with_cursors(store: Store, files: Iterable[Found]) -> Iterator[tuple[Found, Cursor]]:
+    rest = iter(files)
+    while some := list(islice(rest, _FILES_AT_ONCE)):
+        yield from zip(some, store.cursors([printable(found.path) for found in some]), strict=True)
+
+
+def _tasks(store: Store, files: Iterable[Found], root_ids: dict[str, int]) -> Iterator[list[Job]]:
+    task: list[Job] = []
+    task_bytes = 0
+    for found, cursor in _with_cursors(store, files):
+        task.append(Job(found.path, root_ids[found.root], cursor))
+        task_bytes += unread_bytes(found, cursor) + _COST_OF_OPENING_BYTES
+        if task_bytes >= workers.TASK_BYTES:
+            yield task
+            task, task_bytes = [], 0
+    if task:
+        yield task
 
 
 def _add(store: Store, batch: Batch, summary: Summary) -> None:

@@ -2,8 +2,9 @@
 
 import os
 import sqlite3
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
 from ccwatch.config import Config, Home, claude_folders
@@ -11,6 +12,7 @@ from ccwatch.db import reader, schema, stamps
 from ccwatch.db.failures import explained
 from ccwatch.ingest import discovery, heartbeat, spool
 from ccwatch.ingest.discovery import Found, Target, printable
+from ccwatch.ingest.ordering import InOrder
 from ccwatch.ingest.summary import Summary
 from ccwatch.resources import PARSER_VERSION
 
@@ -68,14 +70,26 @@ def all_roots(config: Config, watched: Sequence[str]) -> list[str]:
 
 
 def changed_files(targets: Sequence[Target], known: Known, summary: Summary) -> list[Found]:
-    changed = {}
-    for target in targets:
+    return list(_changed(targets, known, summary))
+
+
+def _changed(targets: Sequence[Target], known: Known, summary: Summary) -> Iterator[Found]:
+    for target in _outermost(targets):
         summary.searched.append(target.path)
         for found in discovery.scan(target, summary.problems):
             summary.found_files += 1
             if hash((printable(found.path), found.size_bytes, found.mtime_ns)) not in known.files:
-                changed[found.path] = found
-    return list(changed.values())
+                yield found
+
+
+def _outermost(targets: Sequence[Target]) -> list[Target]:
+    """So that no file is found twice."""
+    folders = {target.path for target in targets}
+    return [
+        target
+        for target in dict.fromkeys(targets)
+        if not any(str(parent) in folders for parent in PurePath(target.path).parents)
+    ]
 
 
 def new_roots(targets: Iterable[Target], watched: Sequence[str]) -> dict[str, bool]:
@@ -109,9 +123,9 @@ def catch_up(
                 summary.hook_events = hook_events.drain(home, store).events
                 known = known._replace(watched_roots=store.watched_roots())
         targets = [discovery.root_target(root) for root in all_roots(config, known.watched_roots)]
-    changed = changed_files(targets, known, summary)
+    changed = InOrder(_changed(targets, known, summary))
     summary.is_first_time = not known.files
-    roots = {found.root: False for found in changed} | new_roots(targets, known.watched_roots)
+    roots = dict.fromkeys(changed.roots, False) | new_roots(targets, known.watched_roots)
     try:
         if roots:
             from ccwatch.ingest import backlog
@@ -122,6 +136,7 @@ def catch_up(
                 if not paths:
                     store.retract_old_facts()
     finally:
+        changed.close()
         summary.is_finished = True
         report(summary)
     return summary

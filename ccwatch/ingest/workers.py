@@ -5,8 +5,7 @@ import os
 import signal
 import sys
 import threading
-from collections import deque
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -40,11 +39,16 @@ def _can_fork() -> bool:
     return sys.platform == "linux" and threading.active_count() == 1
 
 
-def read_all(tasks: deque[list[Job]], workers: int) -> Generator[Batch, None, None]:
+def read_all(tasks: Iterator[list[Job]], workers: int) -> Generator[Batch, None, None]:
     """A batch for each task. The rest of a large file becomes a task of its own."""
+    rests: list[list[Job]] = []
+
+    def next_task() -> list[Job] | None:
+        return rests.pop() if rests else next(tasks, None)
+
     if not workers:
-        while tasks:
-            yield _continued(read_files(tasks.popleft(), TASK_BYTES), tasks)
+        while task := next_task():
+            yield _continued(read_files(task, TASK_BYTES), rests)
         return
 
     from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
@@ -53,15 +57,15 @@ def read_all(tasks: deque[list[Job]], workers: int) -> Generator[Batch, None, No
     running: set[Future[bytes]] = set()
 
     def keep_busy() -> None:
-        while tasks and len(running) < 6 * workers:
-            running.add(pool.submit(_work, msgspec.msgpack.encode(tasks.popleft())))
+        while len(running) < 6 * workers and (task := next_task()):
+            running.add(pool.submit(_work, msgspec.msgpack.encode(task)))
 
     try:
         keep_busy()
         while running:
             finished = wait(running, return_when=FIRST_COMPLETED).done.pop()
             running.remove(finished)
-            batch = _continued(_decode_batch(finished.result()), tasks)
+            batch = _continued(_decode_batch(finished.result()), rests)
             keep_busy()
             yield batch
     except BrokenExecutor as error:
@@ -70,10 +74,10 @@ def read_all(tasks: deque[list[Job]], workers: int) -> Generator[Batch, None, No
         pool.shutdown(cancel_futures=True)
 
 
-def _continued(batch: Batch, tasks: deque[list[Job]]) -> Batch:
+def _continued(batch: Batch, rests: list[list[Job]]) -> Batch:
     for done in batch.done:
         if not done.is_finished:
-            tasks.appendleft([Job(done.job.path, done.job.root_id, done.cursor)])
+            rests.append([Job(done.job.path, done.job.root_id, done.cursor)])
     return batch
 
 

@@ -128,15 +128,17 @@ def _listed(kind: str, names: Raw, texts: Raw, removed: Raw) -> Iterator[Part]:
 
 
 def _deferred_tools(delta: Attachment) -> Iterator[Part]:
-    return _listed("deferred tool", delta.added_names, delta.added_lines, delta.removed_names)
+    yield from _listed("deferred tool", delta.added_names, delta.added_lines, delta.removed_names)
 
 
 def _agent_types(delta: Attachment) -> Iterator[Part]:
-    return _listed("agent listing", delta.added_types, delta.added_lines, delta.removed_types)
+    yield from _listed("agent listing", delta.added_types, delta.added_lines, delta.removed_types)
 
 
 def _mcp_instructions(delta: Attachment) -> Iterator[Part]:
-    return _listed("mcp instructions", delta.added_names, delta.added_blocks, delta.removed_names)
+    yield from _listed(
+        "mcp instructions", delta.added_names, delta.added_blocks, delta.removed_names
+    )
 
 
 def _skills(listing: Attachment) -> Iterator[Part]:
@@ -152,7 +154,8 @@ def _skills(listing: Attachment) -> Iterator[Part]:
     # Older clients list no names, and a list inside a description looks like more skills.
     if not known and len(entries) != listing.skill_count:
         entries = [["", text]]
-    return (("skill listing", name, entry.encode()) for name, entry in entries)
+    for name, entry in entries:
+        yield "skill listing", name, entry.encode()
 
 
 def _instruction_files(attachment: Attachment) -> Iterator[Part]:

@@ -7,6 +7,7 @@ from ccwatch.facts import (
     Session,
     Thread,
     key,
+    key_in_session,
     thread_key,
 )
 from ccwatch.parse.layout import Source, role_of
@@ -135,7 +136,8 @@ class Reading:
         where = (session_id, thread.cwd, thread.branch, thread.client_version, route)
         place = self._places.get(where)
         if place is None:
-            place_id = key("\n".join([str(self._root_id), *(part or "" for part in where)]))
+            name = "\n".join([str(self._root_id), *[part or "" for part in where[1:]]])
+            place_id = key_in_session(session_id, name)
             place = Place(place_id, session_id, self._root_id, *where[1:], self.at)
             self._places[where] = place
             self.facts.places.append(place)

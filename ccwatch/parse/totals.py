@@ -2,7 +2,7 @@
 
 from msgspec import Raw, field, structs
 
-from ccwatch.facts import ClientTotal, ClientUsage, key
+from ccwatch.facts import ClientTotal, ClientUsage, key_in_session
 from ccwatch.models import canonical
 from ccwatch.parse.decode import reader
 from ccwatch.parse.reading import Reading
@@ -38,7 +38,7 @@ def read_total(reading: Reading, row: Row) -> None:
         name: _read_model_usage(raw) for name, raw in _read_usage(row.model_usage).items()
     }
     counts = sorted((name, structs.astuple(given)) for name, given in by_spelling.items())
-    total_id = key(f"{session_id} {started_at} {row.total_cost_usd} {counts}")
+    total_id = key_in_session(session_id, f"{started_at} {row.total_cost_usd} {counts}")
     for spelling, given in by_spelling.items():
         model, region = canonical(spelling)
         usage = usages.setdefault(model, ClientUsage(total_id, model, region))
