@@ -3,6 +3,7 @@ import unicodedata
 
 import pytest
 from samples import captured, conversation, save, text, tool
+from test_docs import examples
 from test_requests import record
 
 
@@ -209,3 +210,12 @@ def test_for_github(cli, write, scratch, monkeypatch):
     ]
     written = summary.read_text()
     assert written.startswith('"An earlier') and r"x\|\<i\>" in written and "\n::" not in written
+
+
+def test_the_manuals_budget(write, check, session, repository):
+    write({"CLAUDE.md": "x", ".claude/rules/a.md": "x"})
+    record(session, conversation())
+    request = save(repository / "turn.json", captured(conversation(tools=[]), fresh=5000))
+    (budget,) = examples("ci.md", "toml")
+    found = check(budget, ".", request, session.path)
+    assert (len(found["files"]), len(found["measures"])) == (2, 7)
