@@ -16,4 +16,6 @@ def require(extra: str, module: str, feature: str) -> None:
     missing = [name.strip() for name, _, marker in listed if extra in shlex.split(marker)]
     # Never by ccwatch's own name, which on PyPI is somebody else's.
     install = shlex.join([sys.executable, "-m", "pip", "install", *missing])
-    raise CcwatchError(f"{feature} needs the `{extra}` extra. Install it with: {install}")
+    raise CcwatchError(
+        f"{feature} needs the `{extra}` extra. Install ccwatch again with [{extra}], or run: {install}"
+    )

@@ -93,5 +93,6 @@ def test_the_current_session_is_the_one_that_calls(session, claude, monkeypatch)
 
 def test_without_the_extra(cli, monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda module: None)
-    said = cli("mcp", exit_code=1).stderr
-    assert "needs the `mcp` extra" in said and "-m pip install 'mcp" in said
+    done = cli("mcp", input='{"id": 0, "method": "initialize"}\n', exit_code=1)
+    for said in (done.stderr, json.loads(done.stdout)["error"]["message"]):
+        assert "needs the `mcp` extra" in said and "-m pip install 'mcp" in said

@@ -1,7 +1,12 @@
+import json
+import sys
+from contextlib import suppress
+
 import click
 
 from ccwatch import extras
 from ccwatch.cli.options import NO_INGEST
+from ccwatch.errors import CcwatchError
 
 
 @click.command("mcp")
@@ -14,8 +19,23 @@ def command(no_ingest: bool) -> None:
     \b
     claude mcp add --scope user ccwatch -- ccwatch mcp
     """
-    extras.require("mcp", "mcp", "mcp")
+    try:
+        extras.require("mcp", "mcp", "ccwatch mcp")
+    except CcwatchError as error:
+        _refuse_handshake(str(error))
+        raise
     from ccwatch.api import History
     from ccwatch.mcp.server import server
 
     server(History(auto_ingest=not no_ingest, may_spawn=True)).run()
+
+
+def _refuse_handshake(reason: str) -> None:
+    """Claude Code shows an error in the protocol, but of one on stderr only "Connection closed"."""
+    for line in () if sys.stdin.isatty() else sys.stdin:
+        with suppress(ValueError, LookupError, TypeError):  # not a request
+            request = json.loads(line)
+            error = {"code": -32603, "message": reason}
+            click.echo(json.dumps({"jsonrpc": "2.0", "id": request["id"], "error": error}))
+            if request["method"] == "initialize":
+                return

@@ -42,7 +42,7 @@ def test_installed_outside_the_checkout(source, scratch, session, claude):
     if source == "wheel":
         with pytest.raises(subprocess.CalledProcessError) as failure:
             run(ccwatch, "mcp", input="")
-        run(*shlex.split(failure.value.stderr.partition("Install it with: ")[2]))
+        run(*shlex.split(failure.value.stderr.partition("or run: ")[2]))
         run(ccwatch, "mcp", input="")
 
 
