@@ -1,7 +1,9 @@
 """The mock counts a token for each 5 bytes, 7 for any request, and 300 for having tools."""
 
 import json
+import sys
 
+import fake_server
 import pytest
 from fake_api import fake_api
 from samples import captured, conversation, save
@@ -107,3 +109,11 @@ def test_no_key_and_no_text(api, online, monkeypatch, session, cli):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     assert "set ANTHROPIC_API_KEY" in online(exit_code=2)
     assert api.seen == []
+
+
+def test_a_server_is_counted_too(cli, scratch):
+    server = {"command": sys.executable, "args": [fake_server.__file__, "ok"]}
+    config = save(scratch / "config.json", {"mcpServers": {"depot": server}})
+    found = json.loads(cli("request", "mcp-tools", config, "--online", "--format", "json").stdout)
+    # Its two tools have 1,334 and 78 bytes, and its instructions are estimated from 90.
+    assert found["servers"][0]["tokens_per_request"] == 266 + 15 + 40

@@ -133,6 +133,7 @@ def test_a_file_as_people_save_it(analyze, scratch):
         (b"", "not JSON"),
         (b"[]", "Expected `object`"),
         (b'{"model": "m"}', "no `messages`"),
+        (b'{"tools": [{"type": "function", "function": {}}]}', "tool 1 has no `name`"),
         (b'{"messages": []}', "names no model"),
         (b'{"messages": [{"role": "user", "content": 5}]}', "messages[0].content"),
         (b'{"messages": [], "captured_at": "noon"}', "no ISO time"),
@@ -140,7 +141,7 @@ def test_a_file_as_people_save_it(analyze, scratch):
         ('{"messages": []}'.encode("utf-16"), "save it as UTF-8"),
         (b"[" * 100_000, "not JSON"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_bad_file(cli, scratch, content, complaint):
     (scratch / "bad.json").write_bytes(content)
@@ -178,6 +179,14 @@ def test_a_recorded_turn_needs_no_capture(analyze, session, cli):
         )
     assert analyze()["total_tokens"] == 8400
     assert "has 2 turns" in cli("request", "analyze", f"{session.id}:3", exit_code=2).stderr
+
+
+def test_a_recorded_turn_is_set_against_the_turn_before_it(analyze, session):
+    for at, read in ((0, 0), (200, 9000), (400, 0)):
+        cache = {"cache_read_input_tokens": read, "cache_creation_input_tokens": 9000 - read}
+        session.reply(at, usage={"input_tokens": 0, "output_tokens": 0, **cache})
+    (rebuild,) = analyze(f"{session.id}:1", f"{session.id}:3")["rebuilds"]
+    assert (rebuild["cause"], rebuild["rebuilt_tokens"]) == ("unexplained", 9000)
 
 
 def test_history_calibrates_the_estimate(analyze, session, history):

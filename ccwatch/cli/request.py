@@ -1,4 +1,3 @@
-import socket
 import sys
 from collections.abc import Callable
 from functools import partial, wraps
@@ -8,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ccwatch import extras
-from ccwatch.cli import output
+from ccwatch.cli import output, ports
 from ccwatch.cli.options import PAGE_FORMATS, Listing, shared
 from ccwatch.config import Home
-from ccwatch.errors import CcwatchError, UsageError
+from ccwatch.errors import UsageError
 
 if TYPE_CHECKING:
     from ccwatch.render.page import Page
@@ -184,14 +183,7 @@ def capture(port: int, out: Path | None, upstream: str) -> None:
     extras.require("capture", "aiohttp", "request capture")
     from ccwatch.capture import proxy
 
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        reason = (error.strerror or "").partition(" (")[0].lower()
-        raise CcwatchError(
-            f"cannot use port {port}: {reason}. Choose another with --port."
-        ) from error
-    with listener:
+    with ports.listen(port) as listener:
         port = listener.getsockname()[1]
         upstream = proxy.checked_upstream(upstream, port)
         if out is None:

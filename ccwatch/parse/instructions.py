@@ -24,10 +24,10 @@ class Instructions(NamedTuple):
 
 
 @cache
-def _markdown() -> "MarkdownIt":
+def _markdown(*without: str) -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    return MarkdownIt("commonmark")
+    return MarkdownIt("commonmark").disable(without)
 
 
 def read(text: str) -> Instructions:
@@ -39,15 +39,17 @@ def read(text: str) -> Instructions:
             globs = set(_GLOB.findall(paths[1])) - {"", "**", "null"}
     text, prose = _without_comments(text) if "@" in text or "<!--" in text else (text, [])
     imports = [path.replace("\\ ", " ") for words in prose for path in _IMPORT.findall(words)]
-    return Instructions(text.strip(), bool(globs), imports)
+    return Instructions(text.strip(), bool(globs), list(dict.fromkeys(imports)))
 
 
 def _without_comments(text: str) -> tuple[str, list[str]]:
     """Only a comment that is a block of its own goes. Also returns the text outside any code."""
     lines = [f"{line}\n" for line in text.split("\n")]
     prose = []
-    for block in _markdown().parse(text):
-        prose += [token.content for token in block.children or () if token.type == "text"]
+    for block in _markdown("inline").parse(text):
+        if block.type == "inline" and "@" in block.content:  # most of the time goes into these
+            (line,) = _markdown().parseInline(block.content)
+            prose += [token.content for token in line.children or () if token.type == "text"]
         is_comment = block.content.lstrip().startswith("<!--") and "-->" in block.content
         if block.type == "html_block" and is_comment and block.map and not block.level:
             start, end = block.map

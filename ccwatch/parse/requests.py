@@ -85,6 +85,8 @@ class Request:
     #: Tools that are listed, but take no room until a search loads them.
     unloaded_tools: int = 0
     has_failed: bool = False
+    #: Of a recorded turn, whose rebuild, if any, ingest has found already. None for a file.
+    stored_rebuilds: list[Json] | None = None
     #: Gives it as it was sent, where that is known. Thousands of bodies would not fit in memory.
     read_body: Callable[[], Json] | None = None
     caveats: list[str] = field(default_factory=list)
@@ -131,9 +133,7 @@ def _part(name: str, kind: str, blocks: list[Json]) -> Part:
 
 
 def tool_name(definition: Json) -> str:
-    return str(
-        definition.get("name") or definition.get("mcp_server_name") or definition.get("type")
-    )
+    return str(definition.get("name") or definition.get("mcp_server_name") or "")
 
 
 def tool_part(definition: Json) -> Part:

@@ -44,6 +44,9 @@ def read(path: Path) -> Request:
         raise UsageError(f"{path}: `captured_at` is no ISO time: {capture.captured_at!r}")
     answer = capture.response if isinstance(capture.response, dict) else {}
     body = inputs.checked({"messages": [], **sent}, Body, path)
+    for number, tool in enumerate(body.tools or (), 1):
+        if not requests.tool_name(tool):
+            raise UsageError(f"{path}: not a Messages API request: tool {number} has no `name`")
     try:
         request = requests.request(
             str(path), body, inputs.checked(answer, Response, f"{path}: response"), at

@@ -45,6 +45,9 @@ SELECT id FROM (
 _CALLS = """
 SELECT tool_use_id, tool FROM turns t JOIN tool_calls ON turn_id = t.id
 WHERE t.thread_id = ? AND t.at <= ?"""
+_REBUILD = (
+    "SELECT cause, NULL AS changed, rebuilt_tokens, excess_usd FROM rebuilds WHERE turn_id = ?"
+)
 _LATEST_MODEL = "SELECT model FROM turn_totals WHERE agent_type = 'main' ORDER BY at DESC LIMIT 1"
 _PREAMBLES = """
 SELECT sum(loads * (SELECT sum(bytes) FROM context_parts WHERE item_hash = t.hash)), sum(entered_tokens)
@@ -122,7 +125,7 @@ def request(view: Scope, turn_id: int, source: str) -> Request:
         turn,
         _parts(at_turn(view, turn_id)),
         calls=dict(view.result(_CALLS, [turn.thread_id, turn.at]).rows),
-        user=f"session {turn.session_id}",
+        stored_rebuilds=view.rows(_REBUILD, [turn_id]),
         caveats=["The total is as billed; each share of it is from the growth between turns."],
     )
     if not any(part.is_floor for part in found.parts):

@@ -121,9 +121,16 @@ def _rebuild(
 
 def cache_rebuilds(requests: Sequence[Request], prices: Prices, ratio: Ratio) -> Rows:
     """`requests` are in the order of time."""
-    rows = []
+    rows = [
+        {"at": request.turn.at, "source": request.source, **rebuild}
+        for request in requests
+        for rebuild in request.stored_rebuilds or ()
+    ]
+    captures = [
+        each for each in requests if each.turn.context_tokens and each.stored_rebuilds is None
+    ]
     lasts_an_hour: dict[str, bool] = {}
-    for before, request in _with_predecessors([r for r in requests if r.turn.context_tokens]):
+    for before, request in _with_predecessors(captures):
         turn, written = request.turn, request.turn.cache_write_tokens
         inherited = before is not None and lasts_an_hour[before.source]
         lasts_an_hour[request.source] = turn.cache_write_1h_tokens > 0 if written else inherited
@@ -134,4 +141,4 @@ def cache_rebuilds(requests: Sequence[Request], prices: Prices, ratio: Ratio) ->
             bill = prices.bill(turn)
             excess = bill and found["rebuilt_tokens"] * (fresh_rate(turn, bill) - bill.read_rate)
             rows.append({"at": turn.at, "source": request.source, **found, "excess_usd": excess})
-    return rows
+    return sorted(rows, key=lambda row: row["at"])
