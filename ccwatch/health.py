@@ -1,5 +1,6 @@
 """What is running, what is wrong and how to mend it. Looks at everything and changes nothing."""
 
+import json
 import os
 import sqlite3
 import time
@@ -9,13 +10,15 @@ from pathlib import Path
 
 from ccwatch import config
 from ccwatch.config import Config, Home
-from ccwatch.db import locks, reader
+from ccwatch.db import locks, reader, schema
 from ccwatch.db.failures import explained
 from ccwatch.errors import CcwatchError
 from ccwatch.ingest import catch_up, discovery, heartbeat, spool
 from ccwatch.ingest.summary import Summary
 from ccwatch.installer import services, steps
 from ccwatch.installer.settings import Settings
+from ccwatch.sharing import forget
+from ccwatch.store import projects
 
 _COUNTED_TABLES = ("sessions", "prompts", "turns", "tool_calls", "agent_invocations")
 _LATE_SECONDS = 120
@@ -47,6 +50,9 @@ class Status:
     spooled_events: int = 0
     rows: dict[str, int] = field(default_factory=dict)
     last_turn_at: str | None = None
+    #: Those whose work is in the database.
+    machines: list[str] = field(default_factory=list)
+    sync_dir: str | None = None
     damaged_lines: int = 0
     oversized_lines: int = 0
     unknown_rows: dict[str, int] = field(default_factory=dict)
@@ -72,6 +78,7 @@ def check(home: Home, *, with_integrity: bool) -> Status:
         if known.is_readable:
             with explained(home.database, "read"), closing(reader.connect(home.database)) as db:
                 _check_contents(db, home, status)
+                _check_sharing(db, settings, status)
                 if with_integrity:
                     _check_integrity(db, status)
     except CcwatchError as error:
@@ -115,6 +122,29 @@ def _check_contents(db: sqlite3.Connection, home: Home, status: Status) -> None:
         status.flag(
             f"No price for {_some(status.unpriced_models)}, so costs leave that out.",
             f"Add prices to {home.config}; `ccwatch query cost-by-model` prints the lines.",
+        )
+
+
+def _check_sharing(db: sqlite3.Connection, settings: Config, status: Status) -> None:
+    query = "SELECT DISTINCT machine FROM roots WHERE id IN (SELECT root_id FROM places) ORDER BY 1"
+    status.machines = [machine for (machine,) in db.execute(query)]
+    status.sync_dir = settings.sync_dir
+    if settings.sync_dir:
+        if not os.path.isdir(os.path.dirname(settings.sync_dir)):
+            status.flag(f"{settings.sync_dir} is not there.", "Mount it, or mend `sync_dir`.")
+        for reason in json.loads(schema.setting(db, "postponed_snapshots") or "[]"):
+            status.flag(f"Not merged: {reason.rstrip('.')}.", "It is tried again when it changes.")
+    if schema.setting(db, forget.UNFINISHED):
+        status.flag("Traces of something forgotten remain.", "Run: ccwatch db forget")
+    stored = {
+        project
+        for cwd, project in db.execute("SELECT DISTINCT cwd, project FROM places")
+        if any(projects.matches(cwd, glob) for glob in settings.exclude)
+    }
+    if stored:
+        status.flag(
+            f"Work in {_some(sorted(stored))} was stored before it was excluded.",
+            "To remove it: ccwatch db forget --project NAME",
         )
 
 

@@ -1,9 +1,17 @@
+import os
+from typing import TYPE_CHECKING
+
 import click
 
+from ccwatch import config, extras
 from ccwatch.api import History
-from ccwatch.config import Home
+from ccwatch.cli import options, output
+from ccwatch.config import Config, Home
 from ccwatch.errors import UsageError, did_you_mean
-from ccwatch.render.cells import plain
+from ccwatch.render.cells import count_of, dollars, plain, size
+
+if TYPE_CHECKING:
+    from ccwatch.sharing.merge import Merged
 
 
 @click.group("db")
@@ -36,3 +44,124 @@ def schema(names: tuple[str, ...]) -> None:
             raise UsageError(f"no table or view {name!r}.{did_you_mean(name, known)}")
     statements = (f"{sql.strip()};" for name, sql in rows if name in (names or known))
     click.echo(plain("\n\n".join(statements), keep="\n\t"))
+
+
+def _caught_up(no_ingest: bool) -> tuple[Home, Config]:
+    history = options.history(no_ingest)
+    output.notes(history.refresh())
+    return history.home, config.load(history.home)
+
+
+@command.command()
+@click.argument("file", required=False, type=click.Path())
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+@options.NO_INGEST
+def backup(file: str | None, force: bool, no_ingest: bool) -> None:
+    """Copy the database to FILE, even while the daemon runs.
+
+    Without FILE the copy goes to $CCWATCH_HOME/backups/, where `db forget` reaches it.
+    """
+    from ccwatch.sharing.backup import backup
+
+    copy = backup(_caught_up(no_ingest)[0], file, overwrite=force)
+    click.echo(plain(f"Copied to {copy} ({size(copy.stat().st_size)})."))
+
+
+def _added(merged: "Merged") -> str:
+    counts = f"{count_of(merged.turns, 'turn')} and {count_of(merged.prompts, 'prompt')}"
+    return plain(f"Added {counts} from {merged.source}.")
+
+
+@command.command()
+@click.argument(
+    "sources", nargs=-1, required=True, type=click.Path(readable=False), metavar="DB..."
+)
+def merge(sources: tuple[str, ...]) -> None:
+    """Fold other ccwatch databases into this one.
+
+    In any order and as often as you like: what both have counts once. A DB is never changed.
+    """
+    from ccwatch.sharing.merge import merge
+
+    home = Home.find()
+    for merged in merge(home, config.load(home), sources):
+        click.echo(_added(merged))
+
+
+@command.command()
+@click.option("--no-publish", is_flag=True, help="Only merge the others' snapshots.")
+@click.option("--for-daemon", is_flag=True, hidden=True)
+@options.NO_INGEST
+def sync(no_publish: bool, for_daemon: bool, no_ingest: bool) -> None:
+    """Leave a snapshot in `sync_dir`, and merge the others there.
+
+    The daemon does this by itself.
+    """
+    from ccwatch.sharing.sync import sync
+
+    if for_daemon:
+        os.nice(5)
+    done = sync(*_caught_up(no_ingest or for_daemon), publish=not no_publish)
+    for merged in done.merged:
+        click.echo(_added(merged))
+    if done.published:
+        click.echo(plain(f"Wrote {done.published}."))
+    elif not (done.merged or for_daemon):
+        click.echo("Nothing new.")
+    output.notes(f"Left for later: {reason}." for reason in done.postponed)
+
+
+@command.command()
+@click.option("--project", metavar="NAME", help="A project's name or path, or . for this one.")
+@click.option("--session", metavar="ID", help="A session's id, or a unique prefix.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def forget(project: str | None, session: str | None, yes: bool) -> None:
+    """Remove a project or a session for good.
+
+    It goes from the database and from ccwatch's backups, snapshot, reports and log, and neither
+    ingest nor merge brings it back. Claude Code's own transcripts stay.
+    """
+    from ccwatch.pages.archive import save_reports
+    from ccwatch.sharing import forget
+
+    home, settings = _caught_up(no_ingest=False)
+    if forget.finish(home, settings):
+        click.echo("Removed the traces of what was last forgotten.")
+        if project is None and session is None:
+            return
+    target = forget.find(home, project=project, session=session)
+    title = f" ({target.title})" if target.title else ""
+    name = f"project {target.project}" if target.project else f"session {target.session_id}{title}"
+    held = f"{count_of(target.turns, 'turn')} in {count_of(target.sessions, 'session')}"
+    what = plain(f"{name}: {held}, {dollars(target.cost_usd)}")
+    if not yes:
+        click.confirm(f"Forget {what}? This cannot be undone", abort=True, err=True)
+    forget.forget(home, settings, target)
+    if home.reports.is_dir():
+        save_reports(home)
+    click.echo(f"Forgot {what}.")
+    output.note("Other machines, exports and backups outside ccwatch's folder still have it.")
+    if target.project:
+        output.note(f"New sessions there are stored, unless `exclude` in {home.config} names it.")
+
+
+@command.command()
+@click.argument("folder", type=click.Path(), metavar="DIR")
+@click.option("--with-titles", is_flag=True, help="Include session titles and agent descriptions.")
+@click.option("--pseudonyms", is_flag=True, help="Disguise paths, remotes, branches and accounts.")
+@options.NO_INGEST
+def export(folder: str, with_titles: bool, pseudonyms: bool, no_ingest: bool) -> None:
+    """Write the facts as Parquet, by machine and month.
+
+    Many machines can export into one DIR, and each replaces only its own files.
+
+    \b
+    ccwatch db export /mnt/team/ccwatch
+    ccwatch query weekly-cost --show-sql --dialect duckdb | duckdb
+    """
+    extras.require("parquet", "pyarrow", "db export")
+    from ccwatch.sharing.export import export
+
+    done = export(*_caught_up(no_ingest), folder, with_titles=with_titles, pseudonyms=pseudonyms)
+    rows = count_of(sum(done.rows.values()), "row")
+    click.echo(plain(f"Wrote {rows} to {count_of(done.files, 'file')} in {done.folder}."))

@@ -2,10 +2,12 @@ from contextlib import suppress
 
 import click
 
-from ccwatch.api import History, Result
+from ccwatch import extras
+from ccwatch.api import Filters, History, Result
 from ccwatch.cli import output
 from ccwatch.cli.options import Listing, listing
 from ccwatch.config import ADVICE_GIVEN, Home
+from ccwatch.errors import UsageError
 from ccwatch.query import saved
 
 
@@ -16,8 +18,19 @@ def _complete(_ctx: click.Context, _param: click.Parameter, typed: str) -> list[
 @click.command("query")
 @click.argument("name", required=False, shell_complete=_complete)
 @click.option("--show-sql", is_flag=True, help="Print the query's SQL instead of running it.")
+@click.option(
+    "--dialect",
+    type=click.Choice(["sqlite", "duckdb", "spark"]),
+    default="sqlite",
+    help="With --show-sql: the engine that is to run it on the files of `db export`.",
+)
+@click.option(
+    "--from", "tree", metavar="DIR", help="Those files' folder or URL. Default: the last."
+)
 @listing
-def command(given: Listing, name: str | None, show_sql: bool) -> None:
+def command(
+    given: Listing, name: str | None, show_sql: bool, dialect: str, tree: str | None
+) -> None:
     """Run a saved query, or list them.
 
     A file NAME.sql in $CCWATCH_HOME/sql/ becomes a query too, with the same filters.
@@ -27,7 +40,11 @@ def command(given: Listing, name: str | None, show_sql: bool) -> None:
     ccwatch query tool-errors --since 7d --project .
     """
     history = given.history
-    if name is None:
+    if dialect != "sqlite" or tree:
+        if not (name and show_sql and dialect != "sqlite"):
+            raise UsageError("give them together: query NAME --show-sql --dialect duckdb|spark")
+        click.echo(_translated(given, name, dialect, tree))
+    elif name is None:
         rows = [(query.name, next(iter(query.comment()), "")) for query in history.queries()]
         output.show(Result(["name", "question"], rows[: given.limit]), given.format)
     elif show_sql:
@@ -37,6 +54,18 @@ def command(given: Listing, name: str | None, show_sql: bool) -> None:
         add_up = given.limit is None and saved.find(history.home, name).is_built_in
         output.show(result, given.format, given.filters.tz, add_up=add_up)
         _mention_install_once(history.home)
+
+
+def _translated(given: Listing, name: str, dialect: str, tree: str | None) -> str:
+    extras.require("parquet", "sqlglot", "--dialect")
+    from ccwatch.query import dialects
+
+    if given.filters != Filters(tz=given.filters.tz) or given.limit is not None:
+        raise UsageError("--dialect takes --tz, but no filter: add a WHERE to what it prints")
+    home = given.history.home
+    tree = dialects.located(home, tree)
+    statements = dialects.translate(saved.find(home, name), dialect, tree, given.filters.tz)
+    return "\n\n".join(f"{statement};" for statement in statements)
 
 
 def _mention_install_once(home: Home) -> None:

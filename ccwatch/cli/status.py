@@ -53,6 +53,9 @@ def _lines(status: "Status") -> Iterator[tuple[str, str]]:
     yield "Database", f"{short_path(status.database)}, {size(status.size_bytes)}"
     counts = (count_of(n, table.replace("_", " ")[:-1]) for table, n in status.rows.items())
     yield "Rows", ", ".join(counts)
+    if status.sync_dir or len(status.machines) > 1:
+        synced = f"; synced through {short_path(status.sync_dir)}" if status.sync_dir else ""
+        yield "Machines", f"{', '.join(status.machines) or 'none yet'}{synced}"
     yield "Last turn", local_time(status.last_turn_at) if status.last_turn_at else "none"
     yield "Damage", f"{count_of(status.damaged_lines, 'line')}; {status.oversized_lines:,} too long"
     unknown = ", ".join(f"{name} ({count:,})" for name, count in status.unknown_rows.items())

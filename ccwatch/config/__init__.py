@@ -46,6 +46,10 @@ class Home(NamedTuple):
         return self.path / "reports"
 
     @property
+    def backups(self) -> Path:
+        return self.path / "backups"
+
+    @property
     def log(self) -> Path:
         return self.path / "daemon.log"
 
@@ -69,6 +73,10 @@ class Config(NamedTuple):
     prices: Sequence[Mapping[str, Any]] = ()
     #: Project (empty for all), period and dollars.
     budgets: Sequence[tuple[str, str, float]] = ()
+    #: Globs of the directories whose work is not stored.
+    exclude: Sequence[str] = ()
+    sync_dir: str | None = None
+    pseudonym_key: str | None = None
 
 
 def load(home: Home) -> Config:
@@ -97,7 +105,16 @@ def load(home: Home) -> Config:
             for project, limits in {"": given.budget, **given.budget.projects}.items()
             for limit in limits.given()
         ],
+        exclude=tuple(spelling for glob in given.exclude for spelling in _spellings(glob)),
+        sync_dir=given.sync_dir and real_path(given.sync_dir, home.path),
+        pseudonym_key=given.pseudonym_key,
     )
+
+
+def _spellings(glob: str) -> list[str]:
+    """The client writes down where a link leads."""
+    glob = os.path.expanduser(glob)
+    return sorted({glob, real_path(glob)}) if glob.startswith("/") else [glob]
 
 
 def as_list(value: str | Sequence[str]) -> list[str]:

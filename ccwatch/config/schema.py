@@ -1,6 +1,7 @@
 """The keys of config.toml and their types."""
 
 import json
+import os
 import re
 import tomllib
 from datetime import date
@@ -71,11 +72,20 @@ class Budget(Limits):
 
 class ConfigFile(Section):
     roots: list[Name] = []
+    exclude: list[Name] = []
     machine: Name | None = None
+    sync_dir: Name | None = None
+    pseudonym_key: Name | None = None
     accounts: dict[Name, Name] = {}
     aliases: dict[Name, Name | list[Name]] = {}
     prices: list[PriceEntry] = []
     budget: Budget = field(default_factory=Budget)
+
+    def __post_init__(self) -> None:
+        for glob in self.exclude:
+            # It would match nothing, and what it was meant to keep out would be stored.
+            if not re.match(r"[/*\\]|[A-Za-z]:", os.path.expanduser(glob)):
+                raise ValueError(f"exclude: {glob} must start with /, ~/ or */")
 
 
 def parse(text: str, path: Path) -> ConfigFile:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 from ccwatch import config
 from ccwatch.config import Home
@@ -41,7 +41,13 @@ def for_daemon(daemon_pid: int) -> None:
 
     os.nice(5)
     home = Home.find()
-    summary = catch_up(home, config.load(home), (), stop_if_orphaned, True, _COMMIT_SECONDS)
+    settings = config.load(home)
+    summary = catch_up(home, settings, (), stop_if_orphaned, True, _COMMIT_SECONDS)
+    if summary.problems:
+        from ccwatch.store.store import Store
+
+        with closing(Store(home, settings)) as store:
+            summary.problems = [each for each in summary.problems if store.may_name(each.path)]
     print(f"Backfill added {summary.turns:,} turns from {summary.files:,} files.")
     for caveat in summary.caveats() if summary.problems else ():
         print(caveat)

@@ -10,6 +10,7 @@ from queue import SimpleQueue
 
 from ccwatch.config import Config, Home, real_path
 from ccwatch.daemon.chores import Chore
+from ccwatch.daemon.syncing import Syncing
 from ccwatch.daemon.watches import EVERYTHING, Watches, linked_folders
 from ccwatch.errors import CcwatchError
 from ccwatch.ingest import backlog, catch_up, discovery, heartbeat, hook_events, spool
@@ -46,6 +47,10 @@ class Tailer:
             closing(Chore(home, "ingest", f"--for-daemon={os.getpid()}"))
         )
         self._reports = stack.enter_context(closing(Chore(home, "report", "--for-daemon")))
+        self._syncing = None
+        if config.sync_dir:
+            syncing = Syncing(home, config.sync_dir, self._store)
+            self._syncing = stack.enter_context(closing(syncing))
         self._reported: tuple[datetime | None, int] = (None, 0)
         self._may_have_changed = False
         self._root_ids: dict[str, int] = {}
@@ -72,6 +77,8 @@ class Tailer:
             self._rescan()
         elif is_due and not self._backfill.is_running:
             self._note_missed(self._rescan())
+        if self._syncing and not self._backfill.is_running and self._syncing.keep_up():
+            self._may_have_changed = True
         self._keep_weekly_reports()
         self._send_heartbeat()
 
@@ -84,7 +91,9 @@ class Tailer:
             if self._started_at_ns < file.mtime_ns < long_ago_ns and os.access(file.path, os.R_OK)
         ]
         if missed and not self._deafness:
-            self._deafness = f"is not told of changes in {os.path.dirname(missed[0].path)}"
+            path, *_, root = missed[0]
+            folder = os.path.dirname(path) if self._store.may_name(path) else root
+            self._deafness = f"is not told of changes in {folder}"
             log.warning("Polling, because ccwatch %s.", self._deafness)
             self._rescan_at = 0
 
@@ -204,7 +213,8 @@ class Tailer:
         for problem in problems:
             if problem not in self._logged and len(self._logged) < 10_000:
                 self._logged.add(problem)
-                log.warning("Skipped in %r: %s.", *problem)
+                if self._store.may_name(problem.path):
+                    log.warning("Skipped in %r: %s.", *problem)
 
     def _send_heartbeat(self) -> None:
         state = "polling" if self._problem else "watching"

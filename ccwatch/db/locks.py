@@ -7,7 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ccwatch.config import Home
+
 _POLL_SECONDS = 0.002
+_LONGEST_COPY_SECONDS = 3600
 
 
 _held: set[int] = set()
@@ -45,6 +48,13 @@ def exclusive(path: Path, patience_seconds: float) -> Iterator[None]:
                 if time.monotonic() >= deadline:
                     raise TimeoutError(f"another ccwatch process holds {path.name}") from None
                 time.sleep(_POLL_SECONDS)
+        yield
+
+
+@contextmanager
+def over_copies(home: Home) -> Iterator[None]:
+    """Held while the database is copied or merged into, so that nothing forgotten slips past."""
+    with exclusive(home.path / "copies.lock", _LONGEST_COPY_SECONDS):
         yield
 
 

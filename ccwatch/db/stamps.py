@@ -7,6 +7,8 @@ from ccwatch import resources
 from ccwatch.config import Config
 from ccwatch.db import schema
 
+SEALED = "a hidden file "
+
 
 def outdated(db: sqlite3.Connection, config: Config) -> dict[str, str]:
     """The parts that need redoing, each with the stamp to save afterwards."""
@@ -16,6 +18,16 @@ def outdated(db: sqlite3.Connection, config: Config) -> dict[str, str]:
         "aliases": config.aliases,
         "budgets": config.budgets,
         "names": (config.machine, config.accounts),
+        "exclude": config.exclude,
     }
     stamps = {part: str(zlib.crc32(ascii(source).encode())) for part, source in sources.items()}
     return {part: stamp for part, stamp in stamps.items() if schema.setting(db, part) != stamp}
+
+
+def sealed_path(path: str) -> str:
+    """What `files` holds for a path that may not be stored: enough to see that it has been read."""
+    return f"{SEALED}{zlib.crc32(path.encode()):08x}"
+
+
+def is_sealed(path: str) -> bool:
+    return path.startswith(SEALED)

@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from ccwatch.config import Home
-from ccwatch.db import locks, schema
+from ccwatch.db import backups, locks, schema
 from ccwatch.db.failures import explained
+from ccwatch.errors import NotWritableError
 
 _LOCK_PATIENCE_SECONDS = 60
 _SETTINGS = """
@@ -39,6 +40,7 @@ class Writer:
                     is_current = schema.is_current(self.connection, home.database)
                     self.connection.executescript(_SETTINGS)
                     if not is_current:
+                        backups.before_migration(self.connection, home)
                         schema.migrate(self.connection)
                 except BaseException:
                     self.connection.close()
@@ -60,6 +62,13 @@ class Writer:
             # A newer ccwatch may have migrated the file since this one opened it.
             schema.is_current(self.connection, self.home.database)
             yield self.connection
+
+    def scrub(self) -> None:
+        """Leave no trace of deleted rows in the file or its log."""
+        with explained(self.home.database, "write"), self._lock():
+            self.connection.executescript("PRAGMA temp_store = FILE; VACUUM")
+            if self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise NotWritableError(f"another program is still reading {self.home.database}")
 
     def close(self) -> None:
         """The last connection to close checkpoints, so this too takes the lock if it can."""

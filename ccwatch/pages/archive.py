@@ -3,6 +3,7 @@
 from datetime import date
 
 from ccwatch.config import Home
+from ccwatch.db import locks
 from ccwatch.pages.rollup import layout
 from ccwatch.query import times
 from ccwatch.query.filters import Filters
@@ -14,6 +15,11 @@ from ccwatch.reports.rollup import rollup
 
 def save_reports(home: Home) -> int:
     """Write those that are missing, or whose week has changed since. Returns how many."""
+    with locks.over_copies(home):
+        return _save_reports(home)
+
+
+def _save_reports(home: Home) -> int:
     this_week = Period.around("week", times.today())
     with scope(home, Filters(until=this_week.start)) as view:
         weeks = view.result(

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ccwatch.store import repositories, stale
+from ccwatch.store import carried, clones, repositories, stale
 
 Aliases = Mapping[str, Sequence[str]]
 
@@ -51,7 +51,7 @@ WHERE session_id = ?"""
 
 
 @lru_cache(maxsize=4096)
-def _spelled_one_way(cwd: str) -> str:
+def spelled_one_way(cwd: str) -> str:
     if _WINDOWS_PATH.match(cwd):
         path = ntpath.normpath(cwd).rstrip("\\")
         return path[0].upper() + path[1:]
@@ -59,37 +59,54 @@ def _spelled_one_way(cwd: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _folder(cwd: str) -> str:
+def folder_of(cwd: str) -> str:
     """The best guess at a directory's project from its name alone."""
-    return _WORKTREE.sub("", _spelled_one_way(cwd)) or cwd
+    return _WORKTREE.sub("", spelled_one_way(cwd)) or cwd
+
+
+def look_up(cwd: str) -> repositories.Repository | None:
+    return repositories.find(spelled_one_way(cwd), folder_of(cwd))
 
 
 def look_up_directories(db: sqlite3.Connection, machine: str) -> None:
     """Ask the disk about this machine's directories. A failed look-up leaves no trace."""
     query = f"SELECT DISTINCT p.cwd FROM {_STALE_PLACES} WHERE roots.machine = ? AND d.cwd IS NULL"
-    new = []
-    for (cwd,) in db.execute(query, [machine]).fetchall():
-        if found := repositories.find(_spelled_one_way(cwd), _folder(cwd)):
-            db.execute("INSERT INTO directories VALUES (?, ?, ?, ?)", [machine, cwd, *found])
-            new.append(cwd)
-    if new:  # earlier sessions may have run there before it was a repository
-        query = "SELECT session_id, ? FROM places WHERE cwd IN (SELECT value FROM json_each(?))"
-        stale.mark_sessions(db, db.execute(query, [stale.NEVER, json.dumps(new)]).fetchall())
+    found = {cwd: look_up(cwd) for (cwd,) in db.execute(query, [machine]).fetchall()}
+    add_directories(db, [[machine, cwd, *answer] for cwd, answer in found.items() if answer])
+
+
+def add_directories(db: sqlite3.Connection, rows: list[list[Any]]) -> None:
+    """Earlier sessions may have run there before it was a repository, or in another clone of it."""
+    if not rows:
+        return
+    before = clones.by_checkout(db)
+    carried.upsert(db, "directories", rows)
+    changed = set()
+    for checkout, now in clones.by_checkout(db).items():
+        if now != before.get(checkout):
+            changed |= {checkout.root, before.get(checkout, now).project}
+    query = """SELECT session_id, ? FROM places
+        WHERE cwd IN (SELECT value FROM json_each(?)) OR project IN (SELECT value FROM json_each(?))"""
+    lists = (json.dumps([cwd for _, cwd, *_ in rows]), json.dumps(list(changed)))
+    stale.mark_sessions(db, db.execute(query, [stale.NEVER, *lists]).fetchall())
 
 
 def refresh(db: sqlite3.Connection, aliases: Aliases) -> None:
     query = f"""SELECT session_id, p.id, p.cwd, p.project, d.repository, d.remote
         FROM {_STALE_PLACES} ORDER BY session_id, p.cwd = '', p.at, p.cwd, p.id"""
     places = [Place._make(row) for row in db.execute(query)]
+    known = clones.by_checkout(db) if places else {}
     sessions = []
     moved = []
     remotes: dict[str, str | None] = {}
     for session_id, group in groupby(places, lambda place: place.session_id):
-        start, *others = group
+        start, *others = _with_what_any_disk_said(list(group))
         for place in (start, *others):
-            project = _project(place, start, aliases)
-            remote = place.remote if project == place.repository else None
-            remotes[project] = remotes.get(project) or remote
+            checkout = _checkout(place, start)
+            same = known.get(checkout) or clones.Clones(checkout.root, checkout.remote, ())
+            alias = _alias((place.cwd, checkout.root, *same.paths), aliases)
+            project = alias or same.project
+            remotes[project] = remotes.get(project) or (None if alias else same.remote)
             if place is start:
                 sessions.append((start.cwd, project, session_id))
             if project != place.project:
@@ -97,7 +114,7 @@ def refresh(db: sqlite3.Connection, aliases: Aliases) -> None:
 
     db.executemany(
         "INSERT INTO projects VALUES (?, ?, ?) "
-        "ON CONFLICT DO UPDATE SET remote = coalesce(remote, excluded.remote)",
+        "ON CONFLICT DO UPDATE SET remote = coalesce(excluded.remote, remote)",
         [(name, ntpath.basename(name) or name, remote) for name, remote in remotes.items()],
     )
     db.executemany(
@@ -108,25 +125,38 @@ def refresh(db: sqlite3.Connection, aliases: Aliases) -> None:
         db.execute("DELETE FROM projects WHERE project NOT IN (SELECT project FROM places)")
 
 
-def _project(place: Place, start: Place, aliases: Aliases) -> str:
-    project = place.repository or _folder(place.cwd)
-    if not place.repository and place is not start:
-        outer = _folder(start.cwd)
-        if not place.cwd or _is_within(project, outer):
-            project = start.repository or outer
+def _with_what_any_disk_said(places: list[Place]) -> list[Place]:
+    """A session can be copied to a machine that lacks its repository."""
+    said = {place.cwd: place[-2:] for place in places if place.repository}
+    return [
+        place if place.repository else Place._make(place[:-2] + said.get(place.cwd, place[-2:]))
+        for place in places
+    ]
+
+
+def _checkout(place: Place, start: Place) -> repositories.Repository:
+    if place.repository:
+        return repositories.Repository(place.repository, place.remote)
+    folder = folder_of(place.cwd)
+    if place is not start and (not place.cwd or is_within(folder, folder_of(start.cwd))):
+        return _checkout(start, start)
+    return repositories.Repository(folder, None)
+
+
+def _alias(paths: Sequence[str], aliases: Aliases) -> str | None:
     for alias, globs in aliases.items():
-        if any(_matches(path, glob) for path in (place.cwd, project) for glob in globs):
+        if any(matches(path, glob) for path in paths for glob in globs):
             return alias
-    return project
+    return None
 
 
-def _is_within(path: str, folder: str) -> bool:
+def is_within(path: str, folder: str) -> bool:
     if _WINDOWS_PATH.match(folder):
         return f"{path}\\".lower().startswith(f"{folder}\\".lower())
     return f"{path}/".startswith(f"{folder}/")
 
 
-def _matches(path: str, glob: str) -> bool:
+def matches(path: str, glob: str) -> bool:
     """A glob that names a folder covers what is in it."""
-    path, glob = (_spelled_one_way(text).replace("\\", "/") for text in (path, glob))
+    path, glob = (spelled_one_way(text).replace("\\", "/") for text in (path, glob))
     return fnmatchcase(path, glob) or fnmatchcase(path, glob + "/*")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 _REMOTE = re.compile(r'^\s*\[remote "([^"]*)"\][^[]*?^\s*url\s*=\s*"?([^\s"]+)', re.MULTILINE)
 _CREDENTIALS = re.compile(r"(?<=://)[^/]*@|^[^/]*@|[?#].*")
+_ADDRESS = re.compile(r"(?:[\w+]+://([^/:]+)(?::\d*)?|([^/:]{2,}):(?!//))/*(.*)")
 _LONGEST_GIT_FILE = 1_000_000
 
 
@@ -26,6 +27,14 @@ def find(directory: str, if_gone: str) -> Repository | None:
             return repository
         folder = os.path.dirname(folder)
     return None
+
+
+def identity(remote: str | None) -> str | None:
+    """What the spellings of one remote share. A relative path means something else on each disk."""
+    path = (remote or "").rstrip("/").removesuffix(".git").removeprefix("file://")
+    if address := _ADDRESS.fullmatch(path):
+        return f"{address[1] or address[2]}/{address[3]}".lower()
+    return path if path.startswith("/") else None
 
 
 def _at(folder: str) -> Repository | None:

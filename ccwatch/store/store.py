@@ -1,8 +1,9 @@
 """Facts, their file cursors and all that derives from them go in together, or not at all."""
 
 import os
+import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,19 +18,21 @@ from ccwatch.facts import Cursor
 from ccwatch.resources import PARSER_VERSION
 from ccwatch.store import (
     agents,
+    carried,
     context,
     projects,
     retraction,
+    sealing,
     stale,
     time_totals,
     timings,
     turns,
     unlogged,
 )
+from ccwatch.store.carried import Rows, column
 from ccwatch.store.merge import MERGES, merge
-
-#: `Facts` as it comes from a worker: table name to rows.
-Rows = dict[str, list[list[Any]]]
+from ccwatch.store.screen import Screen
+from ccwatch.store.tombstones import Tombstones
 
 _CURSOR_COLUMNS = Cursor.__struct_fields__
 
@@ -65,9 +68,18 @@ class Store:
             self.machine = config.machine or known_as or os.uname().nodename
             if known_as is None:
                 schema.save_setting(db, "parser_version", str(PARSER_VERSION))
+            if schema.setting(db, "id") is None:
+                schema.save_setting(db, "id", os.urandom(6).hex())
+            # The database's own id keeps two machines of one name apart.
+            readable = re.sub(r"\W+", "-", self.machine, flags=re.ASCII)[:60]
+            self.snapshot_name = f"{readable}-{schema.setting(db, 'id')}.db"
             outdated = stamps.outdated(db, config)
             if "names" in outdated:
                 self._rename(db, known_as)
+            if "exclude" in outdated:  # what it no longer covers is read and merged again
+                db.execute("DELETE FROM tombstones WHERE is_excluded")
+                db.execute("DELETE FROM files WHERE path LIKE ? || '%'", [stamps.SEALED])
+                schema.save_setting(db, "merged_snapshots", "{}")
             if "budgets" in outdated:
                 _replace(db, "budgets", config.budgets)
             if "views" in outdated:
@@ -84,13 +96,16 @@ class Store:
 
     def _rename(self, db: sqlite3.Connection, known_as: str | None) -> None:
         schema.save_setting(db, "machine", self.machine)
-        for table in ("roots", "directories"):
-            query = f"UPDATE OR REPLACE {table} SET machine = ? WHERE machine = ?"
-            db.execute(query, [self.machine, known_as])
-        db.execute("UPDATE roots SET account = path WHERE machine = ?", [self.machine])
+        query = "UPDATE OR REPLACE directories SET machine = ? WHERE machine = ?"
+        db.execute(query, [self.machine, known_as])
+        query = "SELECT id, path FROM roots WHERE machine IN (?, ?)"
         db.executemany(
-            "UPDATE roots SET account = ? WHERE machine = ? AND path = ?",
-            [(name, self.machine, path) for path, name in self._config.accounts.items()],
+            """UPDATE roots SET machine = ?1, account = ?2, renamed_at = strftime('%Y-%m-%dT%H:%M:%fZ')
+            WHERE id = ?3 AND (machine, account) != (?1, ?2)""",
+            [
+                (self.machine, self._config.accounts.get(path, path), id)
+                for id, path in db.execute(query, [self.machine, known_as]).fetchall()
+            ],
         )
 
     def add_roots(self, is_watched_by_path: dict[str, bool]) -> dict[str, int]:
@@ -101,7 +116,7 @@ class Store:
             for path, is_watched in is_watched_by_path.items():
                 root_id = ids.setdefault(path, facts.key(f"{self.machine}\n{path}"))
                 db.execute(
-                    "INSERT INTO roots VALUES (?, ?, ?, ?, ?) "
+                    "INSERT INTO roots VALUES (?, ?, ?, ?, ?, NULL) "
                     "ON CONFLICT DO UPDATE SET is_watched = max(is_watched, excluded.is_watched)",
                     [
                         root_id,
@@ -129,7 +144,21 @@ class Store:
         with explained(self._writer.home.database, "read"):
             rows = self._writer.connection.execute(query, [str(ids)])
             stored = {row[0]: Cursor(*row) for row in rows}
-        return [stored.get(id) or Cursor(id, path) for id, path in zip(ids, paths, strict=True)]
+        return [
+            sealing.opened(stored.get(id) or Cursor(id, path), path)
+            for id, path in zip(ids, paths, strict=True)
+        ]
+
+    def may_name(self, path: str) -> bool:
+        """False for a transcript of something forgotten or excluded."""
+        with explained(self._writer.home.database, "read"):
+            return not Tombstones(self._writer.connection, self._config.exclude).hide_path(path)
+
+    def version(self) -> tuple[int, int]:
+        """Changes whenever any process has written."""
+        db = self._writer.connection
+        with explained(self._writer.home.database, "read"):
+            return db.total_changes, db.execute("PRAGMA data_version").fetchone()[0]
 
     def add(self, rows: Rows, moves: Sequence[tuple[Cursor, Cursor]]) -> dict[str, int]:
         """Store facts with the cursors (before, after) of their files, inside `transaction`.
@@ -137,18 +166,41 @@ class Store:
         Returns how many turns and prompts were new.
         """
         db = self._writer.connection
+        if (hidden := Tombstones(db, self._config.exclude)).exist():
+            screen = Screen(db, hidden, rows)
+            rows = screen.rows([after for _, after in moves], is_local=True)
+            moves = [(old, sealing.sealed(new) if screen.hides(new) else new) for old, new in moves]
+        added = self._upsert(rows, merge)
+        _move_cursors(db, moves)
+        return added
+
+    def add_carried(self, rows: Rows) -> dict[str, int]:
+        """Like `add`, for the rows of another database."""
+        db = self._writer.connection
+        if (hidden := Tombstones(db, self._config.exclude)).exist():
+            rows = Screen(db, hidden, rows).rows([], is_local=False)
+        for table in ("roots", "profiles", "profile_marks"):
+            carried.upsert(db, table, rows[table])
+        if rows["roots"]:  # config.toml has the last word on this machine's
+            self._rename(db, self.machine)
+        projects.add_directories(db, rows["directories"])
+        return self._upsert(rows, carried.upsert)
+
+    def _upsert(
+        self, rows: Rows, upsert: Callable[[sqlite3.Connection, str, list[list[Any]]], None]
+    ) -> dict[str, int]:
+        db = self._writer.connection
         before = stale.last_rowids(db)
         for table in MERGES:
-            merge(db, table, rows[table])
+            upsert(db, table, rows[table])
         added = {table: last - before[table] for table, last in stale.last_rowids(db).items()}
         stale.mark_inserted(db, before)
         _join_hook_events(db, rows)
         _mark_touched(db, rows)
         context.mark(db, rows)
         if db.execute("SELECT 1 FROM later_rows").fetchone():
-            ids = {*_column(rows, "later_rows", "id"), *_column(rows, "turns", "id")}
-            turns.drop_partial_copies(db, ids)
-        _move_cursors(db, moves)
+            ids = {*column(rows, "later_rows", "id"), *column(rows, "turns", "id")}
+            turns.drop_partial_copies(db, ids.union(column(rows, "tool_calls", "turn_id")))
         return added
 
     def retract_old_facts(self) -> None:
@@ -175,40 +227,35 @@ def _replace(db: sqlite3.Connection, table: str, rows: Sequence[Sequence[object]
         db.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
 
 
-def _column(rows: Rows, table: str, name: str) -> list[Any]:
-    index = MERGES[table].fact.__struct_fields__.index(name)
-    return [row[index] for row in rows[table]]
-
-
 def _mark_touched(db: sqlite3.Connection, rows: Rows) -> None:
     """Mark what no trigger or rowid shows."""
-    stale.mark_sessions(db, {(name, stale.NEVER) for name in _column(rows, "places", "session_id")})
-    totals = (_column(rows, "client_totals", name) for name in ("session_id", "at"))
+    stale.mark_sessions(db, {(name, stale.NEVER) for name in column(rows, "places", "session_id")})
+    totals = (column(rows, "client_totals", name) for name in ("session_id", "at"))
     stale.mark_sessions(db, zip(*totals, strict=True))
 
-    threads = (_column(rows, "threads", name) for name in ("session_id", "agent_id"))
+    threads = (column(rows, "threads", name) for name in ("session_id", "agent_id"))
     with_agents = {session_id for session_id, agent_id in zip(*threads, strict=True) if agent_id}
-    stale.mark_agents(db, with_agents.union(_column(rows, "agent_calls", "session_id")))
+    stale.mark_agents(db, with_agents.union(column(rows, "agent_calls", "session_id")))
     db.executemany(
         "INSERT OR IGNORE INTO stale_agents SELECT session_id FROM agent_calls WHERE task_id = ?",
-        zip(set(_column(rows, "task_endings", "task_id")), strict=True),
+        zip(set(column(rows, "task_endings", "task_id")), strict=True),
     )
 
 
 def _join_hook_events(db: sqlite3.Connection, rows: Rows) -> None:
     """A call's hook events and its transcript rows can come in any order."""
     if db.execute("SELECT 1 FROM tool_timings").fetchone():
-        seen = set(_column(rows, "tool_timings", "id"))
-        asked = (_column(rows, "permission_requests", name) for name in ("session_id", "at"))
+        seen = set(column(rows, "tool_timings", "id"))
+        asked = (column(rows, "permission_requests", name) for name in ("session_id", "at"))
         changed = timings.match_requests(db, seen, zip(*asked, strict=True))
-        timings.apply(db, {*seen, *changed, *_column(rows, "tool_calls", "id")})
+        timings.apply(db, {*seen, *changed, *column(rows, "tool_calls", "id")})
 
 
 def _move_cursors(db: sqlite3.Connection, moves: Sequence[tuple[Cursor, Cursor]]) -> None:
     """A cursor that another process has moved meanwhile stays: the same facts did no harm twice."""
     db.executemany(
         f"""INSERT INTO files VALUES ({", ".join("?" * len(_CURSOR_COLUMNS))})
-        ON CONFLICT DO UPDATE SET {", ".join(f"{c} = excluded.{c}" for c in _CURSOR_COLUMNS[2:])}
+        ON CONFLICT DO UPDATE SET {", ".join(f"{c} = excluded.{c}" for c in _CURSOR_COLUMNS[1:])}
         WHERE (read_bytes, fingerprint) = (?, ?)""",
         ((*astuple(after), before.read_bytes, before.fingerprint) for before, after in moves),
     )

@@ -1,0 +1,1 @@
+"""More than one machine: backups, merging, syncing, exporting, and forgetting across all of them."""

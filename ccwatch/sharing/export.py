@@ -1,0 +1,171 @@
+"""Writes the relations in sql/export/ as Parquet: DIR/RELATION/machine=NAME/month=YYYY-MM/ID.parquet.
+
+ID is the database's own. It replaces the files of that name and touches no other, so any number of
+machines can write into one tree, and again at any time.
+"""
+
+import hmac
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, suppress
+from datetime import UTC, datetime
+from functools import lru_cache
+from itertools import groupby, islice
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ccwatch import resources
+from ccwatch.config import Config, Home, real_path
+from ccwatch.db import backups, locks, schema
+from ccwatch.db.writer import Writer
+from ccwatch.errors import CcwatchError, UsageError
+from ccwatch.sharing import copies
+from ccwatch.store import repositories
+
+_ROWS_PER_GROUP = 20_000
+_TITLES = ("title", "description")
+_TEXT = {
+    *_TITLES,
+    *(
+        "session_id project remote cwd branch account client_version spend_id message_id tool_use_id "
+        "model agent_type caller kind status command tool program bucket error_class at_utc"
+    ).split(),
+}
+# Each row says where it happened, so that one relation alone answers most questions.
+_FLAT = """
+SELECT
+    roots.machine, substr(fact.at, 1, 7), p.session_id, shown(p.project) AS project,
+    shown(identity(projects.remote)) AS remote, shown(p.cwd) AS cwd, shown(p.branch) AS branch,
+    shown(roots.account) AS account, fact.*, fact.at AS at_utc
+FROM ({}) fact
+JOIN places p ON p.id = fact.place_id
+JOIN roots ON roots.id = p.root_id
+LEFT JOIN projects ON projects.project = p.project
+ORDER BY 1, 2, fact.at"""
+_PATHS = b"ccwatch.paths"
+
+
+class Exported(NamedTuple):
+    folder: Path
+    files: int
+    #: By relation.
+    rows: dict[str, int]
+
+
+def export(
+    home: Home,
+    config: Config,
+    folder: str | os.PathLike[str],
+    *,
+    with_titles: bool = False,
+    pseudonyms: bool = False,
+) -> Exported:
+    tree = Path(real_path(folder))
+    if tree.exists() and not tree.is_dir():
+        raise UsageError(f"{tree} is not a folder")
+    key = (config.pseudonym_key or _own_key(home)) if pseudonyms else None
+    shown = _disguise(key) if key else lambda text: text
+    metadata = {_PATHS: str(shown("as they are")).encode()}
+    rows = {}
+    # Every file is written before the first takes its place.
+    with locks.over_copies(home), copies.of_own(home.database) as db, ExitStack() as drafts:
+        name = f"{schema.setting(db, 'id')}.parquet"
+        _check_others(tree, name, metadata[_PATHS])
+        db.create_function("shown", 1, shown)
+        db.create_function("identity", 1, lru_cache(maxsize=4096)(repositories.identity))
+        written = set()
+        for file in sorted(resources.SQL.glob("export/*.sql")):
+            relation = schema.view_name(file)
+            cursor = db.execute(_FLAT.format(file.read_text(encoding="utf-8")))
+            layout = pa.schema([_field(name) for name, *_ in cursor.description[2:]], metadata)
+            rows[relation] = 0
+            for (machine, month), found in _partitions(db, cursor):
+                path = tree / relation / f"machine={quote(machine, '')}" / f"month={month}" / name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                draft = drafts.enter_context(backups.replacing(path, mode=0o666))
+                rows[relation] += _write(draft, layout, found, with_titles)
+                written.add(path)
+        drafts.close()
+        _remove_outdated(tree, name, written)
+    with closing(Writer(home)) as writer, writer.transaction() as db:
+        schema.save_setting(db, "export", str(tree))
+    return Exported(tree, len(written), rows)
+
+
+def _own_key(home: Home) -> str:
+    """Without a secret, anyone could tell a path from its pseudonym by trying likely ones."""
+    with closing(Writer(home)) as writer, writer.transaction() as db:
+        key = schema.setting(db, "pseudonym_key") or os.urandom(16).hex()
+        schema.save_setting(db, "pseudonym_key", key)
+    return key
+
+
+def _disguise(key: str) -> Callable[[str | None], str | None]:
+    @lru_cache(maxsize=4096)
+    def pseudonym(text: str | None) -> str | None:
+        return text and hmac.digest(key.encode(), text.encode(), "sha256").hex()[:16]
+
+    return pseudonym
+
+
+def _check_others(tree: Path, own_name: str, paths: bytes) -> None:
+    """One path under two names would split its costs without a word."""
+    others = {path.name: path for path in tree.glob("places/*/*/*.parquet")}
+    for path in (path for name, path in others.items() if name != own_name):
+        with suppress(OSError, pa.ArrowException):  # on its way in or out
+            if (pq.read_schema(path).metadata or {}).get(_PATHS, paths) != paths:
+                raise CcwatchError(
+                    f"{path} names paths in another way. Either every machine exports without "
+                    "--pseudonyms, or all with it and with the same `pseudonym_key` in config.toml."
+                )
+
+
+def _field(name: str) -> Any:
+    if name == "at" or name.endswith("_at"):
+        return name, pa.timestamp("ms", "UTC")
+    if name in _TEXT:
+        return name, pa.string()
+    return name, pa.float64() if name.endswith("_usd") else pa.int64()
+
+
+def _partitions(
+    db: sqlite3.Connection, cursor: sqlite3.Cursor
+) -> Iterator[tuple[tuple[str, str], Iterator[Any]]]:
+    """With no rows, an empty one: an engine takes the columns from a file."""
+    is_empty = True
+    for partition in groupby(cursor, itemgetter(0, 1)):
+        is_empty = False
+        yield partition
+    if is_empty:
+        yield (str(schema.setting(db, "machine")), f"{datetime.now(UTC):%Y-%m}"), iter(())
+
+
+def _write(path: Path, layout: Any, rows: Iterator[Any], with_titles: bool) -> int:
+    count = 0
+    with pq.ParquetWriter(path, layout, compression="zstd") as writer:
+        while group := [row[2:] for row in islice(rows, _ROWS_PER_GROUP)]:
+            columns = [
+                pa.nulls(len(group), field.type)
+                if field.name in _TITLES and not with_titles
+                else pa.array(values).cast(field.type)
+                for field, values in zip(layout, zip(*group, strict=True), strict=True)
+            ]
+            writer.write_batch(pa.record_batch(columns, schema=layout))
+            count += len(group)
+    return count
+
+
+def _remove_outdated(tree: Path, name: str, written: set[Path]) -> None:
+    """Such as the only month of a forgotten project, or the drafts of an export that was killed."""
+    for pattern in (name, backups.unfinished(Path(name)).name):
+        for path in {*tree.glob(f"*/machine=*/month=*/{pattern}")} - written:
+            path.unlink()
+            with suppress(OSError):  # unless another machine has files there
+                path.parent.rmdir()
+                path.parent.parent.rmdir()

@@ -1,0 +1,134 @@
+"""Folds other databases in through the upserts of ingest, some whole sessions at a time."""
+
+import heapq
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import chain, groupby
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ccwatch.config import Config, Home, real_path
+from ccwatch.db import locks
+from ccwatch.errors import UsageError
+from ccwatch.sharing import copies
+from ccwatch.store import carried
+from ccwatch.store.carried import CARRIED, Rows
+from ccwatch.store.store import Store
+
+_BATCH_ROWS = 5000
+# As long as a daemon may be kept waiting. A commit rewrites index pages all over the file.
+_COMMIT_SECONDS = 0.3
+# A directory is part of every session that ran in it.
+_DIRECTORIES = """roots CROSS JOIN places p ON p.root_id = roots.id
+CROSS JOIN directories t ON t.machine = roots.machine AND t.cwd = p.cwd"""
+
+
+class Merged(NamedTuple):
+    source: Path
+    #: Rows that were new.
+    turns: int
+    prompts: int
+
+
+def merge(home: Home, config: Config, sources: Sequence[str | os.PathLike[str]]) -> list[Merged]:
+    """Each source is a database, or a ccwatch folder. One of the wrong kind stops all before any."""
+    paths = [Path(real_path(source)) for source in sources]
+    paths = [Path(real_path(Home(path).database)) if path.is_dir() else path for path in paths]
+    for path in paths:
+        if not path.exists():
+            raise UsageError(f"no such file: {path}")
+        copies.check(path)
+    with closing(Store(home, config)) as store, locks.over_copies(home):
+        return [fold_in(store, home, path) for path in paths]
+
+
+def fold_in(store: Store, home: Home, path: Path) -> Merged:
+    turns = prompts = 0
+    with copies.of_other(path) as source:
+        try:
+            _set_aside_news(source, home)
+        except sqlite3.OperationalError as error:
+            raise copies.UnusableSourceError(f"cannot merge {path}: {error}") from error
+        batches = _batches(source)
+        for first in batches:
+            with store.transaction():
+                deadline = time.monotonic() + _COMMIT_SECONDS
+                for rows, ends_session in chain([first], batches):
+                    added = store.add_carried(rows)
+                    turns, prompts = turns + added["turns"], prompts + added["prompts"]
+                    if ends_session and time.monotonic() > deadline:
+                        break
+    return Merged(path, turns, prompts)
+
+
+def _tables() -> list[str]:
+    """In the order in which a session's rows go in. Parts go with the items that they describe."""
+    return [name for name in dict.fromkeys(["directories", *CARRIED]) if name != "context_parts"]
+
+
+def _set_aside_news(source: sqlite3.Connection, home: Home) -> None:
+    """Sort by session the rows that we do not have just so. This takes no lock."""
+    source.execute("ATTACH ? AS own", [f"{home.database.as_uri()}?mode=ro"])
+    for table in _tables():
+        theirs, ours = (
+            ", ".join(f"{row}.{name}" for name in carried.columns(table)) for row in "to"
+        )
+        same_key = " AND ".join(f"o.{name} = t.{name}" for name in CARRIED[table].key)
+        session, rows = carried.session_of(table, "t"), f"{table} t"
+        if table == "directories":
+            session, rows = "p.session_id", _DIRECTORIES
+        elif table == "task_endings":
+            session = "(SELECT min(session_id) FROM agent_calls WHERE task_id = t.task_id)"
+        source.execute(
+            f"""CREATE TEMP TABLE new_{table} AS
+            SELECT coalesce({session or "NULL"}, '') AS owner, {theirs} FROM {rows}
+            WHERE {carried.is_finished(table, "t")} AND NOT EXISTS (
+                SELECT 1 FROM own.{table} o WHERE {same_key} AND ({ours}) IS ({theirs})
+            ) ORDER BY 1"""
+        )
+    source.execute("DETACH own")
+
+
+def _runs(source: sqlite3.Connection, table: str) -> Iterator[tuple[str, str, int]]:
+    query = f"SELECT owner, '{table}', count(*) FROM new_{table} GROUP BY owner ORDER BY owner"
+    return source.execute(query)
+
+
+def _batches(source: sqlite3.Connection) -> Iterator[tuple[Rows, bool]]:
+    """Each with whether it ends with a session's last row. Only a large session is split."""
+    cursors = {
+        table: source.execute(f"SELECT {', '.join(carried.columns(table))} FROM new_{table}")
+        for table in _tables()
+    }
+
+    def take(counts: dict[str, int]) -> Rows:
+        rows: Rows = {table: [] for table in CARRIED}
+        for table, count in counts.items():
+            rows[table] = [*map(list, cursors[table].fetchmany(count))]
+        rows["context_parts"] = _parts(source, carried.column(rows, "context_items", "hash"))
+        counts.clear()
+        return rows
+
+    counts: dict[str, int] = {}
+    runs = heapq.merge(*(_runs(source, table) for table in cursors), key=itemgetter(0))
+    for _, session in groupby(runs, itemgetter(0)):
+        for _, table, left in session:
+            while left > _BATCH_ROWS:
+                counts[table] = counts.get(table, 0) + _BATCH_ROWS
+                left -= _BATCH_ROWS
+                yield take(counts), False
+            counts[table] = counts.get(table, 0) + left
+        if sum(counts.values()) >= _BATCH_ROWS:
+            yield take(counts), True
+    if counts:
+        yield take(counts), True
+
+
+def _parts(source: sqlite3.Connection, item_hashes: list[int]) -> list[list[Any]]:
+    query = f"""SELECT {", ".join(carried.columns("context_parts"))} FROM context_parts
+        WHERE item_hash IN (SELECT value FROM json_each(?))"""
+    return [*map(list, source.execute(query, [str([*{*item_hashes}])]))]

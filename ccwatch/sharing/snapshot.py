@@ -1,0 +1,89 @@
+"""The file that a machine leaves in the sync folder: the facts of its own sessions, and no more.
+
+With nothing derived and nothing merged in it, another machine's news does not change it.
+"""
+
+import hashlib
+import shutil
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+
+from ccwatch.config import Home
+from ccwatch.db import backups, schema
+from ccwatch.db.failures import explained
+from ccwatch.sharing import copies
+from ccwatch.store import carried
+from ccwatch.store.carried import CARRIED
+
+_OTHERS_SESSIONS = """CREATE TEMP TABLE others AS
+SELECT session_id FROM places JOIN roots ON roots.id = root_id
+GROUP BY session_id HAVING NOT max(machine = ?1)"""
+_OWN_ROOTS = (
+    "(SELECT id FROM roots WHERE machine = (SELECT value FROM settings WHERE name = 'machine'))"
+)
+# These come after the tables that they refer to.
+_IS_NEEDED = {
+    "limit_readings": f"t.root_id IN {_OWN_ROOTS}",
+    "roots": f"t.id IN {_OWN_ROOTS} OR t.id IN (SELECT root_id FROM snapshot.places)",
+    "directories": """(t.machine, t.cwd) IN (
+        SELECT machine, cwd FROM snapshot.places JOIN snapshot.roots r ON r.id = root_id)""",
+    "context_parts": "t.item_hash IN (SELECT hash FROM snapshot.context_items)",
+}
+
+
+def publish(home: Home, path: Path, *, even_if_same: bool = False) -> bool:
+    """False if the file there says the same already. The caller holds the lock over copies."""
+    # Built at home, so that the sync tool never sees a draft that turns out not to be needed.
+    draft = home.path / ".snapshot.tmp"
+    draft.unlink(missing_ok=True)
+    draft.touch(0o600)
+    try:
+        with explained(draft, "write"):
+            digest = _build(home, draft)
+        if digest == _digest_of(path) and not even_if_same:
+            return False
+        with explained(path, "write"), backups.replacing(path) as copy:
+            shutil.copyfile(draft, copy)
+        return True
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _digest_of(path: Path) -> str | None:
+    with suppress(sqlite3.Error), closing(copies.open_untouched(path)) as db:
+        return schema.setting(db, "digest")
+    return None
+
+
+def _build(home: Home, draft: Path) -> str:
+    with closing(sqlite3.connect(draft, isolation_level=None)) as empty:
+        empty.executescript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")
+        schema.migrate(empty)
+        empty.executescript("UPDATE _sqlite_migrations SET applied_at = ''; VACUUM")
+    with copies.of_own(home.database) as db:
+        db.execute("ATTACH ? AS snapshot", [draft.as_uri()])
+        db.executescript("PRAGMA snapshot.journal_mode = OFF; PRAGMA snapshot.synchronous = OFF")
+        db.execute(_OTHERS_SESSIONS, [schema.setting(db, "machine")])
+        owners = {table: carried.session_of(table, "t") for table in CARRIED}
+        for table, session in owners.items():
+            if session:
+                _copy(db, table, f"{session} NOT IN others")
+        for table, where in _IS_NEEDED.items():
+            _copy(db, table, where)
+        with draft.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        # Nothing tells whose these are, so they go along but are no reason to write.
+        for table, session in owners.items():
+            if not session and table not in _IS_NEEDED:
+                _copy(db, table, "true")
+        db.execute("INSERT INTO snapshot.settings VALUES ('digest', ?)", [digest])
+    return digest
+
+
+def _copy(db: sqlite3.Connection, table: str, where: str) -> None:
+    names = ", ".join(carried.columns(table))
+    db.execute(
+        f"""INSERT INTO snapshot.{table} ({names}) SELECT {names} FROM main.{table} t
+        WHERE ({where}) AND {carried.is_finished(table, "t")}"""
+    )

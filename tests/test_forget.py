@@ -1,0 +1,286 @@
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from random import Random
+
+import pytest
+from builder import new_id, seconds_now
+from machines import Machine, checkout
+from replay import contents, tangled_history, write
+from support import fire, tables, wait_until
+
+from ccwatch.config import Home
+from ccwatch.ingest import files, heartbeat
+
+SECRET = "/home/dev/zanzibar"
+SHOP = "/home/dev/shop"
+
+
+@pytest.fixture
+def laptop(scratch):
+    return Machine(scratch, "laptop", sync_dir=scratch / "sync")
+
+
+@pytest.fixture
+def desktop(scratch):
+    return Machine(scratch, "desktop")
+
+
+@pytest.fixture(autouse=True)
+def keep_the_state_of_small_files_too(monkeypatch):
+    monkeypatch.setattr(files, "_KEEP_STATE_FROM_BYTES", 0)
+
+
+def title(session, text):
+    session.append({"type": "custom-title", "customTitle": text, "sessionId": session.id})
+
+
+def read_file(session, at, path):
+    instructions = {"path": path, "content": {"path": path, "content": "Be brief."}}
+    session.row("attachment", at, attachment={"type": "nested_memory", **instructions})
+    session.result(at + 1, session.call(at, "Read", {"file_path": path}))
+
+
+def secret_work(machine, cwd=SECRET):
+    """A session with a row of every kind, and all that would give it away."""
+    session = machine.session(cwd)
+    session.common["gitBranch"] = "feature/quokka"
+    session.prompt(0)
+    title(session, "Wombat merger")
+    read_file(session, 1, f"{cwd}/CLAUDE.md")
+    agent = session.agent(agentType="Explore", description="Find the narwhal")
+    call = session.call(5, "Agent", {"description": "Find the narwhal", "prompt": "Look."})
+    session.result(6, call, toolUseResult={"status": "async_launched", "agentId": agent.agent_id})
+    agent.prompt(6, "Look.")
+    message = agent.reply(7)["message"]["id"]
+    session.notify(9, agent.agent_id)
+    session.total(started=0, dimes=9)
+    with session.path.open("a") as file:
+        file.write("damage, which is logged\n")
+    payload = {"session_id": session.id, "cwd": str(cwd), "tool_use_id": call, "duration_ms": 5}
+    fire("PostToolUse", payload, **machine.environment)
+    words = ["zanzibar", "quokka", "Wombat", "narwhal", session.id, agent.agent_id, call, message]
+    return session, words
+
+
+def traces(words, *folders):
+    found = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
+    return {
+        (path.name, word)
+        for path in found
+        for word in words
+        if path.name != "config.toml" and word.encode() in path.read_bytes()
+    }
+
+
+@pytest.mark.parametrize("option", ["--project", "--session"])
+def test_no_byte_is_left_and_nothing_comes_back(scratch, laptop, desktop, start, option):
+    laptop.ingested()
+    kept = laptop.session()
+    kept.reply(0)
+    daemon = start("daemon", env=os.environ | laptop.environment)
+    wait_until(lambda: heartbeat.read(Home(laptop.home)))
+    session, words = secret_work(laptop)
+    if option == "--project":
+        read_file(kept, 1, f"{SECRET}/notes.md")
+        title(laptop.session(SECRET), "Wombat again")
+    desktop.copy(session)
+    wait_until(lambda: "zanzibar" in (laptop.home / "daemon.log").read_text())
+    wait_until(lambda: laptop.dimes().get(SECRET) == 9)
+    wait_until(lambda: list(laptop.home.glob("reports/*.html")))
+    laptop.run("profile", "start", "narwhal", "--session", session.id)
+    laptop.run("db", "backup")
+    laptop.run("db", "sync")
+    (laptop.home / "spool" / "7").write_text(f'Stop {session.id}\n{{"cwd": "{SECRET}", "unfini')
+    everywhere = (laptop.home, scratch / "sync")
+    assert {word for _, word in traces(words, *everywhere)} == set(words)
+    shop = {SHOP: laptop.dimes()[SHOP]}
+
+    laptop.run("db", "forget", option, SECRET if option == "--project" else session.id[:8], "--yes")
+    assert traces(words, *everywhere) == set() and laptop.dimes() == shop
+    assert list(laptop.home.glob("reports/*.html"))
+
+    session.run_agent(20, 5)
+    fire("Stop", {"session_id": session.id}, **laptop.environment)
+    kept.reply(30)
+    shop[SHOP] += 1
+    wait_until(lambda: laptop.dimes() == shop)
+    daemon.terminate()
+    daemon.wait()
+    os.utime(session.path)
+    laptop.ingested()
+    laptop.run("db", "merge", desktop.ingested(), *laptop.home.glob("backups/*.db"))
+    laptop.run("db", "sync")
+    assert traces(words, *everywhere) == set() and laptop.dimes() == shop
+    assert laptop.select("PRAGMA foreign_key_check") == []
+    laptop.run("uninstall", "--purge", "--yes")
+    assert not laptop.home.exists()
+
+
+def test_what_stays_is_as_if_the_rest_had_never_been(scratch, laptop):
+    tangled_history(laptop.claude, Random(1))
+    laptop.ingested()
+    before = tables(laptop.home, {"tombstones", "later_rows"})
+    tangled_history(scratch / "other", Random(2))
+    for name, data in contents(scratch / "other").items():
+        moved = data.replace(SHOP.encode(), SECRET.encode()).replace(b"/blog", b"/zanzibar/blog")
+        write(laptop.claude, name, moved)
+    secret_work(laptop)
+    laptop.run("db", "forget", "--project", "zanzibar", "--yes")
+    assert tables(laptop.home, {"tombstones", "later_rows"}) == before
+
+
+def test_it_asks_first(laptop):
+    secret_work(laptop)
+    asked = laptop.run("db", "forget", "--project", "zanzibar", input="n\n", exit_code=1)
+    assert f"{SECRET}: 3 turns in 1 session, $0.90" in asked and laptop.dimes() == {SECRET: 9}
+    laptop.run("db", "forget", "--project", "zanzibar", input="", exit_code=1)
+    for wrong in ([], ["--session", ""], ["--project", "nowhere"], ["--project=a", "--session=b"]):
+        laptop.run("db", "forget", *wrong, "--yes", exit_code=2)
+    assert laptop.dimes() == {SECRET: 9}
+    laptop.run("db", "forget", "--project", "zanzibar", input="y\n")
+    assert laptop.dimes() == {}
+
+
+def test_a_project_stays_out_wherever_it_was_but_new_work_is_stored(scratch, laptop, desktop):
+    here = checkout(scratch / "zanzibar", "git@example.com:team/wombat.git")
+    there = checkout(scratch / "island", "https://example.com/team/wombat")
+    laptop.session(here).reply(0)
+    laptop.run("db", "forget", "--project", here, "--yes")
+    desktop.session(there).reply(0)
+    desktop.session(here / "src").reply(0)
+    desktop.session().reply(0)
+    laptop.run("db", "merge", desktop.ingested())
+    assert laptop.dimes() == {SHOP: 1}
+    assert traces(["zanzibar", "wombat", "island"], laptop.home) == set()
+
+    read_file(laptop.session(here), seconds_now() + 1, f"{here}/new.md")
+    laptop.ingested()
+    assert laptop.dimes() == {SHOP: 1, str(here): 1}
+    assert (f"{here}/new.md",) in laptop.select("SELECT name FROM context_items")
+
+
+def test_a_folder_does_not_take_the_projects_in_it_along(laptop, desktop):
+    laptop.session("/home/dev").reply(0)
+    laptop.session().reply(0)
+    laptop.run("db", "forget", "--project", "/home/dev", "--yes")
+    desktop.session("/home/dev").reply(0)
+    desktop.session("/home/dev/blog").reply(0)
+    laptop.run("db", "merge", desktop.ingested())
+    assert laptop.dimes() == {SHOP: 1, "/home/dev/blog": 1}
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_fork_keeps_its_own_spend_and_does_not_inherit_the_forgotten(laptop, named):
+    parent = laptop.session()
+    parent.prompt(0)
+    parent.reply(1, dimes=7)
+    parent.total(started=0, dimes=7)
+    laptop.ingested()
+    fork = parent.fork(named)
+    fork.prompt(10)
+    fork.reply(11)
+    fork.total(started=0, dimes=8)
+    laptop.ingested()
+    spent = laptop.dimes("session_id")
+    (owner,) = (session_id for session_id in spent if spent[session_id] >= 7)
+    laptop.run("db", "forget", "--session", owner, "--yes")
+    del spent[owner]
+    for _ in range(2):
+        assert laptop.dimes("session_id") == spent and traces([owner], laptop.home) == set()
+        os.utime(fork.path)
+        os.utime(parent.path)
+        laptop.ingested()
+
+
+@pytest.mark.parametrize("how", ["forget", "exclude"])
+@pytest.mark.parametrize("start_in", [SHOP, SECRET])
+def test_a_session_in_two_projects_keeps_the_other(laptop, desktop, how, start_in):
+    if how == "exclude":
+        laptop.configure(exclude=[SECRET])
+    session = laptop.session(start_in)
+    for at, cwd in enumerate([start_in, SECRET, SHOP]):
+        session.common["cwd"] = cwd
+        session.prompt(10 * at)
+        session.run_agent(10 * at + 1, 2)
+        read_file(session, 10 * at + 5, f"{cwd}/notes.md")
+        laptop.ingested()
+    title(session, "Wombat merger")
+    session.total(started=0, dimes=9)
+    desktop.copy(session)
+    if how == "forget":
+        laptop.run("db", "forget", "--project", SECRET, "--yes")
+    os.utime(session.path)
+    for command in (
+        ["sql", "SELECT 1", "--no-ingest"],
+        ["ingest"],
+        ["db", "merge", desktop.ingested()],
+    ):
+        laptop.run(*command)
+        assert laptop.dimes() == {SHOP: 6 if start_in == SHOP else 3}
+        assert laptop.select("SELECT count(*) FROM agent_invocations") == [
+            (1 + (start_in == SHOP),)
+        ]
+        assert traces(["zanzibar", "Wombat"], laptop.home) == set()
+        assert laptop.select("PRAGMA foreign_key_check") == []
+
+
+def test_excluded_work_is_never_stored_until_the_exclusion_ends(laptop, desktop):
+    laptop.configure(exclude=["/home/dev/zanz*"])
+    laptop.ingested()
+    with closing(sqlite3.connect(laptop.database)) as other:  # keeps every write in the log
+        other.execute("SELECT * FROM turns")
+        session, words = secret_work(laptop)
+        read_file(laptop.session(), 0, f"{SECRET}/CLAUDE.md")
+        title(laptop.session(SECRET), "Wombat again")
+        laptop.ingested()
+        title(session, "Wombat takeover")
+        call = session.call(20, tool_use_id=new_id("toolu"))
+        laptop.ingested()
+        session.result(21, call)
+        assert f"({session.path.stat().st_size}" not in laptop.run("ingest")
+        secret_work(desktop, f"{SECRET}/src")
+        laptop.run("db", "merge", desktop.ingested())
+        assert traces(words[:4], laptop.home) == set()
+    assert traces(words[4:], laptop.home) == set() and laptop.dimes() == {SHOP: 1}
+    laptop.configure()
+    laptop.ingested()
+    assert laptop.dimes() == {SHOP: 1, SECRET: 10}
+
+
+def test_excluding_deletes_nothing_and_status_says_so(laptop):
+    session = laptop.session(SECRET)
+    session.reply(0)
+    laptop.ingested()
+    laptop.configure(exclude=[SECRET])
+    session.reply(1)
+    laptop.ingested()
+    assert laptop.dimes() == {SECRET: 1}
+    assert f"{SECRET} was stored before it was excluded" in laptop.run("status")
+    laptop.configure(exclude=["zanzibar"])
+    assert "exclude: zanzibar must start with" in laptop.run("ingest", exit_code=1)
+
+
+def test_an_excluded_repository_takes_its_worktrees_and_links_along(scratch, laptop):
+    root, worktree = checkout(scratch / "zanzibar", "x:y"), scratch / "elsewhere"
+    worktree.mkdir()
+    (worktree / ".git").write_text(f"gitdir: {root}/.git/worktrees/elsewhere")
+    (scratch / "link").symlink_to(root)
+    laptop.configure(exclude=[scratch / "link"])
+    for cwd in (root, worktree, f"{root}-worktrees/fix", f"{root}-public"):
+        laptop.session(cwd).reply(0)
+    laptop.ingested()
+    assert laptop.dimes() == {f"{root}-public": 1}
+
+
+def test_a_snapshot_that_is_out_of_reach_is_reported_and_cleaned_later(scratch, laptop):
+    _, words = secret_work(laptop)
+    laptop.run("db", "sync")
+    shutil.move(scratch / "sync", scratch / "unplugged")
+    assert "traces remain" in laptop.run("db", "forget", "--project", SECRET, "--yes", exit_code=1)
+    assert "Run: ccwatch db forget" in laptop.run("status")
+    shutil.move(scratch / "unplugged", scratch / "sync")
+    laptop.run("db", "forget")
+    assert traces(words, laptop.home, scratch / "sync") == set()
+    assert "db forget" not in laptop.run("status")
