@@ -87,6 +87,8 @@ def overlapping_team(scratch):
     team = laptop, desktop, runner = [Machine(scratch, name) for name in ("lap top", "007", "ci=1")]
     for seed, machine in enumerate(team):
         tangled_history(machine.claude, Random(seed), 40_000)
+        for path in machine.claude.rglob("*.jsonl"):  # else their totals would pass for one chain
+            path.write_text(path.read_text().replace('"startTime": 178', f'"startTime": 17{seed}'))
     for name, data in contents(laptop.claude).items():
         write(desktop.claude, name, data)
 
@@ -131,7 +133,8 @@ def assert_same_answer(columns, rows, expected):
         [tuple(round(v, 9) if isinstance(v, float) else v for v in row) for row in each]
         for each in (rows, expected.rows)
     )
-    assert len(found) == len(wanted) > 0 and set(found) == set(wanted)
+    assert len(found) == len(wanted) > 0
+    assert set(found) == set(wanted), (set(found) - set(wanted), set(wanted) - set(found))
     if expected.columns[0] in ("day", "week", "agent_type"):
         assert found == wanted
     else:

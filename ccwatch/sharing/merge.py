@@ -20,8 +20,8 @@ from ccwatch.store.carried import CARRIED, Rows
 from ccwatch.store.store import Store
 
 _BATCH_ROWS = 5000
-# As long as a daemon may be kept waiting. A commit rewrites index pages all over the file.
-_COMMIT_SECONDS = 0.3
+# Deriving takes some three times as long again, and a daemon has to wait for both.
+_COMMIT_SECONDS = 0.15
 # A directory is part of every session that ran in it.
 _DIRECTORIES = """roots CROSS JOIN places p ON p.root_id = roots.id
 CROSS JOIN directories t ON t.machine = roots.machine AND t.cwd = p.cwd"""

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from ccwatch.facts import Fact
-from ccwatch.store.merge import MERGES, Merge
+from ccwatch.store.merge import MERGES, Merge, _in_groups
 
 #: Table name to rows, each with the `fields` of its table.
 Rows = dict[str, list[list[Any]]]
@@ -107,16 +107,16 @@ def is_finished(table: str, row: str) -> str:
 
 
 @cache
-def _statement(table: str, parser_version: int | None) -> str:
+def _statement(table: str, parser_version: int | None, row_count: int) -> str:
     rule = CARRIED[table]
     if not rule.same_record:
-        return rule.statement(table, 1)
+        return rule.statement(table, row_count)
     rule = rule._replace(computed={**rule.computed, "parser_version": f"{parser_version:d}"})
     # The rule lets a newer reading replace an older one. Here the older can also come second.
     other = {"old": "excluded", "excluded": "old"}
     mirrored = re.sub(r"\b(old|excluded)\b", lambda row: other[row[0]], str(rule.same_record))
     is_outdated = f"excluded.parser_version < old.parser_version AND {mirrored}"
-    return f"{rule.statement(table, 1)} WHERE NOT ({is_outdated})"
+    return f"{rule.statement(table, row_count)} WHERE NOT ({is_outdated})"
 
 
 def upsert(db: sqlite3.Connection, table: str, rows: Sequence[list[Any]]) -> None:
@@ -125,4 +125,5 @@ def upsert(db: sqlite3.Connection, table: str, rows: Sequence[list[Any]]) -> Non
     for row in rows:
         by_version[row.pop() if CARRIED[table].same_record else None].append(row)
     for version, same in by_version.items():
-        db.executemany(_statement(table, version), same)
+        for count, values in _in_groups(same):
+            db.execute(_statement(table, version, count), values)

@@ -135,7 +135,9 @@ class Screen:
             unused = {*column(self._given, user, use)} - {*column(self._kept, user, use)}
             index = fields(table).index(name)
             self._kept[table] = [row for row in self._kept[table] if row[index] not in unused]
-        given, kept = ({*column(rows, "agent_calls", "task_id")} for rows in (self._given, self._kept))
+        given, kept = (
+            {*column(rows, "agent_calls", "task_id")} for rows in (self._given, self._kept)
+        )
         self._gone.update(tombstones.of(erasure.TASK, name) for name in given - kept if name)
         endings = self._kept["task_endings"]
         causes = [

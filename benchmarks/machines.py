@@ -1,0 +1,114 @@
+"""Merge, sync, export and forget beside ingest, and answers as one file takes in more machines.
+
+Usage: python benchmarks/machines.py WORK_DIR CORPUS [MOST_MACHINES]
+
+Each further machine is the first one's database under other ids, in the same weeks and projects.
+"""
+
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from statistics import median
+
+WORK, CORPUS = Path(sys.argv[1]).absolute(), Path(sys.argv[2]).absolute()
+MOST_MACHINES = int(sys.argv[3]) if sys.argv[3:] else 16
+CCWATCH = str(Path(sys.executable).with_name("ccwatch"))
+QUERIES = ("agent-latency", "weekly-cost", "cost-by-project")
+_IN_DUCKDB = "import duckdb, sys; duckdb.execute(open(sys.argv[1]).read()).fetchall()"
+
+
+def run(home, *arguments, program=CCWATCH, claude=WORK / "nothing", stdout=subprocess.DEVNULL):
+    """Seconds by the clock, seconds of CPU with its children, and the largest process's megabytes."""
+    environment = {"HOME": WORK, "CCWATCH_HOME": WORK / home, "CLAUDE_CONFIG_DIR": claude}
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        [program, *arguments],
+        env=os.environ | environment,
+        stdout=stdout,
+        stderr=subprocess.DEVNULL,
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, arguments)
+    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000
+
+
+def report(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def measure(label, *arguments, **options):
+    seconds, cpu_seconds, megabytes = run(*arguments, **options)
+    report(label, f"{seconds:.1f} s", f"{cpu_seconds:.1f} s", f"{megabytes:.0f} MB")
+
+
+def another_machine(snapshot, number):
+    copy = shutil.copy(snapshot, WORK / "another.db")
+    with closing(sqlite3.connect(copy)) as db, db:
+        for (table,) in db.execute(
+            "SELECT name FROM sqlite_master WHERE type = 'table'"
+        ).fetchall():
+            changes = [
+                f"{name} = {name} || '-{number}'"
+                if kind == "TEXT"
+                else f"{name} = iif({name}, {name} - {number} * 1000003, {name})"
+                for _, name, kind, *_ in db.execute(f"PRAGMA table_info({table})")
+                if name in ("id", "machine") or name.endswith("_id")
+            ]
+            if changes and not table.startswith("_"):
+                db.execute(f"UPDATE {table} SET {', '.join(changes)}")
+    return copy
+
+
+def commands():
+    report("command", "time", "CPU", "memory")
+    (WORK / "one").mkdir()
+    (WORK / "one" / "config.toml").write_text('sync_dir = "../sync"')
+    measure("`ingest`", "one", "ingest", claude=CORPUS)
+    measure("`db merge`, all new", "team", "db", "merge", WORK / "one")
+    measure("`db merge`, nothing new", "team", "db", "merge", WORK / "one")
+    measure("`db sync`, writing the snapshot", "one", "db", "sync", "--no-ingest")
+    measure("`db backup`", "one", "db", "backup", WORK / "backup.db", "--no-ingest")
+    measure("`db export`", "team", "db", "export", WORK / "tree", "--no-ingest")
+    (snapshot,) = (WORK / "sync").iterdir()
+    shutil.copy(snapshot, WORK / "snapshot.db")
+    with closing(sqlite3.connect(snapshot)) as db:
+        (session_id,) = db.execute("SELECT min(session_id) FROM turns").fetchone()
+    measure("`db forget`", "one", "db", "forget", "--session", session_id, "--yes")
+
+
+def growth():
+    report("turns", "file", "merging one more", *QUERIES, "weekly-cost in DuckDB")
+    merged = None
+    for count in range(1, MOST_MACHINES + 1):
+        if count > 1:
+            merged = run("team", "db", "merge", another_machine(WORK / "snapshot.db", count))
+        if count in (1, 4, 16, 64, MOST_MACHINES):
+            database = WORK / "team" / "ccwatch.db"
+            with closing(sqlite3.connect(database)) as db:
+                (turns,) = db.execute("SELECT count(*) FROM turns").fetchone()
+            commands = [("query", name, "--format", "csv") for name in QUERIES]
+            times = [median(run("team", *command)[0] for _ in range(3)) for command in commands]
+            run("team", "db", "export", WORK / "tree")
+            with (WORK / "query.sql").open("w") as file:
+                run("team", "query", "weekly-cost", "--show-sql", "--dialect=duckdb", stdout=file)
+            times.append(run("team", "-c", _IN_DUCKDB, file.name, program=sys.executable)[0])
+            report(
+                f"{turns:,}",
+                f"{database.stat().st_size / 1e6:,.0f} MB",
+                f"{merged[0]:.1f} s, {merged[2]:.0f} MB" if merged else "",
+                *(f"{seconds:.2f} s" for seconds in times),
+            )
+
+
+if __name__ == "__main__":
+    WORK.mkdir(parents=True)
+    commands()
+    growth()
+    shutil.rmtree(WORK)
