@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import sqlite3
@@ -10,6 +11,7 @@ from machines import Machine, checkout
 from replay import contents, tangled_history, write
 from support import fire, tables, wait_until
 
+from ccwatch.capture.exchange import Body, Exchange, save
 from ccwatch.config import Home
 from ccwatch.ingest import files, heartbeat
 
@@ -93,13 +95,17 @@ def test_no_byte_is_left_and_nothing_comes_back(scratch, laptop, desktop, start,
     laptop.run("db", "backup")
     laptop.run("db", "sync")
     (laptop.home / "spool" / "7").write_text(f'Stop {session.id}\n{{"cwd": "{SECRET}", "unfini')
+    request = Body({}, [json.dumps({"system": f"cwd: {SECRET}", "user": session.id}).encode()])
+    (laptop.home / "captures").mkdir()
+    save(Exchange(request, {}), laptop.home / "captures")
+    unrelated = save(Exchange(Body({}, [b'"/home/dev/zanzib"']), {}), laptop.home / "captures")
     everywhere = (laptop.home, scratch / "sync")
     assert {word for _, word in traces(words, *everywhere)} == set(words)
     shop = {SHOP: laptop.dimes()[SHOP]}
 
     laptop.run("db", "forget", option, SECRET if option == "--project" else session.id[:8], "--yes")
     assert traces(words, *everywhere) == set() and laptop.dimes() == shop
-    assert list(laptop.home.glob("reports/*.html"))
+    assert list(laptop.home.glob("reports/*.html")) and unrelated.exists()
 
     session.run_agent(20, 5)
     fire("Stop", {"session_id": session.id}, **laptop.environment)
@@ -194,6 +200,26 @@ def test_a_fork_keeps_its_own_spend_and_does_not_inherit_the_forgotten(laptop, n
         laptop.ingested()
 
 
+def test_a_forgotten_fork_takes_nothing_from_its_parent(laptop):
+    parent = laptop.session()
+    parent.prompt(0)
+    parent.reply(1)
+    parent.prompt(2)
+    launch = {"status": "async_launched", "agentId": "a1"}
+    parent.result(4, parent.call(3, "Agent", {"prompt": "Look."}), toolUseResult=launch)
+    fork = parent.fork()
+    fork.reply(5, dimes=4)
+    laptop.run("db", "forget", "--session", fork.id, "--yes")
+    os.utime(fork.path)
+    laptop.ingested()
+    parent.reply(6)
+    parent.notify(13, "a1")
+    laptop.ingested()
+    assert laptop.dimes("session_id") == {parent.id: 3}
+    assert laptop.select("SELECT count(prompt_id) FROM turns") == [(3,)]
+    assert laptop.select("SELECT status, duration_ms FROM agent_invocations") == [("ok", 10_000)]
+
+
 @pytest.mark.parametrize("how", ["forget", "exclude"])
 @pytest.mark.parametrize("start_in", [SHOP, SECRET])
 def test_a_session_in_two_projects_keeps_the_other(laptop, desktop, how, start_in):
@@ -239,7 +265,7 @@ def test_excluded_work_is_never_stored_until_the_exclusion_ends(laptop, desktop)
         call = session.call(20, tool_use_id=new_id("toolu"))
         laptop.ingested()
         session.result(21, call)
-        assert f"({session.path.stat().st_size}" not in laptop.run("ingest")
+        laptop.ingested()
         secret_work(desktop, f"{SECRET}/src")
         laptop.run("db", "merge", desktop.ingested())
         assert traces(words[:4], laptop.home) == set()

@@ -1,4 +1,5 @@
 import os
+import shutil
 import sqlite3
 from contextlib import closing
 from random import Random
@@ -99,3 +100,29 @@ def test_a_folder_that_is_not_there(scratch):
     assert "Mount it" in laptop.run("status") and not (scratch / "unmounted").exists()
     laptop.configure()
     assert "no `sync_dir`" in laptop.run("db", "sync", exit_code=2)
+
+
+def test_a_restored_backup_catches_up_from_its_own_snapshot(scratch, pair, folder):
+    laptop = pair[0]
+    laptop.session().reply(0)
+    laptop.run("db", "sync")
+    laptop.run("db", "backup", scratch / "backup.db")
+    expired = laptop.session()
+    expired.reply(0, dimes=2)
+    laptop.run("db", "sync")
+    expired.path.unlink()
+    for side_file in laptop.home.glob("ccwatch.db-*"):
+        side_file.unlink()
+    shutil.copy(scratch / "backup.db", laptop.database)
+    laptop.run("db", "sync")
+    assert laptop.dimes("machine") == {"laptop": 3} and len(os.listdir(folder)) == 1
+
+
+def test_a_copied_database_leaves_the_snapshot_of_the_original_alone(pair, folder):
+    laptop, desktop = pair
+    laptop.session().reply(0)
+    laptop.run("db", "sync")
+    before = stamps(folder)
+    laptop.run("db", "backup", desktop.database)
+    desktop.run("db", "sync")
+    assert stamps(folder).items() > before.items()

@@ -50,6 +50,10 @@ class Home(NamedTuple):
         return self.path / "backups"
 
     @property
+    def captures(self) -> Path:
+        return self.path / "captures"
+
+    @property
     def log(self) -> Path:
         return self.path / "daemon.log"
 

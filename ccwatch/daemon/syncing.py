@@ -20,6 +20,7 @@ class Syncing:
         self._home = home
         self._folder = Path(sync_dir)
         self._store = store
+        self._own_name = folder.snapshot_name(store.machine, store.own_id())
         self._whole_round = Chore(home, "db", "sync", "--for-daemon")
         self._merge_only = Chore(home, "db", "sync", "--for-daemon", "--no-publish")
         self._seen: dict[str, list[int]] | None = None
@@ -46,7 +47,7 @@ class Syncing:
 
     def _start_if_due(self, now: float) -> None:
         others = folder.versions(self._folder)
-        is_there = others.pop(self._store.snapshot_name, None) is not None
+        is_there = others.pop(self._own_name, None) is not None
         version = self._store.version()
         if now >= self._publish_at and (version != self._published or not is_there):
             pause = self._home.database.stat().st_size * _PAUSE_SECONDS_PER_BYTE

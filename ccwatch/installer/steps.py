@@ -22,11 +22,12 @@ _RECORD = "installed.json"
 _OWN_FILES = (
     "ccwatch.db ccwatch.db-wal ccwatch.db-shm config.toml daemon.log daemon.log.1 daemon.pid "
     "daemon.pid.new daemon.lock write.lock next.lock spool.lock hook.lock hook-next.lock "
-    f"copies.lock .snapshot.tmp {_RECORD} {ADVICE_GIVEN}"
+    f"copies.lock .snapshot.tmp id {_RECORD} {ADVICE_GIVEN}"
 ).split()
 _OWN_FILES_BY_FOLDER = {
     "spool": r"\d+|\.open-until",
     "backups": r"\.?ccwatch-(format-\d+|\d{8}-\d{6})\.db(\.tmp)?",
+    "captures": r"\d{8}T\d{6}\.\d{6}-\w+(\.json)?",
     "reports": r"\d{4}-\d\d-\d\d\.html|\.unfinished",
 }
 

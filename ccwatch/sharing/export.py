@@ -22,7 +22,7 @@ import pyarrow.parquet as pq
 
 from ccwatch import resources
 from ccwatch.config import Config, Home, real_path
-from ccwatch.db import backups, locks, schema
+from ccwatch.db import backups, identity, locks, schema
 from ccwatch.db.writer import Writer
 from ccwatch.errors import CcwatchError, UsageError
 from ccwatch.sharing import copies
@@ -69,13 +69,14 @@ def export(
     tree = Path(real_path(folder))
     if tree.exists() and not tree.is_dir():
         raise UsageError(f"{tree} is not a folder")
-    key = (config.pseudonym_key or _own_key(home)) if pseudonyms else None
+    with closing(Writer(home)) as writer, writer.transaction() as db:
+        name = f"{identity.own(db, home)}.parquet"
+        key = (config.pseudonym_key or _own_key(db)) if pseudonyms else None
     shown = _disguise(key) if key else lambda text: text
     metadata = {_PATHS: str(shown("as they are")).encode()}
     rows = {}
     # Every file is written before the first takes its place.
     with locks.over_copies(home), copies.of_own(home.database) as db, ExitStack() as drafts:
-        name = f"{schema.setting(db, 'id')}.parquet"
         _check_others(tree, name, metadata[_PATHS])
         db.create_function("shown", 1, shown)
         db.create_function("identity", 1, lru_cache(maxsize=4096)(repositories.identity))
@@ -98,11 +99,10 @@ def export(
     return Exported(tree, len(written), rows)
 
 
-def _own_key(home: Home) -> str:
+def _own_key(db: sqlite3.Connection) -> str:
     """Without a secret, anyone could tell a path from its pseudonym by trying likely ones."""
-    with closing(Writer(home)) as writer, writer.transaction() as db:
-        key = schema.setting(db, "pseudonym_key") or os.urandom(16).hex()
-        schema.save_setting(db, "pseudonym_key", key)
+    key = schema.setting(db, "pseudonym_key") or os.urandom(16).hex()
+    schema.save_setting(db, "pseudonym_key", key)
     return key
 
 

@@ -1,7 +1,12 @@
 """What lies in the sync folder. The daemon looks often, so this imports next to nothing."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
+
+
+def snapshot_name(machine: str, own_id: str) -> str:
+    return f"{re.sub(r'[^A-Za-z0-9_]+', '-', machine)[:60]}-{own_id}.db"
 
 
 def version_of(path: Path) -> list[int]:

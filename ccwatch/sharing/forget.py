@@ -1,6 +1,8 @@
 """Removes a project or a session from the database, and from every other file that ccwatch keeps."""
 
+import json
 import os
+import re
 import sqlite3
 from collections.abc import Iterable
 from contextlib import closing, suppress
@@ -87,11 +89,12 @@ def finish(home: Home, config: Config) -> bool:
 
 
 def _finish(home: Home, config: Config, writer: Writer) -> None:
-    published = schema.setting(writer.connection, "snapshot")
+    with writer.transaction() as db:
+        published = snapshot.last_published(db, home)
     try:
         writer.scrub()
-        if published and (config.sync_dir or os.path.exists(published)):
-            snapshot.publish(home, Path(published), even_if_same=True)
+        if published and (config.sync_dir or published.exists()):
+            snapshot.publish(home, published, even_if_same=True)
     except NotWritableError as error:
         raise CcwatchError(
             f"the rows are deleted, but traces remain: {error}. To finish: ccwatch db forget"
@@ -151,29 +154,35 @@ def _erase(db: sqlite3.Connection, doomed: _Doomed) -> None:
 
 
 def _clean_files(home: Home, doomed: _Doomed) -> None:
-    for path in [*home.backups.glob(".*.tmp"), *home.reports.glob(".unfinished")]:
-        path.unlink()
+    drafts = (f"{home.backups.name}/.*.tmp", f"{home.reports.name}/.unfinished", snapshot.DRAFT)
+    for pattern in (*drafts, f"{home.reports.name}/????-??-??.html"):
+        for path in home.path.glob(pattern):
+            path.unlink()
     for path in home.backups.glob("*.db"):
         _clean_backup(path, doomed)
-    for path in home.reports.glob("????-??-??.html"):
-        path.unlink()
-    secrets = {*doomed.sessions, *doomed.mixed}
-    secrets |= {name for kind, name in doomed.names if kind == tombstones.TREE}
-    for path in map(Path, spool.waiting(home)):
-        with suppress(FileNotFoundError):
-            if _mentions(path.read_bytes(), secrets):
+
+    names = {name for kind, name in doomed.names if kind in (tombstones.TREE, tombstones.ENCODED)}
+    secrets = {
+        os.fsencode(spelling)
+        for name in (*doomed.sessions, *doomed.mixed, *names)
+        for spelling in (name, json.dumps(name)[1:-1])
+    }
+    for path in [*map(Path, spool.waiting(home)), *home.captures.glob("*T*-*")]:
+        with suppress(FileNotFoundError, IsADirectoryError):
+            if _mentioned(path.read_bytes(), secrets):
                 path.unlink()
-    secrets |= {name for kind, name in doomed.names if kind == tombstones.ENCODED}
     for path in home.path.glob(f"{home.log.name}*"):
         with path.open("r+b") as file:  # in place, since the daemon has it open
-            lines = [line for line in file if not _mentions(line, secrets)]
+            found = _mentioned(text := file.read(), secrets)
             file.seek(0)
-            file.writelines(lines)
+            file.writelines(line for line in text.splitlines(True) if not _mentioned(line, found))
             file.truncate()
 
 
-def _mentions(text: bytes, secrets: Iterable[str]) -> bool:
-    return any(os.fsencode(secret) in text for secret in secrets)
+def _mentioned(text: bytes, secrets: Iterable[bytes]) -> list[bytes]:
+    """Whole: /srv/shop-admin does not mention /srv/shop."""
+    present = (secret for secret in secrets if secret in text)
+    return [secret for secret in present if re.search(re.escape(secret) + rb"(?![\w-])", text)]
 
 
 def _clean_backup(path: Path, doomed: _Doomed) -> None:

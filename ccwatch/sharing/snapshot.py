@@ -10,11 +10,14 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from ccwatch.config import Home
-from ccwatch.db import backups, schema
+from ccwatch.db import backups, identity, schema
 from ccwatch.db.failures import explained
 from ccwatch.sharing import copies
 from ccwatch.store import carried
 from ccwatch.store.carried import CARRIED
+
+#: In the home.
+DRAFT = ".snapshot.tmp"
 
 _OTHERS_SESSIONS = """CREATE TEMP TABLE others AS
 SELECT session_id FROM places JOIN roots ON roots.id = root_id
@@ -32,10 +35,16 @@ _IS_NEEDED = {
 }
 
 
+def last_published(db: sqlite3.Connection, home: Home) -> Path | None:
+    """Inside a write transaction. A database that was copied here remembers another machine's."""
+    path = schema.setting(db, "snapshot")
+    return Path(path) if path and path.endswith(f"-{identity.own(db, home)}.db") else None
+
+
 def publish(home: Home, path: Path, *, even_if_same: bool = False) -> bool:
     """False if the file there says the same already. The caller holds the lock over copies."""
     # Built at home, so that the sync tool never sees a draft that turns out not to be needed.
-    draft = home.path / ".snapshot.tmp"
+    draft = home.path / DRAFT
     draft.unlink(missing_ok=True)
     draft.touch(0o600)
     try:

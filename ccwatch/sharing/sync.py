@@ -9,7 +9,7 @@ from ccwatch.config import Config, Home
 from ccwatch.db import locks, schema
 from ccwatch.errors import CcwatchError, NotWritableError, UsageError
 from ccwatch.sharing import snapshot
-from ccwatch.sharing.folder import versions
+from ccwatch.sharing.folder import snapshot_name, version_of, versions
 from ccwatch.sharing.merge import Merged, fold_in
 from ccwatch.store.store import Store
 
@@ -31,26 +31,33 @@ def sync(home: Home, config: Config, *, publish: bool = True) -> Synced:
         raise CcwatchError(f"cannot sync: no such folder: {folder.parent}")
     folder.mkdir(mode=0o700, exist_ok=True)
     with closing(Store(home, config)) as store, locks.over_copies(home):
+        own = folder / snapshot_name(store.machine, store.own_id())
         with store.transaction() as db:
-            own, earlier = folder / store.snapshot_name, schema.setting(db, "snapshot")
+            earlier = snapshot.last_published(db, home)
             merged = json.loads(schema.setting(db, "merged_snapshots") or "{}")
-        if earlier not in (None, str(own)):  # the machine or the folder has another name now
-            Path(str(earlier)).unlink(missing_ok=True)
-        _note(store, "snapshot", str(own))
+        is_damaged = False
+        # Our own too, unless we wrote it: after a restore it knows more than we do.
         for name, version in versions(folder).items():
-            if folder / name not in (own, home.database) and merged.get(name) != version:
+            if folder / name != home.database and merged.get(name) != version:
                 try:
                     done.merged.append(fold_in(store, home, folder / name))
                 except NotWritableError:
                     raise
                 except CcwatchError as error:
-                    done.postponed.append(str(error))
+                    if publish and name == own.name:
+                        is_damaged = True
+                    else:
+                        done.postponed.append(str(error))
                 else:
                     merged[name] = version
-                    _note(store, "merged_snapshots", json.dumps(merged))
+        if publish:
+            if earlier and earlier != own:  # the machine or the folder has another name now
+                earlier.unlink(missing_ok=True)
+            _note(store, "snapshot", str(own))
+            if snapshot.publish(home, own, even_if_same=is_damaged):
+                done.published, merged[own.name] = own, version_of(own)
+        _note(store, "merged_snapshots", json.dumps(merged))
         _note(store, "postponed_snapshots", json.dumps(done.postponed))
-        if publish and snapshot.publish(home, own):
-            done.published = own
     return done
 
 

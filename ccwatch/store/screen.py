@@ -110,12 +110,12 @@ class Screen:
         # A thread's own tombstone is for its context alone.
         checked = links if table == "threads" else links + own
         kept = self._kept[table] = []
+        dropped = []
         for row in rows:
             is_mixed = "session_id" in names and row[names.index("session_id")] in self._mixed
-            if any(row[index] in self._gone for index in checked) or (
-                is_mixed and table in erasure.UNSPLITTABLE
-            ):
-                self._gone.update(row[index] for index in own)
+            is_unsplittable = is_mixed and table in erasure.UNSPLITTABLE
+            if is_unsplittable or any(row[index] in self._gone for index in checked):
+                dropped.append(row)
                 continue
             if is_mixed:
                 row = [*map(erasure.WORDS.get, names, row), *row[len(names) :]]
@@ -125,6 +125,11 @@ class Screen:
                 if row[index] in self._gone:
                     row[index] = replacement
             kept.append(row)
+        for index in own:
+            # What a hidden fork has only copied is still its parent's.
+            lost = {row[index] for row in dropped} - {row[index] for row in kept}
+            query = f"SELECT value FROM json_each(?) WHERE value NOT IN (SELECT id FROM {table})"
+            self._gone.update(id for (id,) in self._db.execute(query, [_json(lost)]))
 
     def _drop_unattached(self) -> None:
         """The rows that name no parent go when all that used them has."""
@@ -138,7 +143,10 @@ class Screen:
         given, kept = (
             {*column(rows, "agent_calls", "task_id")} for rows in (self._given, self._kept)
         )
-        self._gone.update(tombstones.of(erasure.TASK, name) for name in given - kept if name)
+        query = """SELECT value FROM json_each(?)
+            WHERE NOT EXISTS (SELECT 1 FROM agent_calls WHERE task_id = value)"""
+        tasks = self._db.execute(query, [_json(given - kept - {None})])
+        self._gone.update(tombstones.of(erasure.TASK, name) for (name,) in tasks)
         endings = self._kept["task_endings"]
         causes = [
             {tombstones.of(erasure.TASK, ending.task_id), facts.key(ending.tool_use_id)}
@@ -166,5 +174,5 @@ class Screen:
                     row[index] = erasure.HIDDEN_NAME
 
 
-def _json(names: Iterable[str]) -> str:
+def _json(names: Iterable[object]) -> str:
     return json.dumps(list(names))

@@ -1,7 +1,6 @@
 """Facts, their file cursors and all that derives from them go in together, or not at all."""
 
 import os
-import re
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from msgspec.structs import astuple
 
 from ccwatch import facts
 from ccwatch.config import Config, Home
-from ccwatch.db import schema, stamps
+from ccwatch.db import identity, schema, stamps
 from ccwatch.db.failures import explained
 from ccwatch.db.writer import Writer
 from ccwatch.facts import Cursor
@@ -68,11 +67,6 @@ class Store:
             self.machine = config.machine or known_as or os.uname().nodename
             if known_as is None:
                 schema.save_setting(db, "parser_version", str(PARSER_VERSION))
-            if schema.setting(db, "id") is None:
-                schema.save_setting(db, "id", os.urandom(6).hex())
-            # The database's own id keeps two machines of one name apart.
-            readable = re.sub(r"\W+", "-", self.machine, flags=re.ASCII)[:60]
-            self.snapshot_name = f"{readable}-{schema.setting(db, 'id')}.db"
             outdated = stamps.outdated(db, config)
             if "names" in outdated:
                 self._rename(db, known_as)
@@ -154,6 +148,10 @@ class Store:
         with explained(self._writer.home.database, "read"):
             return not Tombstones(self._writer.connection, self._config.exclude).hide_path(path)
 
+    def own_id(self) -> str:
+        with self._writer.transaction() as db:
+            return identity.own(db, self._writer.home)
+
     def version(self) -> tuple[int, int]:
         """Changes whenever any process has written."""
         db = self._writer.connection
@@ -179,10 +177,10 @@ class Store:
         db = self._writer.connection
         if (hidden := Tombstones(db, self._config.exclude)).exist():
             rows = Screen(db, hidden, rows).rows([], is_local=False)
-        for table in ("roots", "profiles", "profile_marks"):
+        named_here = {id for (id,) in db.execute("SELECT id FROM roots WHERE is_watched")}
+        carried.upsert(db, "roots", [root for root in rows["roots"] if root[0] not in named_here])
+        for table in ("profiles", "profile_marks"):
             carried.upsert(db, table, rows[table])
-        if rows["roots"]:  # config.toml has the last word on this machine's
-            self._rename(db, self.machine)
         projects.add_directories(db, rows["directories"])
         return self._upsert(rows, carried.upsert)
 
