@@ -146,7 +146,8 @@ def test_a_broken_stream_stays_broken(api, proxy):
     assert (capture["complete"], capture["response"]["usage"]["input_tokens"]) == (False, 9)
 
 
-def test_when_the_client_hangs_up_so_does_the_proxy(api, proxy):
+@pytest.mark.parametrize("who_stops", ["client", "proxy"])
+def test_a_stream_that_is_given_up_ends_upstream_and_is_saved(api, proxy, who_stops):
     after_opening = []
 
     def answer(handler):
@@ -157,6 +158,9 @@ def test_when_the_client_hangs_up_so_does_the_proxy(api, proxy):
     api.answer = answer
     with proxy.post() as response:
         response.read(len(OPENING))
+        if who_stops == "proxy":
+            proxy.process.terminate()
+            proxy.process.wait()
     proxy.connection.close()
     wait_until(lambda: after_opening == [b""])
     assert [capture["complete"] for capture in proxy.captures()] == [False]
