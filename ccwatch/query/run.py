@@ -86,7 +86,7 @@ def run(
         if not result.rows:
             result.caveats += view.name_caveats()
         if result.rows and any(column.endswith("cost_usd") for column in result.columns):
-            agents_only = not view.db.tables_used & {"turns", "turn_totals"}
+            agents_only = not view.db.tables_used & {"turns", "turn_totals", "context_totals"}
             result.caveats += view.cost_caveats(agents_only=agents_only)
         return result
 
