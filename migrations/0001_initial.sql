@@ -1,8 +1,9 @@
 -- The comments inside each statement are the schema reference: `ccwatch db schema` prints them.
 --
 -- An `id` is a 63-bit hash of the row's natural key, so it is the same on every machine and in any
--- ingest order. Large tables declare it BIGINT: unlike INTEGER, that is no alias of the rowid, so
--- rows are appended rather than scattered over the file.
+-- ingest order. Those of places, threads and totals sort as their sessions do. Other large tables
+-- declare it BIGINT: unlike INTEGER, that is no alias of the rowid, so rows are appended rather than
+-- scattered over the file.
 
 CREATE TABLE roots (
   -- One Claude Code config folder on one machine.
@@ -39,11 +40,11 @@ CREATE TABLE sessions (
   ended_at TEXT, -- Its last own prompt or turn, UTC
   route TEXT, -- Who bills it, where the client says so
   title_rank INTEGER NOT NULL DEFAULT 0 -- Decides between titles; the highest wins
-);
+) WITHOUT ROWID;
 
 CREATE TABLE places (
   -- One combination of directory, branch, client and billing route that a session ran under.
-  id BIGINT PRIMARY KEY,
+  id INTEGER PRIMARY KEY,
   session_id TEXT NOT NULL REFERENCES sessions (session_id),
   root_id INTEGER NOT NULL REFERENCES roots (id),
   cwd TEXT NOT NULL, -- The working directory as written
@@ -57,7 +58,7 @@ CREATE INDEX places_by_session ON places (session_id);
 
 CREATE TABLE threads (
   -- One context window: a session's main conversation, or one subagent's.
-  id BIGINT PRIMARY KEY,
+  id INTEGER PRIMARY KEY,
   session_id TEXT NOT NULL REFERENCES sessions (session_id),
   agent_id TEXT, -- NULL for the main conversation
   role TEXT, -- Set for the client's own work: warmup, compaction, suggestion, side-question, model-calls
@@ -301,7 +302,7 @@ CREATE TABLE hook_runs (
 
 CREATE TABLE client_totals (
   -- One running total that the client wrote on leaving a session.
-  id BIGINT PRIMARY KEY,
+  id INTEGER PRIMARY KEY,
   session_id TEXT NOT NULL REFERENCES sessions (session_id),
   thread_id INTEGER NOT NULL REFERENCES threads (id),
   place_id INTEGER NOT NULL REFERENCES places (id),

@@ -30,7 +30,7 @@ FRAME_BYTES = 50
 # Text never has more tokens than bytes. Past that and a few reminders, something else came in too.
 _SLACK_TOKENS = 300
 # The API scales a picture down to about this.
-_IMAGE_TOKENS = 1600
+IMAGE_TOKENS = 1600
 _LEAST_SAMPLE_BYTES = 250
 _AMPLE_SAMPLE_TOKENS = 500
 _OPENING_TOLERANCE = 1.3
@@ -167,7 +167,7 @@ class Growth:
     ) -> list[Change]:
         """The growth says nothing of what came in: something left, or tokens are cut another way."""
         known += _divided(self._estimate(sum(gap.sizes)), gap.texts, gap.sizes, ESTIMATED)
-        known += [(image, _IMAGE_TOKENS, ESTIMATED) for image in gap.images]
+        known += [(image, IMAGE_TOKENS, ESTIMATED) for image in gap.images]
         sizes = dict(self.sizes)
         for source, tokens, _ in known:
             sizes[source] = sizes.get(source, 0) + tokens
@@ -203,7 +203,7 @@ def _pictures(tokens: int, gap: _Gap) -> list[Change]:
     if not gap.images:
         return []
     images, gap.images = gap.images, []
-    share = min(_IMAGE_TOKENS * len(images), tokens // 2)
+    share = min(IMAGE_TOKENS * len(images), tokens // 2)
     return _divided(share, images, [1] * len(images), ESTIMATED)
 
 

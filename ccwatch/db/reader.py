@@ -94,8 +94,9 @@ def _open(database: Path, access: str, patience_seconds: float) -> Reader:
         factory=Reader,
     )
     try:
-        reader.execute("PRAGMA cache_size = -32000")
-        reader.execute("PRAGMA temp_store = MEMORY")
+        # The cache's size is also that of a sort's runs. Short ones are quicker, and use both cores.
+        reader.execute("PRAGMA cache_size = -4000")
+        reader.execute("PRAGMA threads = 2")
         reader.execute("BEGIN")
         reader.execute("PRAGMA user_version")
     except sqlite3.Error:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from ccwatch.parse.layout import Source, source_of
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import Row
 from ccwatch.parse.state import FileState
+from ccwatch.parse.values import time_from_epoch
 from ccwatch.render.cells import count_of
 from ccwatch.resources import PARSER_VERSION
 
@@ -23,7 +25,9 @@ LONGEST_LINE_BYTES = 32 * 1024 * 1024
 
 _BLOCK_BYTES = 512 * 1024
 # Most files are small and never grow again. Reading one anew costs less than keeping its state.
+# For a session that has been at rest, that holds up to ten times the size.
 _KEEP_STATE_FROM_BYTES = 100_000
+_AT_REST_SECONDS = 2 * 86_400
 _LONGEST_META_BYTES = 1024 * 1024
 _encode = msgspec.msgpack.Encoder().encode
 _decode_state = msgspec.msgpack.Decoder(FileState).decode
@@ -161,7 +165,10 @@ def _read_lines(
 
     cursor.damaged_lines += reading.damaged
     cursor.unknown_rows = json.dumps(reading.unknown_rows) if reading.unknown_rows else None
-    keeps_state = cursor.read_bytes >= _KEEP_STATE_FROM_BYTES or not is_finished
+    is_at_rest = (state.at or "") < time_from_epoch(time.time() - _AT_REST_SECONDS)
+    keeps_state = not is_finished or cursor.read_bytes >= _KEEP_STATE_FROM_BYTES * (
+        10 if is_at_rest else 1
+    )
     cursor.state = _encode(state) if keeps_state else None
     if state.session_id and not is_journal:
         cursor.thread_id = thread_key(state.session_id, source.agent_id)

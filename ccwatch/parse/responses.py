@@ -40,7 +40,7 @@ def read_assistant(reading: Reading, row: Row, is_echo: bool = False) -> None:
     turn = thread.response
     if turn is None or turn.message_id != message.id or thread.relayed:
         turn = _find_turn(reading, row, thread, message, usage, is_echo)
-    _raise_counts(turn, usage)
+    raise_counts(turn, usage)
     if usage.iterations and (len(usage.iterations) > 1 or usage.iterations[0].type != "message"):
         _read_iterations(reading, turn, usage.iterations)
     if message.stop_reason and message.stop_reason != turn.stop_reason:
@@ -182,7 +182,7 @@ def _settle_opening_prompts(reading: Reading, turn: Turn) -> None:
         reading.facts.prompts += (structs.replace(prompt, doubt=ORIGINAL) for prompt in prompts)
 
 
-def _raise_counts(turn: Turn, usage: Usage) -> None:
+def raise_counts(turn: Turn, usage: Usage) -> None:
     """Rows of one response can carry running counts, so the largest stands."""
     written = usage.cache_creation_input_tokens
     if split := usage.cache_creation:
@@ -221,7 +221,7 @@ def _read_iterations(reading: Reading, turn: Turn, iterations: list[Usage]) -> N
     prompts = []
     for number, usage in enumerate(iterations):
         part = Turn(*structs.astuple(turn)[: Turn.__struct_fields__.index("effort")])
-        _raise_counts(part, usage)
+        raise_counts(part, usage)
         if usage.type in _SEPARATE_ITERATIONS:
             part.id, part.message_id = key(f"{turn.id}:{number}"), f"{turn.message_id}:{number}"
             part.model = canonical(usage.model)[0] if usage.model else turn.model
@@ -280,5 +280,5 @@ def read_model_call(reading: Reading, row: Row, thread: ThreadState, call: Attac
         turn.agent_type, turn.position = purpose, 0
         if request:
             turn.api_ms, turn.api_measured = elapsed_ms(request.at, turn.at), 1
-        _raise_counts(turn, call.came.usage)
+        raise_counts(turn, call.came.usage)
         reading.facts.turns.append(turn)

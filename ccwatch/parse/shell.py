@@ -9,11 +9,12 @@ _OPAQUE = re.compile(
     r"""'[^']*'?|"(?:[^"\\]+|\\.)*"?|`[^`]*`?|\$\([^()]*\)|\$\{[^{}]*\}|\\.|\#(?<!\S\#)[^\n]*""",
     re.DOTALL,
 )
+# Each choice here starts with a plain character, which lets a search skip ahead.
 # What a pattern cannot follow. Any word after it might be an argument, so the look ends there.
 _UNSURE = re.compile(
-    r"""<<|\$\([^()]*?[("'`]|\$\{[^}]*?["']|`[^`]*?["']|\$'|\[\[|[(=<>]\(|\bcase\s"""
+    r"""<<|\$\([^()]*?[("'`]|\$\{[^}]*?["']|`[^`]*?["']|\$'|\[\[|\(\(|=\(|<\(|>\(|case(?<!\wcase)\s"""
 )
-_SEPARATOR = re.compile(r"[;\n]|(?<![<>])[&|]+")
+_SEPARATOR = re.compile(r";|\n|&(?<![<>]&)[&|]*|\|(?<![<>]\|)[&|]*")
 _PROGRAM = re.compile(r"[A-Za-z][\w.+-]{0,31}", re.ASCII)
 
 _KEYWORDS = frozenset({"do", "then", "else", "elif", "if", "while", "until", "!", "{", "("})

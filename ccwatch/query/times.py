@@ -15,6 +15,8 @@ When = str | date | datetime
 _AGE = re.compile(r"(\d+)\s*([wdhms])\s*")
 _SECONDS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
 _DAYS_AGO = {"today": 0, "yesterday": 1}
+# Nothing is stored outside these, and date arithmetic fails near the years 1 and 9999.
+_FIRST, _LAST = datetime(1970, 1, 1, tzinfo=UTC), datetime(3000, 1, 2, tzinfo=UTC)
 _zone_lock = threading.RLock()
 
 
@@ -73,8 +75,10 @@ def moment(when: When, *, is_end: bool = False) -> datetime:
     try:
         value = _parse(when.strip().lower()) if isinstance(when, str) else when
         if not isinstance(value, datetime):
-            return day_start(value + timedelta(days=is_end))
-        return value.astimezone(UTC)
+            return day_start(max(min(value, _LAST.date()), _FIRST.date()) + timedelta(days=is_end))
+        return max(min(value if value.tzinfo else value.astimezone(), _LAST), _FIRST).astimezone(
+            UTC
+        )
     except (ValueError, OverflowError, OSError):
         raise UsageError(
             f"cannot read the time {str(when)!r}. Use today, yesterday, an age such as 7d or 1h30m, "

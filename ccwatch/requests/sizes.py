@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ccwatch.attribution.growth import _IMAGE_TOKENS
+from ccwatch.attribution.growth import IMAGE_TOKENS
 from ccwatch.attribution.shares import apportion
 from ccwatch.parse.requests import UNATTRIBUTED, Part
 
@@ -28,7 +28,7 @@ DEFAULT_RATIO = Ratio(2.25, "the default")
 
 def _estimate(part: Part, ratio: Ratio) -> int:
     pictures = part.pictures + (part.is_unsized and part.kind != UNATTRIBUTED)
-    return ratio.tokens(part.bytes) + pictures * _IMAGE_TOKENS
+    return ratio.tokens(part.bytes) + pictures * IMAGE_TOKENS
 
 
 def sized(parts: Sequence[Part], total: int, ratio: Ratio) -> list[int]:
@@ -46,7 +46,7 @@ def sized(parts: Sequence[Part], total: int, ratio: Ratio) -> list[int]:
     unsized = [int(part.is_unsized and part.tokens is None) for part in parts]
     spare = max(left - sum(guesses), 0) if any(unsized) else 0
     weights = [
-        part.bytes + round(part.pictures * _IMAGE_TOKENS * ratio.bytes_per_token) if open_ else 0
+        part.bytes + round(part.pictures * IMAGE_TOKENS * ratio.bytes_per_token) if open_ else 0
         for part, open_ in zip(parts, is_open, strict=True)
     ]
     shares = apportion(left - spare, guesses if any(unsized) else weights)
