@@ -6,7 +6,8 @@ import signal
 import sys
 import threading
 from collections.abc import Generator, Iterator
-from typing import TYPE_CHECKING
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING, cast
 
 import msgspec
 
@@ -14,11 +15,13 @@ from ccwatch.errors import CcwatchError
 from ccwatch.ingest.files import Batch, Job, read_files
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future, ProcessPoolExecutor
+    from concurrent.futures import Future
+    from multiprocessing.connection import Connection
 
 #: About how much one task reads. It bounds a worker's memory.
 TASK_BYTES = 16 * 1024 * 1024
 
+_TASKS_AHEAD = 8  # enough to keep a worker busy through a commit
 _MOST_WORKERS = 8  # one writer cannot keep up with more
 _decode_jobs = msgspec.msgpack.Decoder(list[Job]).decode
 _decode_batch = msgspec.msgpack.Decoder(Batch).decode
@@ -51,27 +54,29 @@ def read_all(tasks: Iterator[list[Job]], workers: int) -> Generator[Batch, None,
             yield _continued(read_files(task, TASK_BYTES), rests)
         return
 
-    from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
+    from multiprocessing.connection import wait
 
-    pool = _start_pool(workers)
-    running: set[Future[bytes]] = set()
+    with ExitStack() as stack:
+        waiting = {stack.enter_context(_worker()): 0 for _ in range(workers)}
 
-    def keep_busy() -> None:
-        while len(running) < 6 * workers and (task := next_task()):
-            running.add(pool.submit(_work, msgspec.msgpack.encode(task)))
+        def keep_busy() -> None:
+            while waiting[idlest := min(waiting, key=waiting.__getitem__)] < _TASKS_AHEAD:
+                if not (task := next_task()):
+                    return
+                idlest.send_bytes(msgspec.msgpack.encode(task))
+                waiting[idlest] += 1
 
-    try:
-        keep_busy()
-        while running:
-            finished = wait(running, return_when=FIRST_COMPLETED).done.pop()
-            running.remove(finished)
-            batch = _continued(_decode_batch(finished.result()), rests)
+        try:
             keep_busy()
-            yield batch
-    except BrokenExecutor as error:
-        raise CcwatchError("a worker process was killed; run the command again to go on") from error
-    finally:
-        pool.shutdown(cancel_futures=True)
+            while busy := [connection for connection, count in waiting.items() if count]:
+                for connection in cast("list[Connection]", wait(busy)):
+                    batch = _continued(_decode_batch(connection.recv_bytes()), rests)
+                    waiting[connection] -= 1
+                    keep_busy()
+                    yield batch
+        except (EOFError, OSError) as error:
+            message = "a worker process was killed; run the command again to go on"
+            raise CcwatchError(message) from error
 
 
 def _continued(batch: Batch, rests: list[list[Job]]) -> Batch:
@@ -81,29 +86,46 @@ def _continued(batch: Batch, rests: list[list[Job]]) -> Batch:
     return batch
 
 
-def _start_pool(workers: int) -> "ProcessPoolExecutor":
+@contextmanager
+def _worker() -> Iterator["Connection"]:
+    """No pool: its threads would make every call into SQLite take real locks, a tenth of the writer's time."""
     import multiprocessing
-    from concurrent.futures import ProcessPoolExecutor
 
     context = multiprocessing.get_context("fork" if _can_fork() else "spawn")
-    return ProcessPoolExecutor(workers, context, initializer=_prepare_worker)
+    ours, theirs = context.Pipe()
+    with ours:
+        with theirs:
+            process = context.Process(target=_serve, args=(theirs, ours), daemon=True)  # type: ignore[attr-defined]
+            process.start()
+        try:
+            yield ours
+        finally:
+            process.kill()
+            process.join()
 
 
-def _prepare_worker() -> None:
+def _serve(connection: "Connection", parents_end: "Connection") -> None:
+    """Takes tasks and hands results over while it parses, and ends with its parent."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    parents_end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports Ctrl-C, once
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     gc.disable()  # parsing makes no cycles
     os.nice(5)  # the writer is the one serial step, so it goes first
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-
-
-def _exit_with_parent() -> None:
-    import multiprocessing
-
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+    parser, sender = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+    with suppress(EOFError, OSError):
+        while True:
+            sender.submit(_send, connection, parser.submit(_work, connection.recv_bytes()))
+    os._exit(0)
 
 
 def _work(jobs: bytes) -> bytes:
     return msgspec.msgpack.encode(read_files(_decode_jobs(jobs), TASK_BYTES))
+
+
+def _send(connection: "Connection", batch: "Future[bytes]") -> None:
+    try:
+        connection.send_bytes(batch.result())
+    except BaseException:  # or else the parent would wait for ever
+        os._exit(1)

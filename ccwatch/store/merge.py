@@ -16,6 +16,8 @@ from ccwatch.resources import PARSER_VERSION
 
 # SQLite journals each page once per statement, so one statement for many rows is a third quicker.
 _ROWS_PER_STATEMENT = (128, 16, 1)
+# Without an adapter, sqlite3 searches for one at every NULL. This one hands None back.
+sqlite3.register_adapter(type(None), dict[None, None]().get)
 
 
 class Merge(NamedTuple):
