@@ -11,9 +11,13 @@ import sqlite3
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from statistics import median
+
+from ccwatch.config import Home
+from ccwatch.db.writer import Writer
 
 WORK, CORPUS = Path(sys.argv[1]).absolute(), Path(sys.argv[2]).absolute()
 MOST_MACHINES = int(sys.argv[3]) if sys.argv[3:] else 16
@@ -83,8 +87,22 @@ def commands():
     measure("`db forget`", "one", "db", "forget", "--session", session_id, "--yes")
 
 
+def waits():
+    """How long another writer, such as the daemon, waits for its turn during a merge."""
+    found = []
+    with closing(Writer(Home(WORK / "busy"))) as writer, ThreadPoolExecutor() as pool:
+        merging = pool.submit(run, "busy", "db", "merge", WORK / "backup.db")
+        while not merging.done():
+            asked = time.perf_counter()
+            with writer.transaction():
+                found.append(time.perf_counter() - asked)
+            time.sleep(0.05)
+        merging.result()
+    report("longest wait of another writer during `db merge`", f"{max(found):.1f} s", "", "")
+
+
 def growth():
-    report("turns", "file", "merging one more", *QUERIES, "weekly-cost in DuckDB")
+    report("turns", "file", "merging one more", "a new alias", *QUERIES, "weekly-cost in DuckDB")
     merged = None
     for count in range(1, MOST_MACHINES + 1):
         if count > 1:
@@ -93,6 +111,8 @@ def growth():
             database = WORK / "team" / "ccwatch.db"
             with closing(sqlite3.connect(database)) as db:
                 (turns,) = db.execute("SELECT count(*) FROM turns").fetchone()
+            (WORK / "team" / "config.toml").write_text(f'[aliases]\nnone = "/{count}"')
+            derived = run("team", "ingest")
             commands = [("query", name, "--format", "csv") for name in QUERIES]
             times = [median(run("team", *command)[0] for _ in range(3)) for command in commands]
             run("team", "db", "export", WORK / "tree")
@@ -103,6 +123,7 @@ def growth():
                 f"{turns:,}",
                 f"{database.stat().st_size / 1e6:,.0f} MB",
                 f"{merged[0]:.1f} s, {merged[2]:.0f} MB" if merged else "",
+                f"{derived[0]:.1f} s, {derived[2]:,.0f} MB",
                 *(f"{seconds:.2f} s" for seconds in times),
             )
 
@@ -110,5 +131,6 @@ def growth():
 if __name__ == "__main__":
     WORK.mkdir(parents=True)
     commands()
+    waits()
     growth()
     shutil.rmtree(WORK)

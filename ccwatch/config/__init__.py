@@ -103,7 +103,7 @@ def load(home: Home) -> Config:
             name: [os.path.expanduser(glob) for glob in as_list(globs)]
             for name, globs in given.aliases.items()
         },
-        prices=[entry.given() for entry in given.prices],
+        prices=tuple(entry.given() for entry in given.prices),
         budgets=[
             (os.path.expanduser(project), *limit)
             for project, limits in {"": given.budget, **given.budget.projects}.items()

@@ -114,6 +114,9 @@ def _in_plain_words(complaint: str) -> str:
         ]
         problem = f"unknown key `{unknown[1]}`.{did_you_mean(unknown[1], keys)}"
     problem = problem.replace(" | null", "").replace("Object missing required field", "missing key")
+    problem = re.sub(
+        r"Expected `str` matching regex .*", "must be one line of text, not empty", problem
+    )
     if where == "prices" and "array" in problem:
         problem = "write each entry under [[prices]], with its `model` as a key"
     return f"{where}: {problem}" if where else problem
