@@ -94,6 +94,13 @@ def test_pseudonyms_are_stable_and_need_one_key(scratch, laptop, tree):
     assert [row[1] for row in in_duckdb(laptop, "cost-by-project")[1]] == [4]
 
 
+def test_a_folder_that_cannot_be_made_is_named(scratch, laptop):
+    (scratch / "file").touch()
+    assert "is not a folder" in laptop.run("db", "export", scratch / "file", exit_code=2)
+    output = laptop.run("db", "export", scratch / "file" / "tree", exit_code=1)
+    assert f"cannot write {scratch}/file/tree" in output and "not a directory" in output
+
+
 def test_an_interrupted_export_changes_nothing(laptop, tree, monkeypatch):
     laptop.run("db", "export", tree)
     before = files(tree)

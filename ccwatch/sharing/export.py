@@ -23,6 +23,7 @@ import pyarrow.parquet as pq
 from ccwatch import resources
 from ccwatch.config import Config, Home, real_path
 from ccwatch.db import backups, identity, locks, schema
+from ccwatch.db.failures import explained
 from ccwatch.db.writer import Writer
 from ccwatch.errors import CcwatchError, UsageError
 from ccwatch.sharing import copies
@@ -88,12 +89,14 @@ def export(
             rows[relation] = 0
             for (machine, month), found in _partitions(db, cursor):
                 path = tree / relation / f"machine={quote(machine, '')}" / f"month={month}" / name
-                path.parent.mkdir(parents=True, exist_ok=True)
-                draft = drafts.enter_context(backups.replacing(path, mode=0o666))
-                rows[relation] += _write(draft, layout, found, with_titles)
+                with explained(path, "write"):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    draft = drafts.enter_context(backups.replacing(path, mode=0o666))
+                    rows[relation] += _write(draft, layout, found, with_titles)
                 written.add(path)
-        drafts.close()
-        _remove_outdated(tree, name, written)
+        with explained(tree, "write"):
+            drafts.close()
+            _remove_outdated(tree, name, written)
     with closing(Writer(home)) as writer, writer.transaction() as db:
         schema.save_setting(db, "export", str(tree))
     return Exported(tree, len(written), rows)
