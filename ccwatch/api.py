@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from ccwatch.reports.context.contexts import Contexts
     from ccwatch.reports.rollup import Rollup
     from ccwatch.reports.why import Explanation
+    from ccwatch.requests.manager import Requests
+    from ccwatch.sharing.merge import Merged
 
 __all__ = ["Filters", "History", "Result", "Summary"]
 
@@ -132,6 +134,30 @@ class History:
         from ccwatch.reports.context.contexts import Contexts
 
         return Contexts(self.home, self.refresh)
+
+    def requests(
+        self,
+        *,
+        model: str | None = None,
+        bytes_per_token: float | None = None,
+        online_calls: int | None = None,
+    ) -> "Requests":
+        """Single API requests, captured or recorded, taken apart."""
+        from ccwatch.requests.manager import Requests
+
+        return Requests(
+            self.home,
+            self.refresh,
+            model=model,
+            bytes_per_token=bytes_per_token,
+            online_calls=online_calls,
+        )
+
+    def merge(self, *databases: str | os.PathLike[str]) -> list["Merged"]:
+        """Fold other ccwatch databases into this one."""
+        from ccwatch.sharing.merge import merge
+
+        return merge(self.home, config.load(self.home), databases)
 
     @contextmanager
     def of_transcripts(self, *paths: str | os.PathLike[str]) -> Iterator["History"]:

@@ -11,7 +11,8 @@ CREATE TABLE roots (
   machine TEXT NOT NULL, -- Host name, or `machine` in config.toml
   path TEXT NOT NULL, -- The folder that holds projects/
   account TEXT NOT NULL, -- Its name under [accounts] in config.toml, else the path
-  is_watched INTEGER NOT NULL DEFAULT 0 -- 1 if every catch-up here reads it
+  is_watched INTEGER NOT NULL DEFAULT 0, -- 1 if every catch-up here reads it
+  renamed_at TEXT -- When its machine or account last got another name, UTC; in a merge the latest wins
 );
 
 CREATE TABLE projects (
@@ -538,6 +539,13 @@ CREATE TABLE files (
 CREATE TABLE later_rows (
   -- A row after the first of a response whose id a gateway made up; exposes a copy that lacks the first row.
   id INTEGER PRIMARY KEY -- The id that a turn starting with this row would get
+);
+
+CREATE TABLE tombstones (
+  -- One thing that was forgotten or excluded, and that neither ingest nor merge may store.
+  id INTEGER PRIMARY KEY, -- The id of its row, or a hash of the session id, folder or remote
+  until TEXT, -- For a folder or remote: what began there after this time is stored, UTC
+  is_excluded INTEGER NOT NULL -- 1 if it lasts only while `exclude` in config.toml stays the same
 );
 
 CREATE TABLE settings (

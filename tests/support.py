@@ -4,6 +4,7 @@ import json
 import os
 import sqlite3
 import subprocess
+import sys
 import time
 from contextlib import closing
 from pathlib import Path
@@ -13,6 +14,8 @@ from ccwatch import resources
 
 REPOSITORY = Path(__file__).parent.parent
 SHARED = Path(os.environ.get("CCWATCH_SHARED", REPOSITORY.parent / "shared"))
+HARNESS = SHARED / "tools" / "real-client"
+BIN = Path(sys.executable).parent
 CASES = REPOSITORY / "tests" / "cases"
 
 _BOOKKEEPING = {"files", "settings", "_sqlite_migrations"}

@@ -63,5 +63,5 @@ def test_a_busy_port(cli):
 
 
 def test_a_missing_extra(cli, monkeypatch):
-    monkeypatch.setattr("ccwatch.cli.browse.find_spec", lambda _: None)
+    monkeypatch.setattr("ccwatch.extras.find_spec", lambda _: None)
     assert "-m pip install 'datasette>=0.65,<1'" in cli("browse", exit_code=1).stderr

@@ -11,6 +11,7 @@ from machines import Machine, checkout
 from replay import contents, tangled_history, write
 from support import fire, tables, wait_until
 
+from ccwatch import History
 from ccwatch.capture.exchange import Body, Exchange, save
 from ccwatch.config import Home
 from ccwatch.ingest import files, heartbeat
@@ -310,3 +311,13 @@ def test_a_snapshot_that_is_out_of_reach_is_reported_and_cleaned_later(scratch, 
     laptop.run("db", "forget")
     assert traces(words, laptop.home, scratch / "sync") == set()
     assert "db forget" not in laptop.run("status")
+
+
+def test_a_hidden_transcript_is_read_once_and_then_from_where_it_grew(laptop):
+    laptop.configure(exclude=[SECRET])
+    session, _ = secret_work(laptop)
+    laptop.ingested()
+    assert "Nothing new" in laptop.run("ingest") and "Lag       none" in laptop.run("status")
+    size = session.path.stat().st_size
+    session.reply(50)
+    assert History(laptop.home).ingest().read_bytes == session.path.stat().st_size - size

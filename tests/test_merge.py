@@ -302,3 +302,19 @@ def test_a_backup_holds_what_is_only_in_the_log_and_replaces_nothing(scratch, la
     assert "itself" in laptop.run("db", "backup", laptop.database, "--force", exit_code=2)
     laptop.run("db", "backup", copy, "--force")
     assert tables(copy.parent) == tables(laptop.home)
+
+
+def test_a_newer_parser_keeps_what_a_session_did_on_another_machine(laptop, desktop):
+    session = desktop.session()
+    session.reply(0)
+    laptop.copy(session)
+    session.reply(1, dimes=2)
+    laptop.ingested()
+    laptop.run("db", "merge", desktop.ingested())
+    execute(
+        laptop.database,
+        """UPDATE turns SET parser_version = 0; UPDATE files SET parser_version = 0;
+        UPDATE settings SET value = 0 WHERE name = 'parser_version'""",
+    )
+    laptop.ingested()
+    assert laptop.dimes() == {"/home/dev/shop": 3}

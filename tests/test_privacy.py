@@ -45,7 +45,7 @@ def test_no_content_reaches_any_file(session, history, home, start):
     session.row("last-prompt", 5, lastPrompt=MARK)
     session.append({"type": "summary", "summary": MARK}, {"type": TEXT}, {"message": MARK})
     session.prompt(6, f"<task-notification><task-id>a</task-id><result>{MARK}</result>")
-    session.prompt(7, "padding " * 20_000)
+    session.prompt(7, "padding " * 130_000)
     with session.path.open("a") as file:
         file.write(f'{MARK}\n{{"type":"user","message":"{MARK}\n')
     agent = session.agent(folder="subagents/workflows/wf_1", agentType="worker", description=MARK)

@@ -7,13 +7,13 @@ with one multiplication.
 
 from collections import defaultdict
 from collections.abc import Container
-from datetime import datetime
 from operator import sub
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from ccwatch import clock
 from ccwatch.attribution import rebuilds
 from ccwatch.attribution.growth import Growth
 from ccwatch.attribution.records import (
@@ -150,8 +150,7 @@ class Ledger:
         cached = 0 if before.iterations else before.read_tokens + before.write_tokens
         if not (tokens := rebuilds.rebuilt_tokens(cached, carried, turn.read_tokens)):
             return None
-        pause = datetime.fromisoformat(turn.at) - datetime.fromisoformat(before.at)
-        pause_ms = round(pause.total_seconds() * 1000)
+        pause_ms = clock.ms_between(before.at, turn.at)
         cause = rebuilds.cause(
             is_new_model=(turn.model, turn.is_fast) != (before.model, before.is_fast),
             pause_ms=pause_ms,

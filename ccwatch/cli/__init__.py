@@ -99,8 +99,7 @@ def cli(ctx: click.Context, no_ingest: bool, tz: str | None) -> None:
 
         show(no_ingest, tz)
     else:
-        # Given before the command's name, these mean the same as after it.
-        ctx.default_map = {ctx.invoked_subcommand: {"no_ingest": no_ingest, "tz": tz}}
+        ctx.default_map = {ctx.invoked_subcommand: {"tz": tz}}  # as if given after the command
 
 
 def main() -> None:

@@ -1,13 +1,11 @@
-import shlex
-import socket
 import sys
-from importlib.util import find_spec
 
 import click
 
+from ccwatch import extras
 from ccwatch.cli import output
 from ccwatch.cli.options import Listing, shared
-from ccwatch.errors import CcwatchError
+from ccwatch.cli.ports import listen
 
 
 @click.command("browse")
@@ -18,17 +16,8 @@ from ccwatch.errors import CcwatchError
 @shared(formats=())
 def command(given: Listing, port: int, no_open: bool) -> None:
     """Click through the database in Datasette, on this machine only."""
-    if not find_spec("datasette"):
-        # Never by ccwatch's own name, which on PyPI is somebody else's.
-        install = shlex.join([sys.executable, "-m", "pip", "install", "datasette>=0.65,<1"])
-        raise CcwatchError(f"browse needs the `browse` extra. Install it with: {install}")
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        reason = (error.strerror or "").partition(" (")[0].lower()
-        raise CcwatchError(
-            f"cannot use port {port}: {reason}. Choose another with --port."
-        ) from error
+    extras.require("browse", "datasette", "browse")
+    listener = listen(port)
 
     from ccwatch.browse.server import serve
 

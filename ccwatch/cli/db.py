@@ -81,10 +81,7 @@ def merge(sources: tuple[str, ...]) -> None:
 
     In any order and as often as you like: what both have counts once. A DB is never changed.
     """
-    from ccwatch.sharing.merge import merge
-
-    home = Home.find()
-    for merged in merge(home, config.load(home), sources):
+    for merged in History().merge(*sources):
         click.echo(_added(merged))
 
 

@@ -24,6 +24,8 @@ class Listing(NamedTuple):
 
 
 def history(no_ingest: bool = False) -> History:
+    """Given before a command's name, --no-ingest holds for its subcommands too."""
+    no_ingest = no_ingest or click.get_current_context().find_root().params.get("no_ingest", False)
     return History(auto_ingest=not no_ingest, progress=output.ProgressBar(), may_spawn=True)
 
 
@@ -92,9 +94,7 @@ def shared(*names: str, formats: Sequence[str] = FORMATS) -> Decorator:
         def wrapper(
             no_ingest: bool, format: str = "table", limit: int | None = None, **given: Any
         ) -> None:
-            # Given before a command's name, these hold for its subcommands too.
             root = click.get_current_context().find_root().params
-            no_ingest = no_ingest or root.get("no_ingest", False)
             given["tz"] = given.get("tz") or root.get("tz")
             filters = Filters(
                 **{field.name: given.pop(field.name, None) for field in fields(Filters)}

@@ -61,7 +61,7 @@ def with_profiles(function: Callable[..., None]) -> Callable[..., None]:
     @wraps(function)
     def wrapper(no_ingest: bool, **given: Any) -> None:
         root = click.get_current_context().find_root()
-        profiles = options.history(no_ingest or root.params["no_ingest"]).profiles
+        profiles = options.history(no_ingest).profiles
         try:
             with in_zone(root.params["tz"]):
                 function(profiles, **given)

@@ -51,20 +51,16 @@ def with_requests(function: Callable[..., None]) -> Callable[..., None]:
         online_max_calls: int = 0,
         **rest: Any,
     ) -> None:
-        from ccwatch.requests.manager import Requests
-
         if bytes_per_token is not None and not 0.1 <= bytes_per_token <= 100:
             raise UsageError("--bytes-per-token must be between 0.1 and 100")
-        root = click.get_current_context().find_root().params
-        given.history.auto_ingest &= not root["no_ingest"]
-        requests = Requests(
-            given.history.home,
-            given.history.refresh,
+        requests = given.history.requests(
             model=as_model,
             bytes_per_token=bytes_per_token,
             online_calls=online_max_calls if online else None,
         )
-        function(requests, partial(output.show_report, format=given.format, tz=root["tz"]), **rest)
+        function(
+            requests, partial(output.show_report, format=given.format, tz=given.filters.tz), **rest
+        )
 
     return wrapper
 
@@ -189,7 +185,7 @@ def capture(port: int, out: Path | None, upstream: str) -> None:
         if out is None:
             home = Home.find()
             home.create()
-            out = home.path / "captures"
+            out = home.captures
         out.mkdir(mode=0o700, parents=True, exist_ok=True)
         click.echo(f"ANTHROPIC_BASE_URL=http://127.0.0.1:{port}")
         output.note(

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 from datetime import date, datetime
 from queue import SimpleQueue
 
+from ccwatch import clock
 from ccwatch.config import Config, Home, real_path
 from ccwatch.daemon.chores import Chore
 from ccwatch.daemon.syncing import Syncing
@@ -17,7 +18,6 @@ from ccwatch.ingest import backlog, catch_up, discovery, heartbeat, hook_events,
 from ccwatch.ingest.discovery import Found, Problem, Target, printable
 from ccwatch.ingest.heartbeat import Heartbeat
 from ccwatch.ingest.summary import Summary
-from ccwatch.query import times
 from ccwatch.reports.periods import Period
 from ccwatch.resources import PARSER_VERSION
 from ccwatch.store.store import Store
@@ -107,7 +107,7 @@ class Tailer:
         if not (self._backfill.is_running or self._reports.is_running):
             monday = Period.around("week", date.today()).start
             if self._may_have_changed or monday != self._reported[0]:
-                finished = (monday, self._store.turns_before(times.stored(monday)))
+                finished = (monday, self._store.turns_before(clock.stored(monday)))
                 if finished != self._reported:
                     self._reports.start()
                 self._reported, self._may_have_changed = finished, False

@@ -15,6 +15,7 @@ def outdated(db: sqlite3.Connection, config: Config) -> dict[str, str]:
     sources = {
         "views": schema.views(),
         "prices": (resources.BUILT_IN_PRICES.read_bytes(), config.prices),
+        "derived": resources.DERIVATION_VERSION,
         "aliases": config.aliases,
         "budgets": config.budgets,
         "names": (config.machine, config.accounts),

@@ -3,10 +3,12 @@
 import json
 import string
 import uuid
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from random import Random
 from typing import Any
+
+from ccwatch.clock import stored
 
 Json = dict[str, Any]
 
@@ -38,7 +40,7 @@ class Scribe:
         return str(uuid.UUID(int=self.random.getrandbits(128), version=4))
 
     def add(self, kind: str, **fields: Any) -> None:
-        stamp = self.clock.astimezone(UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+        stamp = stored(self.clock)
         self.rows.append(
             {**self.common, "type": kind, "uuid": self.new_uuid(), "timestamp": stamp, **fields}
         )

@@ -78,7 +78,9 @@ def _changed(targets: Sequence[Target], known: Known, summary: Summary) -> Itera
         summary.searched.append(target.path)
         for found in discovery.scan(target, summary.problems):
             summary.found_files += 1
-            if hash((printable(found.path), found.size_bytes, found.mtime_ns)) not in known.files:
+            path, version = printable(found.path), (found.size_bytes, found.mtime_ns)
+            is_read = hash((path, *version)) in known.files
+            if not (is_read or hash((stamps.sealed_path(path), *version)) in known.files):
                 yield found
 
 

@@ -88,7 +88,7 @@ def _continued(batch: Batch, rests: list[list[Job]]) -> Batch:
 
 @contextmanager
 def _worker() -> Iterator["Connection"]:
-    """No pool: its threads would make every call into SQLite take real locks, a tenth of the writer's time."""
+    """No pool: its threads would make each of the writer's calls into SQLite take real locks."""
     import multiprocessing
 
     context = multiprocessing.get_context("fork" if _can_fork() else "spawn")

@@ -18,6 +18,7 @@ from pydantic import Field
 from ccwatch.api import Filters, History, Result
 from ccwatch.db import glossary, reader
 from ccwatch.errors import CcwatchError, UsageError, did_you_mean
+from ccwatch.facts import key
 from ccwatch.mcp import answers
 from ccwatch.pages import context as context_page
 from ccwatch.pages import profile as profile_page
@@ -25,7 +26,6 @@ from ccwatch.pages import request as request_page
 from ccwatch.query import saved
 from ccwatch.query.cost import DIMENSIONS, cost_sql
 from ccwatch.query.run import run
-from ccwatch.requests.manager import Requests
 
 MOST_ROWS = 1000
 MOST_SECONDS = 10
@@ -33,9 +33,10 @@ MOST_SECONDS = 10
 _MOST_SOURCES = 20
 _FLUSH_SECONDS = 3
 _INSTRUCTIONS = "Cost, latency and context of this user's Claude Code sessions, at list prices."
-_CALLER = (
-    "SELECT session_id FROM turns WHERE id = (SELECT turn_id FROM tool_calls WHERE tool_use_id = ?)"
-)
+# The id is indexed, but stands for the call's own only where a provider issued that.
+_CALLER = """SELECT session_id FROM turns WHERE id = coalesce(
+    (SELECT turn_id FROM tool_calls WHERE id = ?),
+    (SELECT turn_id FROM tool_calls WHERE tool_use_id = ? ORDER BY rowid DESC))"""
 
 Limit = Annotated[int, Field(ge=1, le=MOST_ROWS)]
 Time = Annotated[str, Field(description="today, yesterday, 7d, a date or an ISO time")]
@@ -121,7 +122,7 @@ class _Tools:
         ] = "current",
     ) -> str:
         """Tokens and dollars of each part of one API request, and its tools that are never called."""
-        requests = Requests(self._history.home, self._history.refresh)
+        requests = self._history.requests()
         return answers.page(request_page.analysis(requests.analyze(self._session(call, source))))
 
     def _rows(self, label: str, sql: str, filters: Filters, limit: int) -> str:
@@ -149,7 +150,7 @@ class _Tools:
         deadline = time.monotonic() + _FLUSH_SECONDS
         while isinstance(call_id, str):
             is_last_try = time.monotonic() > deadline
-            if found := self._history.sql(_CALLER, [call_id]).rows:
+            if found := self._history.sql(_CALLER, [key(call_id), call_id]).rows:
                 return str(found[0][0])
             if is_last_try:
                 break

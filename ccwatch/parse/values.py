@@ -4,6 +4,8 @@ import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
+from ccwatch.clock import ms_between, stored
+
 _MILLISECOND = timedelta(milliseconds=1)
 _is_name = lru_cache(maxsize=512)(re.compile(r"[\w.:@/+-]{1,100}").fullmatch)
 _parse = datetime.fromisoformat
@@ -25,13 +27,12 @@ def stored_time(text: str) -> str | None:
 
 
 def time_from_epoch(seconds: float) -> str:
-    moment = datetime.fromtimestamp(0, UTC) + round(seconds * 1000) * _MILLISECOND
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return stored(datetime.fromtimestamp(0, UTC) + round(seconds * 1000) * _MILLISECOND)
 
 
 def elapsed_ms(start: str, end: str) -> int | None:
     """None if the clock ran backwards, as it does in a copy that was stamped anew."""
-    return round((_parse(end) - _parse(start)).total_seconds() * 1000) if start <= end else None
+    return ms_between(start, end) if start <= end else None
 
 
 def name_or_none(value: object) -> str | None:

@@ -5,9 +5,10 @@ import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
+from ccwatch import clock
 from ccwatch.config import Home
 from ccwatch.db.writer import Writer
 from ccwatch.errors import CcwatchError, UsageError
@@ -21,10 +22,6 @@ from ccwatch.reports.profile.figures import Profile
 from ccwatch.reports.profile.window import ANCHORS, Window, anchor, named, windows
 from ccwatch.store import profiles as stored
 from ccwatch.wall_clock import IDLE_AFTER_MS
-
-
-def _now() -> str:
-    return times.stored(datetime.now(UTC))
 
 
 class Profiles:
@@ -59,7 +56,7 @@ class Profiles:
         session: str | None = None,
     ) -> Window:
         with self._reading() as db:
-            window = self._new_window(db, self._session(db, session), name, _now())
+            window = self._new_window(db, self._session(db, session), name, clock.now())
         window.tags, window.note, window.env = dict(tags or {}), note, surroundings.settings()
         window.git = surroundings.git_state(window.cwd or ".")
         if not self._add(window):
@@ -81,14 +78,14 @@ class Profiles:
         raise CcwatchError("no profile is open in this session: ccwatch profile start")
 
     def mark(self, label: str, session: str | None = None) -> Window:
-        at = _now()
+        at = clock.now()
         window = self._open_window(session)
         with self._writing() as db:
             stored.mark(db, window.id, at, label)
         return window
 
     def stop(self, session: str | None = None) -> Profile:
-        at = _now()
+        at = clock.now()
         window = self._open_window(session)
         window.stopped_at = max(at, window.started_at)
         profile = self.report(window)  # first, so that a bad price leaves the window open
@@ -151,7 +148,7 @@ class Profiles:
         return compare(a, first, b, second)
 
     def report(self, window: Window) -> Profile:
-        until = window.stopped_at or max(_now(), window.started_at)
+        until = window.stopped_at or max(clock.now(), window.started_at)
         idle_after_ms = self.idle_after // timedelta(milliseconds=1)
         return figures.profile(self._home, window, until, idle_after_ms, self.prices)
 
@@ -180,7 +177,7 @@ class Profiles:
         moment = times.moment(when, is_end=is_end)
         if not 1971 <= moment.year < 3000:
             raise UsageError(f"the time {when!r} is out of range")
-        return min(times.stored(moment), _now())
+        return min(clock.stored(moment), clock.now())
 
     @staticmethod
     def _new_window(db: sqlite3.Connection, session_id: str, name: str | None, at: str) -> Window:

@@ -97,8 +97,3 @@ def _parse(text: str) -> date | datetime:
     if re.fullmatch(r"\d{4}-\d\d-\d\d|\d{8}", text):
         return date.fromisoformat(text)
     return datetime.fromisoformat(text.upper())
-
-
-def stored(value: datetime) -> str:
-    """As the database holds times."""
-    return value.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

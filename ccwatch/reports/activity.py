@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from ccwatch import clock
 from ccwatch.config import Home
 from ccwatch.query import times
 from ccwatch.query.filters import Filters
@@ -51,7 +52,7 @@ def activity(home: Home, tz: str | None) -> Activity:
         running = view.rows("SELECT * FROM running")
         busy = {row["session_id"]: "working" for row in running}
         busy |= {row["session_id"]: "waiting" for row in running if row["state"] == "waiting"}
-        sessions = view.rows(_SESSIONS, [times.stored(now - ACTIVE_FOR), json.dumps(list(busy))])
+        sessions = view.rows(_SESSIONS, [clock.stored(now - ACTIVE_FOR), json.dumps(list(busy))])
         for session in sessions:
             session["state"] = busy.get(session["session_id"], "idle")
             session["cost_usd"] = budgets.spent_in(view.db, session["session_id"])
@@ -61,7 +62,7 @@ def activity(home: Home, tz: str | None) -> Activity:
             recent_usd * (timedelta(hours=1) / ACTIVE_FOR),
             sessions,
             running,
-            view.rows("SELECT * FROM limits WHERE resets_at > ?", [times.stored(now)]),
+            view.rows("SELECT * FROM limits WHERE resets_at > ?", [clock.stored(now)]),
             budgets.check(view.db, now),
             caveats,
         )

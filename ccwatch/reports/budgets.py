@@ -4,7 +4,7 @@ import sqlite3
 from datetime import datetime
 from typing import NamedTuple
 
-from ccwatch.query.times import stored
+from ccwatch.clock import stored
 from ccwatch.reports.periods import Period
 
 # A forecast from less than this would be a guess.

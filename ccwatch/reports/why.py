@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from ccwatch import clock
 from ccwatch.config import Home
 from ccwatch.query import times
 from ccwatch.query.filters import Filters
@@ -97,7 +98,7 @@ def _day(start: datetime, end: datetime) -> str:
     """SQL for a row's day. For a range such as 24h or 2h, days run from its start, and only as long."""
     if start == times.day_start(start.astimezone().date()):
         return "date(at, 'localtime')"
-    days = f"(julianday(at) - julianday('{times.stored(start)}') + {_LOOK_BACK.days + 1})"
+    days = f"(julianday(at) - julianday('{clock.stored(start)}') + {_LOOK_BACK.days + 1})"
     share = (end - start) / timedelta(days=1)
     return f"iif({days} - CAST({days} AS INTEGER) <= {share}, CAST({days} AS INTEGER), NULL)"
 

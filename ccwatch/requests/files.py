@@ -1,17 +1,15 @@
 """A request in a file: bare, or captured with its response."""
 
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
-from ccwatch import inputs
+from ccwatch import clock, inputs
 from ccwatch.errors import UsageError
 from ccwatch.parse import requests
 from ccwatch.parse.requests import Body, Json, Request, Response
 from ccwatch.parse.values import stored_time
-from ccwatch.query import times
 
 
 class _Capture(Struct):
@@ -22,10 +20,6 @@ class _Capture(Struct):
     response: Any = None
     captured_at: str | None = None
     status: int | None = 200
-
-
-def now() -> str:
-    return times.stored(datetime.now(UTC))
 
 
 def _opened(path: Path) -> tuple[_Capture, Json]:
@@ -39,7 +33,7 @@ def _opened(path: Path) -> tuple[_Capture, Json]:
 
 def read(path: Path) -> Request:
     capture, sent = _opened(path)
-    at = stored_time(capture.captured_at) if capture.captured_at else now()
+    at = stored_time(capture.captured_at) if capture.captured_at else clock.now()
     if at is None:
         raise UsageError(f"{path}: `captured_at` is no ISO time: {capture.captured_at!r}")
     answer = capture.response if isinstance(capture.response, dict) else {}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ccwatch import extras
+from ccwatch import clock, extras
 from ccwatch.config import Home
 from ccwatch.errors import UsageError
 from ccwatch.parse import requests
@@ -121,7 +121,7 @@ class Requests:
         model = self._model or recorded.usual(self._home, None)[0] or DEFAULT_MODEL
         tools = [tool for offer in found for tool in offer.tools]
         request = requests.request(
-            str(config), Body([], model, tools=tools), Response(), files.now()
+            str(config), Body([], model, tools=tools), Response(), clock.now()
         )
         request.read_body = lambda: {"tools": tools}
         ratio = self._ratio([request])

@@ -7,16 +7,15 @@ import sqlite3
 from collections.abc import Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from pathlib import Path
 
+from ccwatch import clock
 from ccwatch.config import Config, Home
 from ccwatch.db import backups, locks, schema
 from ccwatch.db.failures import explained
 from ccwatch.db.writer import Writer
 from ccwatch.errors import CcwatchError, NotWritableError, UsageError
 from ccwatch.ingest import spool
-from ccwatch.query import times
 from ccwatch.query.filters import Filters
 from ccwatch.query.run import scope
 from ccwatch.sharing import copies, snapshot
@@ -48,7 +47,7 @@ class _Doomed:
     places: set[int] = field(default_factory=set)
     #: Folders and remotes, each with its kind of tombstone.
     names: set[tuple[str, str]] = field(default_factory=set)
-    at: str = field(default_factory=lambda: times.stored(datetime.now(UTC)))
+    at: str = field(default_factory=clock.now)
 
 
 def find(home: Home, *, project: str | None = None, session: str | None = None) -> Target:
@@ -191,6 +190,6 @@ def _clean_backup(path: Path, doomed: _Doomed) -> None:
     with explained(path, "write"), copies.of_own(path) as db:
         db.execute("BEGIN")
         _erase(db, doomed)
-        db.execute("DELETE FROM settings WHERE name = 'aliases'")  # so all is derived anew
+        db.execute("DELETE FROM settings WHERE name = 'derived'")  # so all is derived anew
         db.executescript("VACUUM")
         backups.write(db, path)

@@ -3,9 +3,9 @@
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from ccwatch import clock
 from ccwatch.facts import DENIED, INTERRUPTED, MAIN, MODEL_CALLS, OK, PENDING
 from ccwatch.store import stale
 
@@ -134,11 +134,6 @@ def add_up(db: sqlite3.Connection) -> None:
     db.execute(_ADD_UP)
 
 
-def _between(start: str, end: str) -> int:
-    elapsed = datetime.fromisoformat(end) - datetime.fromisoformat(start)
-    return elapsed // timedelta(milliseconds=1)
-
-
 class _Session:
     """Calls and threads come in order of time."""
 
@@ -199,7 +194,7 @@ class _Session:
             ):
                 continue
             for call in waiting[thread.task_hash]:
-                delay_ms = _between(call.at, thread.started_at)
+                delay_ms = clock.ms_between(call.at, thread.started_at)
                 if call.id not in matched and -_CLOCK_SLACK_MS <= delay_ms <= self._open_for_ms(
                     call
                 ):
@@ -216,7 +211,7 @@ class _Session:
         if not (call.is_background and call.status == OK):
             return call.status, None if call.status == DENIED else call.wall_ms
         ending = self._db.execute(_ENDING, [task_id, call.at, call.tool_use_id]).fetchone()
-        return (ending[1], _between(call.at, ending[0])) if ending else (PENDING, None)
+        return (ending[1], clock.ms_between(call.at, ending[0])) if ending else (PENDING, None)
 
     def _origin(self, call: Call) -> tuple[int | None, int | None, str]:
         """The prompt behind a call, and the id and agent type of the run that made it."""
@@ -290,7 +285,7 @@ def _thread_run(thread: Thread, kind: str, status: str, place_id: int) -> Run:
         thread.description,
         kind,
         status,
-        None if status == PENDING else _between(thread.started_at, thread.ended_at),
+        None if status == PENDING else clock.ms_between(thread.started_at, thread.ended_at),
         thread.prompt_hash,
         None,
         thread.id,

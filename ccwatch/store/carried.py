@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from ccwatch.facts import Fact
-from ccwatch.store.merge import MERGES, Merge, _in_groups
+from ccwatch.store.merge import MERGES, Merge, in_groups
 
 #: Table name to rows, each with the `fields` of its table.
 Rows = dict[str, list[list[Any]]]
@@ -125,5 +125,5 @@ def upsert(db: sqlite3.Connection, table: str, rows: Sequence[list[Any]]) -> Non
     for row in rows:
         by_version[row.pop() if CARRIED[table].same_record else None].append(row)
     for version, same in by_version.items():
-        for count, values in _in_groups(same):
+        for count, values in in_groups(same):
             db.execute(_statement(table, version, count), values)

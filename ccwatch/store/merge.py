@@ -168,7 +168,7 @@ def _insertion(table: str, column_count: int, row_count: int) -> str:
     return f"INSERT INTO {table} VALUES {', '.join([row] * row_count)}"
 
 
-def _in_groups(rows: Sequence[Sequence[Any]]) -> Iterator[tuple[int, list[Any]]]:
+def in_groups(rows: Sequence[Sequence[Any]]) -> Iterator[tuple[int, list[Any]]]:
     start = 0
     for count in _ROWS_PER_STATEMENT:
         while len(rows) - start >= count:
@@ -177,11 +177,11 @@ def _in_groups(rows: Sequence[Sequence[Any]]) -> Iterator[tuple[int, list[Any]]]
 
 
 def merge(db: sqlite3.Connection, table: str, rows: Sequence[Sequence[Any]]) -> None:
-    for count, values in _in_groups(rows):
+    for count, values in in_groups(rows):
         db.execute(_statement(table, count), values)
 
 
 def insert(db: sqlite3.Connection, table: str, rows: Sequence[Sequence[Any]]) -> None:
     """For derived rows, which meet no earlier sighting."""
-    for count, values in _in_groups(rows):
+    for count, values in in_groups(rows):
         db.execute(_insertion(table, len(values) // count, count), values)

@@ -11,10 +11,13 @@ def retract(db: sqlite3.Connection) -> None:
     if int(schema.setting(db, "parser_version") or 0) >= PARSER_VERSION:
         return
     # Only where every record that the thread ever had has been read again: what came from a file
-    # that is gone, or was rewritten, stays.
+    # that is gone, was rewritten, or may have gone on on another machine, stays.
     reread = f"""(
         SELECT thread_id FROM files WHERE thread_id IS NOT NULL GROUP BY thread_id
         HAVING min(parser_version = {PARSER_VERSION} AND size_bytes >= 0 AND NOT was_rewritten)
+        EXCEPT SELECT threads.id FROM threads JOIN places USING (session_id)
+        JOIN roots ON roots.id = root_id
+        WHERE machine != (SELECT value FROM settings WHERE name = 'machine')
     )"""
     is_old = f"parser_version < {PARSER_VERSION}"
     turns = f"SELECT id FROM turns WHERE thread_id IN {reread}"

@@ -3,6 +3,7 @@
 The tables are temporary: they live in the writer's connection and empty with each transaction.
 """
 
+import json
 import sqlite3
 from collections.abc import Iterable
 
@@ -46,6 +47,7 @@ _TABLES_AND_TRIGGERS = f"""
 CREATE TEMP TABLE stale_quarters (thread_id INTEGER, at TEXT, PRIMARY KEY (thread_id, at)) WITHOUT ROWID;
 CREATE TEMP TABLE stale_sessions (session_id TEXT PRIMARY KEY, since TEXT) WITHOUT ROWID;
 CREATE TEMP TABLE stale_agents (session_id TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TEMP TABLE stale_wholly (session_id TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TEMP TABLE stale_context (thread_id INTEGER, position INTEGER);
 CREATE TEMP TRIGGER turn_merged AFTER UPDATE OF output_tokens ON main.turns
 BEGIN {_mark_turn("old")} {_mark_turn("new")} END;
@@ -118,9 +120,33 @@ def mark_sessions_of_quarters(db: sqlite3.Connection) -> None:
 
 
 def mark_everything(db: sqlite3.Connection) -> None:
-    mark_turns(db, "true", [()])
-    db.execute("INSERT OR REPLACE INTO stale_sessions SELECT session_id, '' FROM sessions")
-    db.execute("INSERT OR IGNORE INTO stale_agents SELECT session_id FROM sessions")
+    db.execute("INSERT OR IGNORE INTO stale_wholly SELECT session_id FROM sessions")
+
+
+def mark_models(db: sqlite3.Connection, models: Iterable[str]) -> None:
+    """The sessions that used them."""
+    db.execute(
+        """WITH changed AS (SELECT value FROM json_each(?))
+        INSERT OR IGNORE INTO stale_wholly
+        SELECT session_id FROM turn_totals JOIN threads ON id = thread_id WHERE model IN changed
+        UNION SELECT session_id FROM unlogged_spend WHERE model IN changed""",
+        [json.dumps(list(models))],
+    )
+
+
+def mark_projects(db: sqlite3.Connection) -> None:
+    db.execute(
+        f"INSERT INTO stale_sessions SELECT session_id, '{NEVER}' FROM sessions WHERE true {_MARK_SINCE}"
+    )
+
+
+def mark_next_whole_sessions(db: sqlite3.Connection) -> bool:
+    """Some at a time, which bounds the memory that deriving them takes. False if none are left."""
+    some = "(SELECT session_id FROM stale_wholly ORDER BY 1 LIMIT 1000)"
+    mark_turns(db, f"thread_id IN (SELECT id FROM threads WHERE session_id IN {some})", [()])
+    db.execute(f"INSERT OR REPLACE INTO stale_sessions SELECT session_id, '' FROM {some}")
+    db.execute(f"INSERT OR IGNORE INTO stale_agents SELECT session_id FROM {some}")
+    return db.execute(f"DELETE FROM stale_wholly WHERE session_id IN {some}").rowcount > 0
 
 
 def clear(db: sqlite3.Connection) -> None:

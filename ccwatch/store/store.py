@@ -57,6 +57,8 @@ class Store:
         with self._writer.transaction() as db:
             yield db
             self._derive(db)
+            while stale.mark_next_whole_sessions(db):
+                self._derive(db)
 
     def _set_up(self) -> None:
         """Bring views, prices and names in line with this version and with config.toml."""
@@ -81,9 +83,10 @@ class Store:
             if "prices" in outdated:
                 from ccwatch.config.prices import periods
 
-                _replace(db, "price_periods", periods(config.prices))
-                turns.reprice_all(db)
-            if "prices" in outdated or "aliases" in outdated:
+                _reprice(db, periods(config.prices))
+            if "aliases" in outdated:
+                stale.mark_projects(db)
+            if "derived" in outdated:
                 stale.mark_everything(db)
             for part, stamp in outdated.items():
                 schema.save_setting(db, part, stamp)
@@ -223,6 +226,15 @@ def _replace(db: sqlite3.Connection, table: str, rows: Sequence[Sequence[object]
     db.execute(f"DELETE FROM {table}")
     if rows:
         db.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+
+
+def _reprice(db: sqlite3.Connection, periods: Sequence[Sequence[object]]) -> None:
+    """Most new versions only add a model, which changes nothing that is stored."""
+    before = set(db.execute("SELECT * FROM price_periods"))
+    _replace(db, "price_periods", periods)
+    models = {model for model, *_ in before ^ set(db.execute("SELECT * FROM price_periods"))}
+    turns.reprice(db, models)
+    stale.mark_models(db, models)
 
 
 def _mark_touched(db: sqlite3.Connection, rows: Rows) -> None:

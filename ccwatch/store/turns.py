@@ -1,6 +1,8 @@
 """What derives from the turns in stale quarters: their links, their cost and their totals."""
 
+import json
 import sqlite3
+from collections.abc import Iterable
 
 from ccwatch.db.pricing import cost_sql
 from ccwatch.store import stale
@@ -41,8 +43,11 @@ def install(db: sqlite3.Connection) -> None:
     db.execute(_AFTER_MERGE)
 
 
-def reprice_all(db: sqlite3.Connection) -> None:
-    db.execute(f"UPDATE turns SET cost_usd = {cost_sql('turns')}")
+def reprice(db: sqlite3.Connection, models: Iterable[str]) -> None:
+    db.execute(
+        f"UPDATE turns SET cost_usd = {cost_sql('turns')} WHERE model IN (SELECT value FROM json_each(?))",
+        [json.dumps(list(models))],
+    )
 
 
 def drop_partial_copies(db: sqlite3.Connection, candidates: set[int]) -> None:

@@ -1,9 +1,12 @@
 """These tests need what .ci/run supplies: data and programs from outside the repository."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from support import BIN, HARNESS
 
 
 def pytest_collection_modifyitems(items):
@@ -16,3 +19,25 @@ def pytest_collection_modifyitems(items):
 def tools():
     """The folder that .ci/run installs programs into."""
     return Path(os.environ["CCWATCH_TEST_TOOLS"])
+
+
+@pytest.fixture
+def client_home(scratch, monkeypatch):
+    home = scratch / "dev"
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(home / ".claude"))
+    return home
+
+
+@pytest.fixture
+def record(tools, scratch, client_home, home):
+    def run(scenarios, *options, script=HARNESS / "run.py"):
+        (client,) = tools.glob("client/node_modules/@anthropic-ai/claude-code-linux-*/claude")
+        command = [sys.executable, script, "--claude", client, "--out", scratch / "out"]
+        command += ["--home", client_home, "--scenario", *scenarios, *options]
+        command += ["--env", f"PATH={BIN}:/usr/bin:/bin", "--env", f"CCWATCH_HOME={home}"]
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return scratch / "out"
+
+    return run

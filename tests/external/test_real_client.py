@@ -1,47 +1,27 @@
 """Claude Code itself, against a mock API in a network namespace, with ccwatch installed beside it."""
 
 import json
-import os
-import subprocess
-import sys
-from pathlib import Path
 
 import ledger
 import pytest
-from support import ONLY_HOOKS_KNOW, REPOSITORY, SHARED, count, select, tables, wait_until
+from support import (
+    HARNESS,
+    ONLY_HOOKS_KNOW,
+    REPOSITORY,
+    count,
+    select,
+    tables,
+    wait_until,
+)
 
 from ccwatch import History
 from ccwatch.db import locks
 
-HARNESS = SHARED / "tools" / "real-client"
-BIN = Path(sys.executable).parent
 SCENARIOS = (
     "parallel-tools tool-errors denied subagents-parallel subagent-background subagent-nested "
     "subagent-api-error subagent-fork subagent-resumed workflow retries compact resume-fork mcp "
     "web-search interactive rewind-branch-move"
 ).split()
-
-
-@pytest.fixture
-def client_home(scratch, monkeypatch):
-    home = scratch / "dev"
-    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(home / ".claude"))
-    return home
-
-
-@pytest.fixture
-def record(tools, scratch, client_home, home):
-    def run(scenarios, *options, script=HARNESS / "run.py"):
-        (client,) = tools.glob("client/node_modules/@anthropic-ai/claude-code-linux-*/claude")
-        command = [sys.executable, script, "--claude", client, "--out", scratch / "out"]
-        command += ["--home", client_home, "--scenario", *scenarios, *options]
-        command += ["--env", f"PATH={BIN}:/usr/bin:/bin", "--env", f"CCWATCH_HOME={home}"]
-        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
-        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return scratch / "out"
-
-    return run
 
 
 def scripted_run_times(out):

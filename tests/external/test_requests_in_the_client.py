@@ -4,8 +4,7 @@ import json
 
 import ledger
 import pytest
-from support import REPOSITORY
-from test_real_client import HARNESS, client_home, record  # noqa: F401
+from support import HARNESS, REPOSITORY
 
 PRELUDE = f"""
 import dataclasses, sys
@@ -17,7 +16,7 @@ from scenarios import SCENARIOS, Print, Scenario
 
 
 @pytest.fixture
-def play(record, scratch):  # noqa: F811
+def play(record, scratch):
     def run(scenarios, names, *options):
         (scratch / "scenario.py").write_text(f"{PRELUDE}\nsys.exit(run.main({scenarios}))\n")
         return record(names, "--keep-requests", *options, script=scratch / "scenario.py")
@@ -116,7 +115,7 @@ REPOSITORIES = {
 
 
 @pytest.mark.parametrize("files", REPOSITORIES.values(), ids=REPOSITORIES)
-def test_start_up_files_are_those_that_the_client_loads(files, play, client_home, scratch, cli):  # noqa: F811
+def test_start_up_files_are_those_that_the_client_loads(files, play, client_home, scratch, cli):
     shop = client_home / "shop"
     for name, content in files.items():
         (shop / name).parent.mkdir(parents=True, exist_ok=True)

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ccwatch import git
+from ccwatch.clock import stored
 from ccwatch.facts import content_hash
 from ccwatch.parse import instructions
 from ccwatch.query.result import Result
 from ccwatch.query.run import Scope
-from ccwatch.query.times import stored
 
 _MOST_COMMITS = 500
 _LONGEST_FILE_BYTES = 4_000_000

@@ -8,8 +8,8 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ccwatch import wall_clock
+from ccwatch.clock import stored
 from ccwatch.db.intervals import epoch_ms, intervals
-from ccwatch.query.times import stored
 from ccwatch.wall_clock import PARTS, PROMPT
 
 # Rows outside the window can reach into it, or end a gap in it.

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from ccwatch.clock import stored
 from ccwatch.db.intervals import epoch_ms, intervals
 from ccwatch.errors import UsageError, did_you_mean
-from ccwatch.query.times import stored
 
 _JSON_COLUMNS = ("tags", "git", "env")
 _WHOLE_SESSION = intervals("(SELECT ?1 AS session_id, '' AS since, 'z' AS until)")
