@@ -14,13 +14,14 @@ WORK, CCUSAGE = Path(sys.argv[1]), sys.argv[2]
 CCWATCH = str(Path(sys.executable).with_name("ccwatch"))
 HOME = Path(os.environ["CCWATCH_HOME"])
 SCAN = [CCUSAGE, "claude", "daily", "-O", "--json"]
-CORPORA = {"1 GB, many files": WORK / "corpus", "1 GB, few large files": WORK / "corpus-large"}
+_scans = {}
 
 
 class Run(NamedTuple):
     seconds: float
     #: Of the largest process among it and its children.
     peak_mb: float
+    cpu_seconds: float
 
 
 def use(*roots):
@@ -28,21 +29,20 @@ def use(*roots):
 
 
 def start_afresh():
+    os.environ["CCWATCH_HOME"] = str(HOME)
     shutil.rmtree(HOME, ignore_errors=True)
 
 
 def run(command, **options):
-    options.setdefault("stdin", subprocess.DEVNULL)
+    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL} | options
     started = time.perf_counter()
-    process = subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
-    )
+    process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **options)
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - started
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
-    return Run(seconds, usage.ru_maxrss / 1000)
+    return Run(seconds, usage.ru_maxrss / 1000, usage.ru_utime + usage.ru_stime)
 
 
 def typical(command, runs=5):
@@ -72,3 +72,30 @@ def one_huge_session(megabytes):
                     renamed = f'"sessionId":"{session_id}"'.encode()
                     file.write(re.sub(rb'"sessionId":"[^"]*"', renamed, source.read_bytes()))
     return root, path
+
+
+def histories():
+    """Name to config folder. $HISTORIES can name some, such as corpus,other-10."""
+    one_huge_session(700)
+    labels = {
+        "tiny": "6 MB",
+        "corpus": "1 GB",
+        "corpus-large": "1 GB, large files",
+        "one-700": "700 MB, one file",
+        "other-1": "1 GB, other mix",
+        "other-10": "10 GB, other mix",
+    }
+    names = os.environ.get("HISTORIES", ",".join(labels)).split(",")
+    return {labels[name]: WORK / name for name in names}
+
+
+def ingested(root):
+    """Use that history, in a home of its own that lasts for this run. Returns the time of a scan."""
+    use(root)
+    home = HOME.with_name(f"ccwatch-{root.name}")
+    os.environ["CCWATCH_HOME"] = str(home)
+    if root not in _scans:
+        shutil.rmtree(home, ignore_errors=True)
+        run([CCWATCH, "ingest"])
+        _scans[root] = typical(SCAN, 3)
+    return _scans[root]

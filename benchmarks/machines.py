@@ -1,54 +1,36 @@
 """Merge, sync, export and forget beside ingest, and answers as one file takes in more machines.
 
-Usage: python benchmarks/machines.py WORK_DIR CORPUS [MOST_MACHINES]
-
 Each further machine is the first one's database under other ids, in the same weeks and projects.
 """
 
 import os
 import shutil
 import sqlite3
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 from statistics import median
+
+import harness
+from harness import CCWATCH, report
 
 from ccwatch.config import Home
 from ccwatch.db.writer import Writer
 
-WORK, CORPUS = Path(sys.argv[1]).absolute(), Path(sys.argv[2]).absolute()
-MOST_MACHINES = int(sys.argv[3]) if sys.argv[3:] else 16
-CCWATCH = str(Path(sys.executable).with_name("ccwatch"))
+WORK, CORPUS = harness.WORK / "machines", harness.WORK / "corpus"
+MOST_MACHINES = 16
 QUERIES = ("agent-latency", "weekly-cost", "cost-by-project")
 _IN_DUCKDB = "import duckdb, sys; duckdb.execute(open(sys.argv[1]).read()).fetchall()"
 
 
-def run(home, *arguments, program=CCWATCH, claude=WORK / "nothing", stdout=subprocess.DEVNULL):
-    """Seconds by the clock, seconds of CPU with its children, and the largest process's megabytes."""
+def run(home, *arguments, program=CCWATCH, claude=WORK / "nothing", **options):
     environment = {"HOME": WORK, "CCWATCH_HOME": WORK / home, "CLAUDE_CONFIG_DIR": claude}
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        [program, *arguments],
-        env=os.environ | environment,
-        stdout=stdout,
-        stderr=subprocess.DEVNULL,
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, arguments)
-    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000
-
-
-def report(*cells):
-    print(f"| {' | '.join(cells)} |", flush=True)
+    return harness.run([program, *arguments], env=os.environ | environment, **options)
 
 
 def measure(label, *arguments, **options):
-    seconds, cpu_seconds, megabytes = run(*arguments, **options)
+    seconds, megabytes, cpu_seconds = run(*arguments, **options)
     report(label, f"{seconds:.1f} s", f"{cpu_seconds:.1f} s", f"{megabytes:.0f} MB")
 
 
@@ -107,7 +89,7 @@ def growth():
     for count in range(1, MOST_MACHINES + 1):
         if count > 1:
             merged = run("team", "db", "merge", another_machine(WORK / "snapshot.db", count))
-        if count in (1, 4, 16, 64, MOST_MACHINES):
+        if count in (1, 4, MOST_MACHINES):
             database = WORK / "team" / "ccwatch.db"
             with closing(sqlite3.connect(database)) as db:
                 (turns,) = db.execute("SELECT count(*) FROM turns").fetchone()
@@ -122,14 +104,15 @@ def growth():
             report(
                 f"{turns:,}",
                 f"{database.stat().st_size / 1e6:,.0f} MB",
-                f"{merged[0]:.1f} s, {merged[2]:.0f} MB" if merged else "",
-                f"{derived[0]:.1f} s, {derived[2]:,.0f} MB",
+                f"{merged[0]:.1f} s, {merged.peak_mb:.0f} MB" if merged else "",
+                f"{derived[0]:.1f} s, {derived.peak_mb:,.0f} MB",
                 *(f"{seconds:.2f} s" for seconds in times),
             )
 
 
-if __name__ == "__main__":
-    WORK.mkdir(parents=True)
+def suite():
+    shutil.rmtree(WORK, ignore_errors=True)
+    WORK.mkdir()
     commands()
     waits()
     growth()

@@ -1,11 +1,7 @@
-"""Times the capture proxy and `context check`, on a mock and a repository that it makes itself.
-
-.venv/bin/python benchmarks/requests_and_checks.py
-"""
+"""Times the capture proxy and `context check`, on a mock and a repository that it makes itself."""
 
 import http.client
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -15,8 +11,8 @@ from statistics import median, quantiles
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from fake_api import fake_api
+from harness import CCWATCH, report, run
 
-CCWATCH = str(Path(sys.executable).with_name("ccwatch"))
 ROUNDS = 200
 
 
@@ -54,7 +50,7 @@ def proxy(folder):
                     pairs = ([first_byte_ms(each, body) for each in both] for _ in range(ROUNDS))
                     added = [through - direct for direct, through in pairs]
                     figures = f"{median(added):.1f} ms (p95 {quantiles(added, n=20)[-1]:.1f})"
-                    print(f"| added to the first byte, {kilobytes:,} kB request | {figures} |")
+                    report(f"added to the first byte, {kilobytes:,} kB request", figures)
             finally:
                 process.terminate()
 
@@ -72,18 +68,12 @@ def check(root):
     (root / "CLAUDE.md").write_text(prose)
     (root / "budget.toml").write_text('startup = 5000\n[limits]\n"**/CLAUDE.md" = 5000\n')
 
-    def seconds():
-        started = time.perf_counter()
-        command = [CCWATCH, "context", "check", "--budget", "budget.toml"]
-        subprocess.run(command, cwd=root, check=True, capture_output=True)
-        return time.perf_counter() - started
-
-    print(f"| context check, 100,000 files | {median(seconds() for _ in range(7)):.2f} s |")
+    command = [CCWATCH, "context", "check", "--budget", "budget.toml"]
+    seconds = median(run(command, cwd=root).seconds for _ in range(7))
+    report("context check, 100,000 files", f"{seconds:.2f} s")
 
 
-if __name__ == "__main__":
+def suite():
     with tempfile.TemporaryDirectory() as scratch:
-        for name in ("HOME", "CCWATCH_HOME", "CLAUDE_CONFIG_DIR"):
-            os.environ[name] = scratch
         proxy(Path(scratch, "captures"))
         check(Path(scratch, "repository"))

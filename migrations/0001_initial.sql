@@ -75,7 +75,7 @@ CREATE TABLE threads (
   end_position INTEGER NOT NULL DEFAULT 0, -- That message's position
   ending TEXT -- The status that the last message suggests
 );
-CREATE INDEX threads_by_session ON threads (session_id);
+CREATE INDEX threads_by_session ON threads (session_id, agent_id);
 
 CREATE TABLE prompts (
   -- Something a person typed, slash commands included. Its text is not kept.

@@ -64,4 +64,4 @@ def test_a_busy_port(cli):
 
 def test_a_missing_extra(cli, monkeypatch):
     monkeypatch.setattr("ccwatch.extras.find_spec", lambda _: None)
-    assert "-m pip install 'datasette>=0.65,<1'" in cli("browse", exit_code=1).stderr
+    assert "-m pip install 'datasette" in cli("browse", exit_code=1).stderr

@@ -21,7 +21,7 @@ def intervals(ranges: str, *, with_details: bool = False) -> str:
     """
 
     def select(
-        kind: int, start: str, end: str, source: str, details: str, where: str = "true"
+        kind: int | str, start: str, end: str, source: str, details: str, where: str = "true"
     ) -> str:
         return f"""SELECT r.session_id, {start} AS start, {end} AS end, {kind} AS kind, e.place_id
                 {f", e.thread_id, {details}" if with_details else ""}
@@ -49,20 +49,12 @@ def intervals(ranges: str, *, with_details: bool = False) -> str:
             "e.api_ms IS NOT NULL",
         ),
         select(
-            TOOL,
-            after_call(run_start),
-            after_call("c.wall_ms"),
-            calls,
-            f"{call}, c.run_ms IS NOT NULL, c.id",
-            "c.wall_ms IS NOT NULL",
-        ),
-        select(
-            PERMISSION,
-            after_call(wait_start),
-            after_call(run_start),
-            calls,
-            f"{call}, c.measured_wait_ms IS NOT NULL, c.id",
-            "c.wait_ms > 0 AND c.wall_ms IS NOT NULL",
+            "kind",
+            after_call(f"iif(kind = {TOOL}, {run_start}, {wait_start})"),
+            after_call(f"iif(kind = {TOOL}, c.wall_ms, {run_start})"),
+            f"{calls} CROSS JOIN (SELECT {TOOL} AS kind UNION ALL SELECT {PERMISSION})",
+            f"{call}, iif(kind = {TOOL}, c.run_ms, c.measured_wait_ms) IS NOT NULL, c.id",
+            f"c.wall_ms IS NOT NULL AND (kind = {TOOL} OR c.wait_ms > 0)",
         ),
         select(
             API,

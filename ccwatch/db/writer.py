@@ -16,12 +16,12 @@ from ccwatch.errors import NotWritableError
 
 _LOCK_PATIENCE_SECONDS = 60
 _SETTINGS = """
-PRAGMA page_size = 8192;
+PRAGMA page_size = 4096;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 PRAGMA temp_store = MEMORY;
 PRAGMA cache_size = -32000;
-PRAGMA wal_autocheckpoint = 4000;
+PRAGMA wal_autocheckpoint = 8000;
 PRAGMA journal_size_limit = 40000000;
 """
 

@@ -27,7 +27,7 @@ class InOrder:
         path = os.fsencode(found.path)
         name = path.rpartition(b"/projects/")[2].partition(b"/")[2]
         root = self._roots.setdefault(found.root, len(self._roots))
-        return b"" if found.size_bytes > LARGE_BYTES else name[:8], path, *found[1:3], root
+        return b"" if found.size_bytes > LARGE_BYTES else name[:36], path, *found[1:3], root
 
     @property
     def roots(self) -> list[str]:

@@ -34,12 +34,15 @@ from ccwatch.store.screen import Screen
 from ccwatch.store.tombstones import Tombstones
 
 _CURSOR_COLUMNS = Cursor.__struct_fields__
+# Bounds the memory that deriving takes, however much a transaction holds.
+_MOST_UNDERIVED_TURNS = 6000
 
 
 class Store:
     def __init__(self, home: Home, config: Config) -> None:
         self._writer = Writer(home)
         self._config = config
+        self._underived_turns = 0
         try:
             stale.install(self._writer.connection)
             turns.install(self._writer.connection)
@@ -173,6 +176,9 @@ class Store:
             moves = [(old, sealing.sealed(new) if screen.hides(new) else new) for old, new in moves]
         added = self._upsert(rows, merge)
         _move_cursors(db, moves)
+        self._underived_turns += len(rows["turns"])
+        if self._underived_turns > _MOST_UNDERIVED_TURNS:
+            self._derive(db)
         return added
 
     def add_carried(self, rows: Rows) -> dict[str, int]:
@@ -220,6 +226,7 @@ class Store:
         projects.look_up_directories(db, self.machine)
         projects.refresh(db, self._config.aliases)
         stale.clear(db)
+        self._underived_turns = 0
 
 
 def _replace(db: sqlite3.Connection, table: str, rows: Sequence[Sequence[object]]) -> None:
