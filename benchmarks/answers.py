@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing, suppress
+from functools import partial
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
@@ -99,9 +100,8 @@ def selections():
             times = {}
             for query in _queries():
                 with suppress(UsageError):
-                    times[query] = min(
-                        _seconds(lambda: history.query(query, filters)) for _ in range(3)
-                    )  # noqa: B023
+                    ask = partial(history.query, query, filters)
+                    times[query] = min(_seconds(ask) for _ in range(3))
             slowest = sorted(times, key=times.get, reverse=True)[:4]
             yield name, ", ".join(f"{query} {times[query] * 1000:.0f} ms" for query in slowest)
 

@@ -56,6 +56,7 @@ CREATE TABLE places (
   at TEXT NOT NULL -- First seen, UTC
 );
 CREATE INDEX places_by_session ON places (session_id);
+CREATE INDEX places_by_project ON places (project) WHERE project IS NOT NULL;
 
 CREATE TABLE threads (
   -- One context window: a session's main conversation, or one subagent's.

@@ -91,8 +91,8 @@ def show_report(data: Any, layout: Callable[[Any], "Page"], format: str, tz: str
 def _total(result: Result) -> list[Any]:
     total: list[Any] = []
     for index, name in enumerate(result.columns):
-        known = [row[index] for row in result.rows if row[index] is not None]
         if name.endswith(("turns", "_usd", "_tokens")):
+            known = [row[index] for row in result.rows if row[index] is not None]
             total.append(sum(known) if known else None)
         else:
             total.append("" if index else "Total")

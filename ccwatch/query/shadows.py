@@ -17,13 +17,19 @@ _QUARTER = timedelta(minutes=15)
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 # For each relation, the condition that each filter becomes.
+_OF_PROJECT = "(SELECT session_id FROM main.places WHERE project = {0})"
+_IN_PROJECT = "place_id IN (SELECT id FROM main.places WHERE project = {0})"
+# Every table of events has an index that starts with the thread or the session.
 _EVENT = {
     "since": "at >= {}",
     "until": "at < {}",
-    "project": "place_id IN (SELECT id FROM main.places WHERE project = {})",
+    "project": f"{_IN_PROJECT} AND thread_id IN (SELECT id FROM main.threads WHERE session_id IN {_OF_PROJECT})",
     "session": "thread_id IN (SELECT id FROM main.threads WHERE session_id = {})",
 }
-_BY_PLACE = {("project", _EVENT["project"])}
+_BY_SESSION = {
+    "project": f"{_IN_PROJECT} AND session_id IN {_OF_PROJECT}",
+    "session": "session_id = {}",
+}
 _AGENT_AND_MODEL = {"agent": "agent_type = {}", "model": "model = {}"}
 _BY_THREAD = {
     "agent": """thread_id IN (SELECT thread_id FROM main.agent_invocations WHERE agent_type = {0}
@@ -34,14 +40,18 @@ _BY_ANSWER = {
         WHERE t.thread_id = prompts.thread_id AND t.at = answered_at AND model = {})"""
 }
 # Turns have no index on time, which would slow every ingest. Their totals have.
-_BY_QUARTER = """thread_id IN (SELECT thread_id FROM main.turn_totals WHERE at >= {} AND at < {}
-    UNION ALL SELECT thread_id FROM main.unlogged_spend)"""
+_BY_QUARTER = "thread_id IN (SELECT thread_id FROM main.turn_totals WHERE at >= {} AND at < {})"
 _CONDITIONS: dict[str, Mapping[str, str]] = {
-    "spend": _EVENT | _AGENT_AND_MODEL,
     "turns": _EVENT | _AGENT_AND_MODEL,
-    "agent_invocations": _EVENT | _AGENT_AND_MODEL | {"session": "session_id = {}"},
+    "agent_invocations": _EVENT | _AGENT_AND_MODEL | _BY_SESSION,
     "api_failures": _EVENT | _AGENT_AND_MODEL | _BY_THREAD,
-    "unlogged_spend": _EVENT | _AGENT_AND_MODEL | {"agent": "{} = 'main'"},
+    "unlogged_spend": _EVENT
+    | _AGENT_AND_MODEL
+    | {
+        "agent": "{} = 'main'",
+        "project": _IN_PROJECT,
+        "session": "total_id IN (SELECT id FROM main.client_totals WHERE session_id = {})",
+    },
     "prompts": _EVENT | _BY_THREAD | _BY_ANSWER,
     "compactions": _EVENT | _BY_THREAD,
     "hook_runs": _EVENT | _BY_THREAD,
@@ -50,12 +60,12 @@ _CONDITIONS: dict[str, Mapping[str, str]] = {
     "tool_timings": {
         "since": _EVENT["since"],
         "until": _EVENT["until"],
-        "project": "session_id IN (SELECT session_id FROM main.places WHERE project = {})",
+        "project": f"session_id IN {_OF_PROJECT}",
         "session": "session_id = {}",
         "agent": "coalesce(agent_type, 'main') = {}",
     },
     "limit_windows": {"since": "started_at >= {}", "until": "started_at < {}"},
-    "time_totals": _EVENT | {"session": "session_id = {}"},
+    "time_totals": _EVENT | _BY_SESSION,
     "turn_totals": {},
     "stretches": {"session": _EVENT["session"]} | _BY_THREAD,
 }
@@ -79,7 +89,7 @@ def _filtered(relation: str, conditions: Mapping[str, str], selection: Selection
         if name not in conditions:
             return f"SELECT * FROM {REFUSAL}{name}"
         where.append(conditions[name].format(literal(getattr(selection, name))))
-    if relation in ("spend", "turns") and selection.since:
+    if relation == "turns" and selection.since:
         first, end = _floor(selection.since), selection.until or "9999"
         where.append(_BY_QUARTER.format(literal(first), literal(end)))
     return f"SELECT * FROM main.{relation} WHERE {' AND '.join(where)}"
@@ -95,9 +105,14 @@ def _spend_totals(selection: Selection, columns: str) -> Iterator[str]:
         ranges = [("spend", since, until)]
     else:
         ranges += [("spend", *end) for end in ((since, first), (last, until)) if end[0] != end[1]]
-    for relation, start, end in ranges:
-        rows = _filtered(relation, _CONDITIONS["spend"], selection._replace(since=start, until=end))
-        yield f"SELECT {columns} FROM ({rows})"
+    for view, start, end in ranges:
+        # SQLite pushes no subquery down into a union, so the view's own tables are filtered.
+        part = selection._replace(since=start, until=end)
+        table = "turns" if view == "spend" else "turn_totals"
+        yield f"""SELECT {columns} FROM (WITH
+            {table} AS ({_filtered(table, _CONDITIONS["turns"], part)}),
+            unlogged_spend AS ({_filtered("unlogged_spend", _CONDITIONS["unlogged_spend"], part)})
+            {schema.views()[view]})"""
 
 
 def shadows(db: sqlite3.Connection, selection: Selection) -> dict[str, str]:
@@ -130,10 +145,15 @@ def with_parameters(sql: str) -> str:
         SELECT id FROM places JOIN projects USING (project) WHERE :project IN (project, name)))"""
     read = set(re.findall(r"(?:FROM|JOIN) (\w+)", sql))
     filterable = {
-        name for name, conditions in _CONDITIONS.items() if conditions.items() >= _BY_PLACE
+        name
+        for name, conditions in _CONDITIONS.items()
+        if _IN_PROJECT in conditions.get("project", "")
     }
-    filterable |= {"spend_totals", "tool_calls"}
-    if not read & filterable or read & {*_CONDITIONS, "context_totals"} - filterable:
+    filterable |= {"spend", "spend_totals", "tool_calls"}
+    if (
+        not read & filterable
+        or read & {*_CONDITIONS, "context_totals", "context_sources"} - filterable
+    ):
         return sql
     by_turn = f"turn_id IN (SELECT id FROM main.turns WHERE {where})"
     conditions = {"tool_calls": f":since || :until || :project = '' OR {by_turn}"}

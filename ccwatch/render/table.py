@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from operator import itemgetter
 from textwrap import wrap
 from typing import Any
 
@@ -60,12 +61,11 @@ def _cut(text: str, width: int, *, from_start: bool) -> str:
 def formatted_columns(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[Column]:
     columns = []
     for index, name in enumerate(names):
-        values = [row[index] for row in rows]
-        format_value = cache(cells.formatter(name))
-        texts = [format_value(value) for value in values]
-        is_numeric = not any(isinstance(value, str | bytes) for value in values)
-        words = cells.heading(name).split() or [""]
-        width = max(map(width_of, {*texts, *words}))
+        values = list(map(itemgetter(index), rows))
+        texts = list(map(cache(cells.formatter(name)), values))
+        is_numeric = {str, bytes}.isdisjoint(map(type, values))
+        distinct = {*texts, *(cells.heading(name).split() or [""])}
+        width = max(map(len if "".join(distinct).isascii() else width_of, distinct))
         columns.append(Column(name, texts, is_numeric, max(width, 1), index == 0))
     return columns
 
@@ -112,5 +112,5 @@ def lines(
     rule = dim(_GAP.join("─" * column.width for column in columns))
     yield rule
     fitted = [map(cache(column.fit), column.texts) for column in columns]
-    body = [_GAP.join(row).rstrip() for row in zip(*fitted, strict=True)]
+    body = list(map(str.rstrip, map(_GAP.join, zip(*fitted, strict=True))))
     yield from [*body[:-1], rule, bold(body[-1])] if has_total else body
