@@ -1,24 +1,18 @@
 import json
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
 from importlib import import_module
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ccwatch.api import Filters, History, Result
+from ccwatch.api import Result
 from ccwatch.cli import output
 from ccwatch.cli.options import FORMATS, PAGE_FORMATS, Listing, shared
-from ccwatch.cli.subjects import narrowed
+from ccwatch.cli.subjects import context_subject
 from ccwatch.errors import UsageError
 
 if TYPE_CHECKING:
     from ccwatch.render.page import Page
     from ccwatch.reports.context.allocation import Allocation
-    from ccwatch.reports.context.contexts import Contexts
 
 _FILTERS = ("since", "until", "tz", "project", "session", "agent", "model")
 _FOR_CI = ("check", "lock")
@@ -60,62 +54,6 @@ def command() -> None:
     ccwatch context --since 30d --project .
     ccwatch context 5637d220 --tree
     """
-
-
-class _Subject(NamedTuple):
-    name: str
-    contexts: "Contexts"
-    filters: Filters
-
-
-def _holds_transcripts(path: str) -> bool:
-    """A folder of code can hold .jsonl files too, so a folder's must be named like sessions."""
-    if not os.path.isdir(path):
-        return os.path.exists(path) or path.endswith(".jsonl")
-    session = "????????-????-????-????-????????????.jsonl"
-    patterns = (session, "agent-*.jsonl", f"*/{session}", "projects/*/*.jsonl")
-    return any(next(Path(path).glob(pattern), None) for pattern in patterns)
-
-
-@contextmanager
-def _subject(given: Listing, what: str | None) -> Iterator[_Subject]:
-    history, filters = given.history, given.filters
-    path = os.path.expanduser(what or "")
-    if what and _holds_transcripts(path):
-        with history.of_transcripts(path) as apart:
-            if not apart.sql("SELECT 1 FROM turns LIMIT 1").rows:
-                output.notes(apart.refresh())
-                raise UsageError(f"{what} holds no turn of a Claude Code transcript")
-            yield _Subject(what, apart.context, filters)
-        return
-    if what and (os.path.isdir(path) or "/" in what):
-        filters = replace(filters, project=what)
-    elif what:
-        filters = narrowed(filters, what)
-    filters.period()
-    output.notes(history.refresh())
-    history = History(history.home.path, auto_ingest=False)
-    if not (filters.since or filters.until or filters.project or filters.session):
-        filters = replace(filters, session=_current_session(history))
-    names = [
-        filters.session and f"session {filters.session[:8]}",
-        filters.project and f"project {filters.project}",
-        f"from {filters.since}" if filters.since else None,
-        f"to {filters.until}" if filters.until else None,
-    ]
-    yield _Subject(" ".join(filter(None, names)), history.context, filters)
-
-
-def _current_session(history: History) -> str:
-    from ccwatch.query.filters import latest_session
-    from ccwatch.query.run import scope
-
-    if own := os.environ.get("CLAUDE_CODE_SESSION_ID"):
-        return own
-    with scope(history.home, Filters()) as view:
-        session_id, reason = latest_session(view.db)
-    output.note(f"This is session {session_id[:8]}, {reason}. For more, give --since or --project.")
-    return session_id
 
 
 def _print_json(document: Any) -> None:
@@ -168,7 +106,7 @@ def show(
         raise UsageError("give only one of --steps, --versions and --tree")
     if (format == "html" and (steps or versions)) or (tree and format in ("jsonl", "csv")):
         raise UsageError(f"that view has no {format} form")
-    with _subject(given, what) as (name, contexts, filters):
+    with context_subject(given, what) as (name, contexts, filters):
         if steps or versions:
             result = contexts.steps(filters) if steps else contexts.versions(filters)
             result.rows = result.rows[: given.limit]
@@ -223,7 +161,7 @@ def compare(given: Listing, old: str, new: str, top_items: int, window_max: int 
 
     sides = []
     for what in (old, new):
-        with _subject(given, what) as (_, contexts, filters):
+        with context_subject(given, what) as (_, contexts, filters):
             sides.append(contexts.allocation(filters, window_max))
     before, after = sides
     if given.format == "json":
@@ -254,7 +192,7 @@ def trend(given: Listing, subjects: tuple[str, ...], window_max: int | None) -> 
     is_open = not (filters.since or filters.until or filters.session)
     sessions: dict[str, Allocation] = {}
     for what in subjects or ["7d" if is_open else None]:
-        with _subject(given, what) as (_, contexts, chosen):
+        with context_subject(given, what) as (_, contexts, chosen):
             sessions |= {found.session_id: found for found in contexts.trend(chosen, window_max)}
     ordered = sorted(sessions.values(), key=lambda found: found.started_at)
     if given.format == "json":

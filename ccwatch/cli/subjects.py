@@ -1,10 +1,20 @@
 """The one word that tells a report what to cover."""
 
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from ccwatch.api import Filters
+from ccwatch.api import Filters, History
+from ccwatch.cli import output
+from ccwatch.cli.options import Listing
 from ccwatch.errors import UsageError
+
+if TYPE_CHECKING:
+    from ccwatch.reports.context.contexts import Contexts
 
 _DAY = re.compile(r"today|yesterday|\d{4}-\d\d-\d\d", re.IGNORECASE)
 _AGE = re.compile(r"(\d{1,3}[mhdw])+")
@@ -22,3 +32,59 @@ def narrowed(filters: Filters, what: str) -> Filters:
     if len(what) < 8 and _AGE.fullmatch(what):
         return replace(filters, since=what)
     return replace(filters, session=what)
+
+
+class Subject(NamedTuple):
+    name: str
+    contexts: "Contexts"
+    filters: Filters
+
+
+def _holds_transcripts(path: str) -> bool:
+    """A folder of code can hold .jsonl files too, so a folder's must be named like sessions."""
+    if not os.path.isdir(path):
+        return os.path.exists(path) or path.endswith(".jsonl")
+    session = "????????-????-????-????-????????????.jsonl"
+    patterns = (session, "agent-*.jsonl", f"*/{session}", "projects/*/*.jsonl")
+    return any(next(Path(path).glob(pattern), None) for pattern in patterns)
+
+
+@contextmanager
+def context_subject(given: Listing, what: str | None) -> Iterator[Subject]:
+    history, filters = given.history, given.filters
+    path = os.path.expanduser(what or "")
+    if what and _holds_transcripts(path):
+        with history.of_transcripts(path) as apart:
+            if not apart.sql("SELECT 1 FROM turns LIMIT 1").rows:
+                output.notes(apart.refresh())
+                raise UsageError(f"{what} holds no turn of a Claude Code transcript")
+            yield Subject(what, apart.context, filters)
+        return
+    if what and (os.path.isdir(path) or "/" in what):
+        filters = replace(filters, project=what)
+    elif what:
+        filters = narrowed(filters, what)
+    filters.period()
+    output.notes(history.refresh())
+    history = History(history.home.path, auto_ingest=False)
+    if not (filters.since or filters.until or filters.project or filters.session):
+        filters = replace(filters, session=_current_session(history))
+    names = [
+        filters.session and f"session {filters.session[:8]}",
+        filters.project and f"project {filters.project}",
+        f"from {filters.since}" if filters.since else None,
+        f"to {filters.until}" if filters.until else None,
+    ]
+    yield Subject(" ".join(filter(None, names)), history.context, filters)
+
+
+def _current_session(history: History) -> str:
+    from ccwatch.query.filters import latest_session
+    from ccwatch.query.run import scope
+
+    if own := os.environ.get("CLAUDE_CODE_SESSION_ID"):
+        return own
+    with scope(history.home, Filters()) as view:
+        session_id, reason = latest_session(view.db)
+    output.note(f"This is session {session_id[:8]}, {reason}. For more, give --since or --project.")
+    return session_id

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from ccwatch.ingest.discovery import Found
 
-#: A larger file is read in slices, one after another, so it has to start early.
-LARGE_BYTES = 16 * 1024 * 1024
+# A larger file is read in slices, one after another, so it has to start early.
+_LARGE_BYTES = 16 * 1024 * 1024
 
 
 class InOrder:
@@ -27,7 +27,7 @@ class InOrder:
         path = os.fsencode(found.path)
         name = path.rpartition(b"/projects/")[2].partition(b"/")[2]
         root = self._roots.setdefault(found.root, len(self._roots))
-        return b"" if found.size_bytes > LARGE_BYTES else name[:36], path, *found[1:3], root
+        return b"" if found.size_bytes > _LARGE_BYTES else name[:36], path, *found[1:3], root
 
     @property
     def roots(self) -> list[str]:

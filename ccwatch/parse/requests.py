@@ -10,7 +10,7 @@ from msgspec import Struct
 from ccwatch.attribution.shares import server_of
 from ccwatch.facts import Turn, content_hash
 from ccwatch.models import canonical
-from ccwatch.parse.context import prose_bytes
+from ccwatch.parse.parts import prose_bytes
 from ccwatch.parse.responses import raise_counts
 from ccwatch.parse.rows import Usage
 

@@ -3,7 +3,17 @@
 from collections.abc import Callable, Iterable
 
 from ccwatch.facts import COPIED_SUMMARY, Compaction
-from ccwatch.parse import agents, context, failures, hook_runs, prompts, responses, tools, totals
+from ccwatch.parse import (
+    agents,
+    attachments,
+    failures,
+    hook_runs,
+    preambles,
+    prompts,
+    responses,
+    tools,
+    totals,
+)
 from ccwatch.parse.decode import reader, text_of
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import CompactMetadata, Row
@@ -63,14 +73,14 @@ def _attachment(reading: Reading, row: Row) -> None:
         thread.last_at = reading.at
     kind = None
     if attachment.type == "prompt_snapshot":
-        context.read_snapshot(reading, row, thread, attachment)
+        preambles.read_snapshot(reading, row, thread, attachment)
     elif attachment.type == "queued_command":
         kind = prompts.read_queued(reading, row, thread, attachment)
     elif attachment.type == "model_call":
         responses.read_model_call(reading, row, thread, attachment)
     elif attachment.type in hook_runs.STATUS_BY_ATTACHMENT:
         hook_runs.read_hook(reading, row, thread, attachment)
-    context.read_attachment(reading, row, thread, attachment, kind)
+    attachments.read_attachment(reading, row, thread, attachment, kind)
 
 
 def _system(reading: Reading, row: Row) -> None:
@@ -96,13 +106,13 @@ def _system(reading: Reading, row: Row) -> None:
             whole(given.duration_ms),
         )
         reading.facts.compactions.append(compaction)
-        context.start_afresh(reading, thread, row_id)
+        preambles.start_afresh(reading, thread, row_id)
 
 
 def _request(reading: Reading, row: Row) -> None:
     thread = reading.enter(row)
     failures.read_request(reading, row, thread)
-    context.read_request_shape(reading, row, thread)
+    preambles.read_request_shape(reading, row, thread)
 
 
 def _route(reading: Reading, row: Row) -> None:
@@ -134,7 +144,7 @@ _HANDLERS: dict[str | None, Callable[[Reading, Row], None]] = {
     "attachment": _attachment,
     "system": _system,
     "api-request": _request,
-    "api-request-shape": context.read_shape,
+    "api-request-shape": preambles.read_shape,
     "api-request-route": _route,
     "call-started": tools.read_start,
     "cost-state": totals.read_total,

@@ -23,7 +23,8 @@ _IN_PROJECT = "place_id IN (SELECT id FROM main.places WHERE project = {0})"
 _EVENT = {
     "since": "at >= {}",
     "until": "at < {}",
-    "project": f"{_IN_PROJECT} AND thread_id IN (SELECT id FROM main.threads WHERE session_id IN {_OF_PROJECT})",
+    "project": f"""{_IN_PROJECT}
+        AND thread_id IN (SELECT id FROM main.threads WHERE session_id IN {_OF_PROJECT})""",
     "session": "thread_id IN (SELECT id FROM main.threads WHERE session_id = {})",
 }
 _BY_SESSION = {

@@ -1,6 +1,5 @@
 """Facts, their file cursors and all that derives from them go in together, or not at all."""
 
-import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,11 +9,10 @@ from msgspec.structs import astuple
 
 from ccwatch import facts
 from ccwatch.config import Config, Home
-from ccwatch.db import identity, schema, stamps
+from ccwatch.db import identity, schema
 from ccwatch.db.failures import explained
 from ccwatch.db.writer import Writer
 from ccwatch.facts import Cursor
-from ccwatch.resources import PARSER_VERSION
 from ccwatch.store import (
     agents,
     carried,
@@ -22,6 +20,7 @@ from ccwatch.store import (
     projects,
     retraction,
     sealing,
+    set_up,
     stale,
     time_totals,
     timings,
@@ -46,7 +45,9 @@ class Store:
         try:
             stale.install(self._writer.connection)
             turns.install(self._writer.connection)
-            self._set_up()
+            with self.transaction() as db:
+                self.machine = set_up.machine_name(db, config)
+                set_up.set_up(db, config)
         except BaseException:
             self.close()
             raise
@@ -62,51 +63,6 @@ class Store:
             self._derive(db)
             while stale.mark_next_whole_sessions(db):
                 self._derive(db)
-
-    def _set_up(self) -> None:
-        """Bring views, prices and names in line with this version and with config.toml."""
-        config = self._config
-        with self.transaction() as db:
-            known_as = schema.setting(db, "machine")
-            # Kept once seen: a laptop's host name changes with the network it is on.
-            self.machine = config.machine or known_as or os.uname().nodename
-            if known_as is None:
-                schema.save_setting(db, "parser_version", str(PARSER_VERSION))
-            outdated = stamps.outdated(db, config)
-            if "names" in outdated:
-                self._rename(db, known_as)
-            if "exclude" in outdated:  # what it no longer covers is read and merged again
-                db.execute("DELETE FROM tombstones WHERE is_excluded")
-                db.execute("DELETE FROM files WHERE path LIKE ? || '%'", [stamps.SEALED])
-                schema.save_setting(db, "merged_snapshots", "{}")
-            if "budgets" in outdated:
-                _replace(db, "budgets", config.budgets)
-            if "views" in outdated:
-                schema.recreate_views(db)
-            if "prices" in outdated:
-                from ccwatch.config.prices import periods
-
-                _reprice(db, periods(config.prices))
-            if "aliases" in outdated:
-                stale.mark_projects(db)
-            if "derived" in outdated:
-                stale.mark_everything(db)
-            for part, stamp in outdated.items():
-                schema.save_setting(db, part, stamp)
-
-    def _rename(self, db: sqlite3.Connection, known_as: str | None) -> None:
-        schema.save_setting(db, "machine", self.machine)
-        query = "UPDATE OR REPLACE directories SET machine = ? WHERE machine = ?"
-        db.execute(query, [self.machine, known_as])
-        query = "SELECT id, path FROM roots WHERE machine IN (?, ?)"
-        db.executemany(
-            """UPDATE roots SET machine = ?1, account = ?2, renamed_at = strftime('%Y-%m-%dT%H:%M:%fZ')
-            WHERE id = ?3 AND (machine, account) != (?1, ?2)""",
-            [
-                (self.machine, self._config.accounts.get(path, path), id)
-                for id, path in db.execute(query, [self.machine, known_as]).fetchall()
-            ],
-        )
 
     def add_roots(self, is_watched_by_path: dict[str, bool]) -> dict[str, int]:
         """Each root's id. One that has been watched stays so."""
@@ -227,21 +183,6 @@ class Store:
         projects.refresh(db, self._config.aliases)
         stale.clear(db)
         self._underived_turns = 0
-
-
-def _replace(db: sqlite3.Connection, table: str, rows: Sequence[Sequence[object]]) -> None:
-    db.execute(f"DELETE FROM {table}")
-    if rows:
-        db.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
-
-
-def _reprice(db: sqlite3.Connection, periods: Sequence[Sequence[object]]) -> None:
-    """Most new versions only add a model, which changes nothing that is stored."""
-    before = set(db.execute("SELECT * FROM price_periods"))
-    _replace(db, "price_periods", periods)
-    models = {model for model, *_ in before ^ set(db.execute("SELECT * FROM price_periods"))}
-    turns.reprice(db, models)
-    stale.mark_models(db, models)
 
 
 def _mark_touched(db: sqlite3.Connection, rows: Rows) -> None:

@@ -23,7 +23,9 @@ from support import select  # noqa: E402
 from ccwatch import History  # noqa: E402
 from ccwatch.cli import cli  # noqa: E402
 
-QUERIES = "daily-cost cost-by-session agent-latency agent-errors tool-latency context-cost cache-rebuilds".split()
+QUERIES = (
+    "daily-cost cost-by-session agent-latency agent-errors tool-latency context-cost cache-rebuilds"
+).split()
 
 
 def write_history(claude):
