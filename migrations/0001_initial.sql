@@ -419,9 +419,9 @@ CREATE TABLE context_items (
   thread_id INTEGER NOT NULL REFERENCES threads (id),
   position INTEGER NOT NULL, -- Number of its record in the thread's file
   id INTEGER NOT NULL, -- Shared by the repeats of one record
-  kind TEXT NOT NULL, -- prompt, tool result, agent result, file read, skill, image, summary, attachment, preamble (system prompt and tools), output (a copied turn's) or compaction (a boundary)
+  kind TEXT NOT NULL, -- prompt, tool result, agent result, file read, skill, image, summary, attachment, preamble (system prompt and tools), output (a copied turn's), tool definition (loaded by a search), or a mark: compaction, rewind, copied turn
   name TEXT NOT NULL, -- The tool, agent type, path, skill, command or attachment type
-  bytes INTEGER NOT NULL, -- As the transcript holds it
+  bytes INTEGER NOT NULL, -- As the transcript holds it; of a rewind, the position gone back to; of a copied turn, its context's tokens
   hash INTEGER NOT NULL, -- Of a file's text, or to find its rows in context_parts; else 0
   parser_version INTEGER NOT NULL,
   PRIMARY KEY (thread_id, position, id)

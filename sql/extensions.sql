@@ -34,14 +34,15 @@ WITH
   ),
   results AS (
     SELECT
-      CASE WHEN kind = 'skill' THEN 'skill' WHEN kind = 'agent result' THEN 'agent type'
-        WHEN name GLOB 'mcp__*' THEN 'mcp server' ELSE 'tool' END AS type,
+      CASE WHEN name GLOB 'mcp__*' THEN 'mcp server' WHEN kind = 'skill' THEN 'skill'
+        WHEN kind = 'agent result' THEN 'agent type' ELSE 'tool' END AS type,
       CASE WHEN name GLOB 'mcp__*' THEN substr(name, 6, instr(substr(name, 6) || '__', '__') - 1)
-        WHEN kind GLOB '* read' OR name GLOB '*[/\]*' THEN 'Read' ELSE name END AS extension,
-      usd
+        WHEN kind IN ('file read', 'repeated read', 'image') THEN 'Read' ELSE name END AS extension,
+      kind = 'tool definition' AS is_definition, usd
     FROM (
       SELECT kind, name, sum(cost_usd) AS usd FROM context_totals
-      WHERE kind IN ('tool result', 'file read', 'repeated read', 'agent result', 'skill', 'image')
+      WHERE kind IN (
+          'tool result', 'file read', 'repeated read', 'agent result', 'skill', 'image', 'tool definition')
         AND name NOT IN ('pasted', 'unknown')
       GROUP BY name, kind
     )
@@ -58,9 +59,14 @@ WITH
     SELECT iif(tool = 'Skill', 'skill', 'mcp server'), program, calls, errors, at
     FROM called WHERE program != ''
     UNION ALL
-    SELECT 'skill', command, count(*), 0, max(at) FROM prompts
-    WHERE command IN (SELECT extension FROM defined WHERE type = 'skill'
-      UNION ALL SELECT extension FROM results WHERE type = 'skill')
+    SELECT
+      iif(command GLOB 'mcp__*', 'mcp server', 'skill'),
+      iif(command GLOB 'mcp__*', substr(command, 6, instr(substr(command, 6) || '__', '__') - 1), command),
+      count(*), 0, max(at)
+    FROM prompts
+    WHERE command IS NOT NULL AND (command GLOB 'mcp__*' OR command IN (
+      SELECT extension FROM defined WHERE type = 'skill'
+      UNION ALL SELECT extension FROM results WHERE type = 'skill'))
     GROUP BY command
     UNION ALL
     SELECT 'agent type', agent_type, count(*), sum(status = 'error'), max(at)
@@ -76,8 +82,11 @@ FROM (
     type, extension, 0 AS calls, 0 AS errors, NULL AS at, usd AS definition_usd, NULL AS results_usd,
     turns, projects, project
   FROM definitions
-  UNION ALL SELECT type, extension, 0, 0, NULL, NULL, usd, 0, 0, NULL FROM results
-  UNION ALL SELECT type, extension, calls, errors, at, NULL, NULL, 0, 0, NULL FROM uses
+  UNION ALL
+  SELECT type, extension, 0, 0, NULL, iif(is_definition, usd, NULL), iif(is_definition, NULL, usd), 0, 0, NULL
+  FROM results
+  UNION ALL
+  SELECT type, extension, calls, errors, at, NULL, NULL, 0, 0, NULL FROM uses
 )
 GROUP BY type, extension
 ORDER BY sum(calls) > 0, cost_usd DESC, 1, 2

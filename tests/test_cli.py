@@ -171,3 +171,15 @@ def test_an_answer_with_nothing_new_imports_nothing_heavy(session, cli):
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "click" in imports
     assert not [name for name in ("msgspec", "sqlite_utils", "rich", "watchdog") if name in imports]
+
+
+def test_a_plain_key_that_fell_into_a_table_is_refused(configure, cli):
+    configure('[accounts]\nwork = "/w"\nsync_dir = "/sync"')
+    assert "`sync_dir` stands under [accounts]" in cli("cost", exit_code=1).stderr
+
+
+@pytest.mark.parametrize("group", ["profile", "context"])
+def test_a_group_takes_a_session_but_not_a_mistyped_command(session, cli, group):
+    session.reply(0)
+    assert session.id[:8] in cli(group, session.id[:8], "--tz", "Asia/Tokyo").stdout
+    assert "No such command 'comprae'" in cli(group, "comprae", exit_code=2).stderr

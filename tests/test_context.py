@@ -1,5 +1,6 @@
 """Whose tokens and dollars a turn's context is."""
 
+import os
 from collections import Counter
 from itertools import groupby
 
@@ -177,7 +178,7 @@ def test_it_outlives_the_transcript_and_follows_a_price_change(talk, sources, co
 
 ACTIONS = st.lists(
     st.tuples(
-        st.sampled_from("bash think picture prompt compact load switch placeholder".split()),
+        st.sampled_from("bash think picture prompt rewind compact load switch placeholder".split()),
         st.integers(0, 40_000),
         st.integers(0, 40_000),
     ),
@@ -186,7 +187,7 @@ ACTIONS = st.lists(
 )
 
 
-@settings(max_examples=80)
+@settings(max_examples=int(os.environ.get("CCWATCH_FUZZ_EXAMPLES", 80)))
 @given(actions=ACTIONS, cut=st.integers(0, 120))
 def test_whatever_happens_tokens_and_dollars_add_up(actions, cut, tmp_path_factory):
     folder = tmp_path_factory.mktemp("sums")
@@ -198,6 +199,15 @@ def test_whatever_happens_tokens_and_dollars_add_up(actions, cut, tmp_path_facto
             talk.say([{**PICTURE, "source": {"data": "A"}}])
         elif action == "prompt":
             talk.say("." * read)
+        elif action == "rewind":
+            prompts = [
+                row
+                for row in talk.transcript.rows
+                if row.get("message", {}).get("content") == "Go on."
+            ]
+            talk.say(
+                **({"parentUuid": prompts[read % len(prompts)]["parentUuid"]} if prompts else {})
+            )
         elif action == "compact":
             talk.compact("." * 500)
         elif action == "load":
@@ -333,3 +343,70 @@ def test_a_server_that_was_used_last_week_is_not_called_unused(talk, history):
     for nth in range(60):
         talk.turn(11_000 + 100 * nth)
     assert history.why(Filters(since="2026-06-10")).findings == []
+
+
+def test_a_rewind_takes_out_what_it_abandoned(talk, sources):
+    talk.read(10_000, "/p/keep.py", "k" * 40_000)
+    talk.turn(20_100)
+    talk.say()
+    fork_point = talk.transcript.rows[-1]["parentUuid"]
+    for nth in range(2):
+        talk.read(20_210, "/p/big.log", "b" * 200_000)
+        talk.turn(70_310)
+        talk.say(f"No, try {nth}.", parentUuid=fork_point)
+    talk.turn(20_210)
+    talk.turn(20_310)
+    found = sources()
+    assert (
+        found["file read", "/p/big.log"]["turns"],
+        ("repeated read", "/p/big.log") in found,
+    ) == (2, False)
+    assert found["file read", "/p/big.log"]["carried_tokens"] == 2 * 50_000
+    assert found["file read", "/p/keep.py"]["carried_tokens"] == 7 * 10_000
+
+
+def test_a_fork_inherits_thinking_but_no_reads_or_rebuilds(talk, sources, history):
+    talk.load(40_000)
+    talk.compact("." * 150)
+    thinking = {"type": "thinking", "thinking": ""}
+    talk.read(10_050, "/p/a.py", "a" * 4000, output=20_000, blocks=[thinking], read=10_000)
+    talk.read(31_060, "/p/a.py", "a" * 4000)
+    talk.turn(32_170)
+    fork = Conversation(talk.transcript.fork())
+    fork.at = 90_000
+    fork.load(40_000)
+    fork.turn(32_280)
+    found = sources(session=fork.id)
+    assert found["system prompt", ""]["entered_tokens"] == approx(10_000, rel=0.01)
+    assert found["unattributed", "inherited by a fork"]["entered_tokens"] == approx(
+        20_000, rel=0.02
+    )
+    assert ("repeated read", "/p/a.py") not in found
+    assert history.query("cache-rebuilds").rows == []
+
+
+def test_every_way_to_use_or_load_a_server_counts(talk, history):
+    loaded = [{"type": "tool_reference", "tool_name": "mcp__db__ask"}]
+    talk.use(10_000, "Bash", "." * 3950)
+    talk.use(11_100, "ToolSearch", loaded)
+    talk.use(31_230, "ReadMcpResourceTool", "", input={"server": "db"})
+    talk.say("<command-name>/mcp__db__report</command-name>")
+    talk.say("<command-name>/model</command-name>")
+    talk.say("<local-command-stdout>Set</local-command-stdout>")
+    talk.say("Continue from where you left off.", isMeta=True)
+    talk.turn(31_400)
+    rows = {(row["kind"], row["name"]): row for row in history.query("extensions")}
+    assert rows["mcp server", "db"]["calls"] == 2
+    assert rows["mcp server", "db"]["definition_usd"] == approx(20_000 * (WRITE + READ), rel=0.01)
+    assert "skill" not in {kind for kind, _ in rows}
+
+
+def test_a_file_has_one_name_however_it_was_spelled(talk, sources, configure):
+    configure('exclude = ["/home/dev/secret"]')
+    for nth, path in enumerate(["../secret/a", "/home/dev/shop/../secret/b", "~/secret/c", "./d"]):
+        talk.read(1000 + 200 * nth, path, "." * 300)
+    talk.turn(1800)
+    assert {name for kind, name in sources() if kind == "file read"} == {
+        "(hidden)",
+        "/home/dev/shop/d",
+    }

@@ -127,7 +127,7 @@ def test_top(session, cli):
     Transcript(session.claude, "/srv/old").reply(now - 2 * 86400)
     session.call(now - 90, "AskUserQuestion", dimes=25)
     lines = cli("top").stdout.splitlines()
-    assert ["An", "hour", "$5.00"] in [line.split()[:3] for line in lines]
+    assert ["Per", "hour", "$5.00"] in [line.split()[:3] for line in lines]
     in_sessions, in_running = (line.split() for line in lines if session.id[:8] in line)
     assert in_sessions[1:6] == ["waiting", "shop", "$2.50", "250.0k", "25.0%"]
     assert in_running[-1] == "AskUserQuestion"

@@ -5,9 +5,10 @@ takes the growth (measured) and several share it by size (split). Beside somethi
 text is estimated from the bytes per token that the same stretch shows elsewhere.
 """
 
-from bisect import bisect_left
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
+from ccwatch.attribution.gaps import FRAME_BYTES, MOST_BYTES_PER_TOKEN, Gap, gaps
 from ccwatch.attribution.records import (
     ESTIMATED,
     INHERITED,
@@ -18,15 +19,12 @@ from ccwatch.attribution.records import (
     UNRECORDED_PREAMBLE,
     UNRECORDED_TEXT,
     Change,
-    Item,
     Source,
     Stretch,
     Turn,
 )
 from ccwatch.attribution.shares import apportion
 
-#: The markup around a block, so that a result of two bytes still weighs something.
-FRAME_BYTES = 50
 # Text never has more tokens than bytes. Past that and a few reminders, something else came in too.
 _SLACK_TOKENS = 300
 # The API scales a picture down to about this.
@@ -34,23 +32,6 @@ IMAGE_TOKENS = 1600
 _LEAST_SAMPLE_BYTES = 250
 _AMPLE_SAMPLE_TOKENS = 500
 _OPENING_TOLERANCE = 1.3
-# Its result only names the tools that it loads.
-_TOOL_SEARCH: Source = ("tool result", "ToolSearch", 0)
-_LOADED_TOOLS: Source = ("tool definition", "loaded by ToolSearch", 0)
-
-
-class _Gap:
-    """What lies between two turns."""
-
-    __slots__ = ("images", "preamble", "sizes", "texts", "unsized")
-
-    def __init__(self) -> None:
-        self.texts: list[Source] = []
-        self.sizes: list[int] = []
-        self.images: list[Source] = []
-        #: Something other than a picture whose size the transcript does not show.
-        self.unsized: Source | None = None
-        self.preamble: tuple[Source, int] | None = None
 
 
 class Growth:
@@ -59,7 +40,7 @@ class Growth:
     def __init__(self, stretch: Stretch) -> None:
         self._turns = stretch.turns
         self._has_history = stretch.position > 0
-        self._gaps = _gaps(stretch.turns, stretch.items)
+        self._gaps = gaps(stretch.turns, stretch.items)
         sampled_bytes, self._sampled_tokens = _sample(self._turns, self._gaps)
         self.bytes_per_token = sampled_bytes / self._sampled_tokens if sampled_bytes else None
         #: Each source's tokens in the turn last given.
@@ -70,16 +51,31 @@ class Growth:
 
     def __iter__(self) -> Iterator[tuple[Turn, list[Change]]]:
         sizes = self.sizes
-        before = None
+        taken: list[tuple[Turn, list[Change]]] = []
         for turn, gap in zip(self._turns, self._gaps, strict=True):
+            undone = self._undo(taken, gap.before) if gap.is_after_rewind else None
             if not self._has_history:
                 changes = self._apart(turn)
+            elif gap.before:
+                held = sum(sizes.values()) if gap.is_after_rewind else gap.before.context_tokens
+                changes = self._step(gap.before, held, turn, gap)
             else:
-                changes = self._step(before, turn, gap) if before else self._opening(turn, gap)
+                changes = self._opening(turn, gap)
             for source, tokens, _ in changes:
                 sizes[source] = sizes.get(source, 0) + tokens
-            yield turn, changes
-            before = turn
+            taken.append((turn, changes))
+            yield turn, undone + changes if undone else changes
+
+    def _undo(self, taken: list[tuple[Turn, list[Change]]], last_kept: Turn | None) -> list[Change]:
+        """Take out what a rewind has abandoned. The preamble stays as it is now."""
+        net: Counter[Source] = Counter()
+        while taken[-1][0] is not last_kept:
+            for source, tokens, _ in taken.pop()[1]:
+                if source[0] != "preamble":
+                    net[source] -= tokens
+        for source, tokens in net.items():
+            self.sizes[source] += tokens
+        return [(source, tokens, MEASURED) for source, tokens in net.items() if tokens]
 
     def thinking_tokens(self, turn: Turn) -> int:
         """The text of thinking is a summary or missing, so it is what the rest does not explain."""
@@ -98,10 +94,10 @@ class Growth:
         gone = [(source, -tokens, MEASURED) for source, tokens in self.sizes.items() if tokens]
         return [*gone, (("unattributed", name, 0), turn.context_tokens, MEASURED)]
 
-    def _opening(self, turn: Turn, gap: _Gap) -> list[Change]:
+    def _opening(self, turn: Turn, gap: Gap) -> list[Change]:
         tokens = turn.context_tokens
         if gap.preamble is None:
-            gap.unsized = INHERITED if turn.agent_type == "fork" else UNRECORDED_PREAMBLE
+            gap.unsized = (INHERITED if turn.agent_type == "fork" else UNRECORDED_PREAMBLE,)
             return self._shared(tokens, gap)
         self.preamble, self._preamble_bytes = gap.preamble
         gap.texts.insert(0, self.preamble)
@@ -109,17 +105,23 @@ class Growth:
         pictures = _pictures(tokens, gap)
         tokens -= sum(change[1] for change in pictures)
         size = sum(gap.sizes)
-        is_sampled = self._sampled_tokens >= _AMPLE_SAMPLE_TOKENS
-        most = self._estimate(size) * _OPENING_TOLERANCE if is_sampled else size
-        if tokens > most + _SLACK_TOKENS:  # a compaction can keep messages that it does not repeat
-            gap.unsized = UNRECORDED_TEXT
-        elif not is_sampled:
+        if gap.inherited:  # with thinking, perhaps, of which the copies show little or nothing
+            size_then, tokens_then = gap.inherited
+            self.bytes_per_token = (self._preamble_bytes + size_then) / tokens_then
+            gap.unsized = (INHERITED,) if tokens > self._estimate(size) + _SLACK_TOKENS else ()
+        elif self._sampled_tokens >= _AMPLE_SAMPLE_TOKENS:
+            # A compaction can keep messages that it does not repeat.
+            if tokens > self._estimate(size) * _OPENING_TOLERANCE + _SLACK_TOKENS:
+                gap.unsized = (UNRECORDED_TEXT,)
+        elif tokens > size + _SLACK_TOKENS:
+            gap.unsized = (UNRECORDED_TEXT,)
+        else:
             self.bytes_per_token = size / tokens
         return self._shared(tokens, gap) + pictures
 
-    def _step(self, before: Turn, turn: Turn, gap: _Gap) -> list[Change]:
+    def _step(self, before: Turn, held: int, turn: Turn, gap: Gap) -> list[Change]:
         changes: list[Change] = []
-        left = turn.context_tokens - before.context_tokens
+        left = turn.context_tokens - held
         if before.has_final_count:
             thinking = self.thinking_tokens(before) if before.thinking_blocks else 0
             if thinking:
@@ -141,7 +143,7 @@ class Growth:
         if not (gap.images or gap.unsized) and (left > size + _SLACK_TOKENS or not size):
             if turn.model != before.model:
                 return self._refitted(turn, gap, changes, is_new_model=True)
-            gap.unsized = _LOADED_TOOLS if _TOOL_SEARCH in gap.texts else UNRECORDED_TEXT
+            gap.unsized = gap.loaded or (UNRECORDED_TEXT,)
         return changes + self._shared(left, gap)
 
     def _swap_preamble(self, new: Source, size_bytes: int) -> list[Change]:
@@ -150,7 +152,7 @@ class Growth:
         self.preamble, self._preamble_bytes = new, size_bytes
         return [(old, -tokens, SPLIT), (new, new_tokens, SPLIT)]
 
-    def _shared(self, tokens: int, gap: _Gap) -> list[Change]:
+    def _shared(self, tokens: int, gap: Gap) -> list[Change]:
         if not (gap.images or gap.unsized):
             if len(gap.texts) == 1:
                 return [(gap.texts[0], tokens, MEASURED)]
@@ -158,12 +160,12 @@ class Growth:
         changes = _pictures(tokens, gap) if gap.unsized else []
         tokens -= sum(change[1] for change in changes)
         text_tokens = min(self._estimate(sum(gap.sizes)), tokens)
-        rest = [gap.unsized] if gap.unsized else gap.images
+        rest = gap.unsized or gap.images
         changes += _divided(tokens - text_tokens, rest, [1] * len(rest), ESTIMATED)
         return changes + _divided(text_tokens, gap.texts, gap.sizes, ESTIMATED)
 
     def _refitted(
-        self, turn: Turn, gap: _Gap, known: list[Change], *, is_new_model: bool
+        self, turn: Turn, gap: Gap, known: list[Change], *, is_new_model: bool
     ) -> list[Change]:
         """The growth says nothing of what came in: something left, or tokens are cut another way."""
         known += _divided(self._estimate(sum(gap.sizes)), gap.texts, gap.sizes, ESTIMATED)
@@ -193,69 +195,24 @@ class Growth:
         ]
 
 
-def _divided(tokens: int, sources: list[Source], weights: list[int], how: int) -> list[Change]:
+def _divided(tokens: int, sources: Sequence[Source], weights: list[int], how: int) -> list[Change]:
     shares = apportion(tokens, weights)
     return [(source, share, how) for source, share in zip(sources, shares, strict=True) if share]
 
 
-def _pictures(tokens: int, gap: _Gap) -> list[Change]:
+def _pictures(tokens: int, gap: Gap) -> list[Change]:
     """Take the pictures out of a gap in which the remainder does not measure them."""
     if not gap.images:
         return []
-    images, gap.images = gap.images, []
+    images, gap.images = gap.images, ()
     share = min(IMAGE_TOKENS * len(images), tokens // 2)
     return _divided(share, images, [1] * len(images), ESTIMATED)
 
 
-def _gaps(turns: list[Turn], items: list[Item]) -> list[_Gap]:
-    gaps = []
-    seen: set[object] = set()
-    start = 0
-    before = None
-    for turn in turns:
-        gap = _Gap()
-        if before and not before.has_final_count:
-            _add_uncounted_output(gap, before)
-        end = bisect_left(items, (turn.position,), start)
-        for _, item_id, kind, name, size, content_hash in items[start:end]:
-            if item_id in seen:  # the client repeats rows now and then
-                continue
-            seen.add(item_id)
-            if kind == "file read":
-                if (name, content_hash) in seen:
-                    kind = "repeated read"
-                seen.add((name, content_hash))
-                content_hash = 0
-            elif kind == "image":
-                gap.images.append((kind, name, 0))
-                continue
-            elif kind == "preamble":
-                gap.preamble = (kind, name, content_hash), size
-                continue
-            elif kind == "compaction" or (kind == "output" and before):
-                continue  # output after a turn of the thread's own is that turn's
-            gap.texts.append((kind, name, content_hash))
-            gap.sizes.append(size + FRAME_BYTES)
-        gaps.append(gap)
-        start, before = end, turn
-    return gaps
-
-
-def _add_uncounted_output(gap: _Gap, turn: Turn) -> None:
-    """Taking a placeholder for the count would charge the output to whatever follows it."""
-    gap.texts.append(OUTPUT)
-    gap.sizes.append(turn.output_bytes + 2 * FRAME_BYTES)
-    if turn.thinking_bytes:
-        gap.texts.append(THINKING)
-        gap.sizes.append(turn.thinking_bytes)
-    elif turn.thinking_blocks:
-        gap.unsized = THINKING
-
-
-def _sample(turns: list[Turn], gaps: list[_Gap]) -> tuple[int, int]:
+def _sample(turns: list[Turn], between: list[Gap]) -> tuple[int, int]:
     """The bytes and tokens of the answers and gaps that hold nothing but text of a useful size."""
     size_bytes = tokens = 0
-    for before, gap, turn in zip(turns, [*gaps[1:], None], [*turns[1:], None], strict=True):
+    for before, gap, turn in zip(turns, [*between[1:], None], [*turns[1:], None], strict=True):
         counted = before.output_tokens if before.has_final_count else 0
         if before.thinking_blocks and not (counted and gap):
             continue
@@ -264,7 +221,9 @@ def _sample(turns: list[Turn], gaps: list[_Gap]) -> tuple[int, int]:
             tokens += counted
         if gap and turn and (size := sum(gap.sizes)) >= _LEAST_SAMPLE_BYTES:
             growth = turn.context_tokens - before.context_tokens - counted
-            if size // 8 < growth <= size and not (gap.images or gap.preamble):
+            if size // MOST_BYTES_PER_TOKEN < growth <= size and not (
+                gap.images or gap.preamble or gap.is_after_rewind
+            ):
                 size_bytes += size
                 tokens += growth
     return size_bytes, tokens

@@ -15,7 +15,7 @@ Change = tuple[Source, int, int]
 OUTPUT: Source = ("output", "sent back", 0)
 THINKING: Source = ("thinking", "sent back", 0)
 UNRECORDED_PREAMBLE: Source = ("unattributed", "system prompt and tools", 0)
-INHERITED: Source = ("unattributed", "inherited by a forked agent", 0)
+INHERITED: Source = ("unattributed", "inherited by a fork", 0)
 UNRECORDED_TEXT: Source = ("unattributed", "not in the transcript", 0)
 
 

@@ -116,7 +116,9 @@ def check(
     applied = {key for kind in kinds.values() for key in KEYS[kind]}
     idle = {key for keys in KEYS.values() for key in limits.given(*keys)} - applied
     if idle:
-        verdict.caveats.append(f"Not checked, for want of a path: {', '.join(sorted(idle))}.")
+        verdict.caveats.append(
+            f"No path was given that these limits apply to: {', '.join(sorted(idle))}."
+        )
     verdict.ok, verdict.caveats = not verdict.over, list(dict.fromkeys(verdict.caveats))
     return verdict
 

@@ -98,8 +98,6 @@ def cli(ctx: click.Context, no_ingest: bool, tz: str | None) -> None:
         from ccwatch.cli.glance import show
 
         show(no_ingest, tz)
-    else:
-        ctx.default_map = {ctx.invoked_subcommand: {"tz": tz}}  # as if given after the command
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ import click
 
 from ccwatch.api import Result
 from ccwatch.cli import output
+from ccwatch.cli.defaulting import DefaultingGroup
 from ccwatch.cli.options import FORMATS, PAGE_FORMATS, Listing, shared
 from ccwatch.cli.subjects import context_subject
 from ccwatch.errors import UsageError
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _FILTERS = ("since", "until", "tz", "project", "session", "agent", "model")
 _FOR_CI = ("check", "lock")
 _SHOWN_SOURCES = 20
+_CUT_CANDIDATES = 5
 _WINDOW_MAX = click.option(
     "--window-max",
     type=click.IntRange(1, 10**10),
@@ -25,13 +27,8 @@ _WINDOW_MAX = click.option(
 )
 
 
-class _Group(click.Group):
-    """`show` is understood, and the commands for CI are imported only when they are run."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if not (args and args[0] in (*self.list_commands(ctx), *ctx.help_option_names)):
-            args = ["show", *args]
-        return super().parse_args(ctx, args)
+class _Group(DefaultingGroup):
+    """The commands for CI are imported only when they are run."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [*self.commands, *_FOR_CI]
@@ -43,11 +40,9 @@ class _Group(click.Group):
         return super().get_command(ctx, cmd_name)
 
 
-@click.group("context", cls=_Group)
+@click.group("context", cls=_Group, default="show")
 def command() -> None:
     """Show what fills the context window, and what each source costs.
-
-    Without a command, `show` is meant; `ccwatch context show --help` lists its options.
 
     \b
     ccwatch context
@@ -60,10 +55,6 @@ def _print_json(document: Any) -> None:
     print(json.dumps(document, indent=2))
 
 
-def _as_result(rows: list[dict[str, Any]], caveats: list[str]) -> Result:
-    return Result(list(rows[0]) if rows else [], [tuple(row.values()) for row in rows], caveats)
-
-
 @command.command()
 @click.argument("what", required=False)
 @click.option("--steps", is_flag=True, help="List what entered before each turn.")
@@ -73,7 +64,6 @@ def _as_result(rows: list[dict[str, Any]], caveats: list[str]) -> Result:
 @click.option(
     "--cut-candidates",
     type=click.IntRange(0),
-    default=5,
     metavar="N",
     help="With --tree, how many of the largest items to name. Default: 5.",
 )
@@ -86,7 +76,7 @@ def show(
     versions: bool,
     tree: bool,
     show_all: bool,
-    cut_candidates: int,
+    cut_candidates: int | None,
     window_max: int | None,
 ) -> None:
     """Rank the sources of the context by what they cost.
@@ -104,13 +94,17 @@ def show(
     format, tz = given.format, given.filters.tz
     if steps + versions + tree > 1:
         raise UsageError("give only one of --steps, --versions and --tree")
+    if cut_candidates is not None and not tree:
+        raise UsageError("--cut-candidates goes with --tree")
+    cuts = _CUT_CANDIDATES if cut_candidates is None else cut_candidates
     if (format == "html" and (steps or versions)) or (tree and format in ("jsonl", "csv")):
-        raise UsageError(f"that view has no {format} form")
+        view = "--tree" if tree else "--steps" if steps else "--versions"
+        raise UsageError(f"{view} cannot be written as {format}; try --format json")
     with context_subject(given, what) as (name, contexts, filters):
         if steps or versions:
             result = contexts.steps(filters) if steps else contexts.versions(filters)
             result.rows = result.rows[: given.limit]
-            if steps and format == "table":  # without the ids
+            if format == "table":  # without the ids, or the sizes in bytes
                 result = Result(
                     result.columns[:-2], [row[:-2] for row in result.rows], result.caveats
                 )
@@ -118,15 +112,12 @@ def show(
         elif tree and format != "html":
             whole = contexts.allocation(filters, window_max)
             if format == "json":
-                _print_json(whole.as_json(cut_candidates))
+                _print_json(whole.as_json(cuts))
                 output.notes(whole.caveats)
             else:
-                output.show_report(
-                    whole, lambda _: pages.tree(whole, name, cut_candidates), format, tz
-                )
+                output.show_report(whole, lambda _: pages.tree(whole, name, cuts), format, tz)
         elif format in ("jsonl", "csv"):
-            found = contexts.sources(filters)
-            output.show(_as_result(found.sources[: given.limit], found.caveats), format, tz)
+            output.show(contexts.ranking(filters, given.limit), format, tz)
         else:
             found = contexts.sources(filters)
             limit = given.limit if show_all or given.limit is not None else _SHOWN_SOURCES
@@ -144,16 +135,22 @@ def show(
 
 
 @command.command()
-@click.argument("old")
-@click.argument("new")
-@click.option("--top-items", type=click.IntRange(0), default=10, metavar="N", help="Default: 10.")
+@click.argument("old", metavar="A")
+@click.argument("new", metavar="B")
+@click.option(
+    "--top-items",
+    type=click.IntRange(0),
+    default=10,
+    metavar="N",
+    help="How many changed items to list. Default: 10.",
+)
 @_WINDOW_MAX
 @shared("tz", "project", "agent", "model", formats=PAGE_FORMATS)
 def compare(given: Listing, old: str, new: str, top_items: int, window_max: int | None) -> None:
     """Compare the context of two sessions, ranges or transcripts.
 
     \b
-    ccwatch context compare 5637d220 9a41c0de
+    ccwatch context compare 5637d220 yesterday
     ccwatch context compare 2026-06-01..2026-06-07 2026-06-08..2026-06-14
     """
     from ccwatch.pages.context import comparison
@@ -177,7 +174,7 @@ def compare(given: Listing, old: str, new: str, top_items: int, window_max: int 
 @command.command()
 @click.argument("subjects", nargs=-1, metavar="[WHAT]...")
 @_WINDOW_MAX
-@shared(*_FILTERS, formats=(*FORMATS, "html"))
+@shared(*_FILTERS, "limit", formats=(*FORMATS, "html"))
 def trend(given: Listing, subjects: tuple[str, ...], window_max: int | None) -> None:
     """Show each session's buckets, oldest first.
 
@@ -190,15 +187,18 @@ def trend(given: Listing, subjects: tuple[str, ...], window_max: int | None) -> 
 
     filters = given.filters
     is_open = not (filters.since or filters.until or filters.session)
-    sessions: dict[str, Allocation] = {}
+    sessions: dict[tuple[str, str], Allocation] = {}
     for what in subjects or ["7d" if is_open else None]:
         with context_subject(given, what) as (_, contexts, chosen):
-            sessions |= {found.session_id: found for found in contexts.trend(chosen, window_max)}
-    ordered = sorted(sessions.values(), key=lambda found: found.started_at)
+            found = contexts.trend(chosen, window_max)
+            sessions |= {(each.started_at, each.session_id): each for each in found}
+    ordered = [sessions[start] for start in sorted(sessions)][: given.limit]
+    page = pages.trend(ordered)
     if given.format == "json":
-        _print_json([found.as_json() for found in ordered])
+        _print_json([each.as_json() for each in ordered])
+        output.notes(page.caveats)
     elif given.format in ("jsonl", "csv"):
-        output.show(_as_result(pages.trend_rows(ordered), []), given.format, filters.tz)
+        rows = [tuple(row.values()) for row in pages.trend_rows(ordered)]
+        output.show(Result(pages.TREND_COLUMNS, rows, [*page.caveats]), given.format, filters.tz)
     else:
-        page = pages.trend(ordered)
         output.show_report(page, lambda _: page, given.format, filters.tz)

@@ -77,6 +77,7 @@ _OPTIONS: dict[str, Decorator] = {
         "--limit", type=click.IntRange(0, 2**31 - 1), metavar="N", help="Show the first N rows."
     ),
 }
+LIMIT = _OPTIONS["limit"]
 NO_INGEST = click.option("--no-ingest", is_flag=True, help="Answer from the database as it is.")
 
 
@@ -91,14 +92,13 @@ def shared(*names: str, formats: Sequence[str] = FORMATS) -> Decorator:
 
     def decorate(function: Callable[..., None]) -> Callable[..., None]:
         @wraps(function)
-        def wrapper(
-            no_ingest: bool, format: str = "table", limit: int | None = None, **given: Any
-        ) -> None:
+        def wrapper(no_ingest: bool, **given: Any) -> None:
+            format = given.pop("format") if formats else "table"
+            limit = given.pop("limit") if "limit" in names else None
             root = click.get_current_context().find_root().params
             given["tz"] = given.get("tz") or root.get("tz")
-            filters = Filters(
-                **{field.name: given.pop(field.name, None) for field in fields(Filters)}
-            )
+            taken = [field.name for field in fields(Filters) if field.name in (*names, "tz")]
+            filters = Filters(**{name: given.pop(name) for name in taken})
             function(Listing(history(no_ingest), filters, limit, format), **given)
 
         command: Callable[..., None] = wrapper

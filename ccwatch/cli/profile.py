@@ -9,6 +9,7 @@ import click
 
 from ccwatch.api import Result
 from ccwatch.cli import options, output
+from ccwatch.cli.defaulting import DefaultingGroup
 from ccwatch.errors import UsageError
 from ccwatch.query.times import in_zone
 from ccwatch.render.cells import count_of, duration, plain
@@ -57,13 +58,12 @@ def _prices(text: str) -> list[dict[str, Any]]:
 def with_profiles(function: Callable[..., None]) -> Callable[..., None]:
     """Passes the command a `Profiles`, and afterwards shows its notes."""
 
-    @options.NO_INGEST
+    @options.shared("tz", formats=())
     @wraps(function)
-    def wrapper(no_ingest: bool, **given: Any) -> None:
-        root = click.get_current_context().find_root()
-        profiles = options.history(no_ingest).profiles
+    def wrapper(listing: options.Listing, **given: Any) -> None:
+        profiles = listing.history.profiles
         try:
-            with in_zone(root.params["tz"]):
+            with in_zone(listing.filters.tz):
                 function(profiles, **given)
         finally:
             output.notes(dict.fromkeys(profiles.notes))
@@ -80,7 +80,7 @@ def reporting(function: Callable[..., "Profile"]) -> Callable[..., None]:
         type=click.IntRange(0, 10**6),
         default=300,
         metavar="SECONDS",
-        help="Default: 300.",
+        help="A longer pause counts as idle. Default: 300.",
     )
     @click.option(
         "--prices", metavar="M:IN,OUT,WRITE,READ;...", help="Other rates, for this report."
@@ -125,20 +125,9 @@ def reporting(function: Callable[..., "Profile"]) -> Callable[..., None]:
     return wrapper
 
 
-class _Profile(click.Group):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        has_no_command = not args or (
-            args[0].startswith("-") and args[0] not in ctx.help_option_names
-        )
-        is_default = has_no_command and not ctx.resilient_parsing
-        return super().parse_args(ctx, ["session", *args] if is_default else args)
-
-
-@click.group("profile", cls=_Profile)
+@click.group("profile", cls=DefaultingGroup, default="session")
 def command() -> None:
     """Show where the time and money of a stretch of work went.
-
-    With no command, runs `session`.
 
     \b
     ccwatch profile start refactor --tag model=opus
@@ -148,11 +137,12 @@ def command() -> None:
 
 
 @command.command("session")
+@click.argument("id", required=False)
 @_SESSION
 @reporting
-def whole_session(profiles: "Profiles", session: str | None) -> "Profile":
+def whole_session(profiles: "Profiles", id: str | None, session: str | None) -> "Profile":
     """Report on the whole session so far, without keeping it."""
-    return profiles.retro(until="last", name="of the session", session=session, save=False)
+    return profiles.retro(until="last", name="of the session", session=id or session, save=False)
 
 
 @command.command()
@@ -235,8 +225,9 @@ def retro(profiles: "Profiles", since: str, until: str, **given: Any) -> "Profil
 
 @command.command("list")
 @options.format_option(options.FORMATS)
+@options.LIMIT
 @with_profiles
-def list_(profiles: "Profiles", format: str) -> None:
+def list_(profiles: "Profiles", format: str, limit: int | None) -> None:
     """List the profiles, the latest first."""
     from ccwatch.reports.profile.timeline import to_ms
 
@@ -250,7 +241,7 @@ def list_(profiles: "Profiles", format: str) -> None:
             window.session_id,
             window.note,
         )
-        for window in profiles.list()
+        for window in profiles.list()[:limit]
     ]
     output.show(
         Result(["id", "name", "started_at", "wall_ms", "tags", "session_id", "note"], list(rows)),

@@ -25,7 +25,10 @@ def _complete(_ctx: click.Context, _param: click.Parameter, typed: str) -> list[
     help="With --show-sql: the engine that is to run it on the files of `db export`.",
 )
 @click.option(
-    "--from", "tree", metavar="DIR", help="Those files' folder or URL. Default: the last."
+    "--from",
+    "tree",
+    metavar="DIR",
+    help="The export's folder or URL. Default: this machine's last.",
 )
 @listing
 def command(

@@ -56,7 +56,7 @@ def context_subject(given: Listing, what: str | None) -> Iterator[Subject]:
     if what and _holds_transcripts(path):
         with history.of_transcripts(path) as apart:
             if not apart.sql("SELECT 1 FROM turns LIMIT 1").rows:
-                output.notes(apart.refresh())
+                output.notes(note for note in apart.refresh() if note.startswith("Skipped"))
                 raise UsageError(f"{what} holds no turn of a Claude Code transcript")
             yield Subject(what, apart.context, filters)
         return

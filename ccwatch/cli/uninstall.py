@@ -6,7 +6,9 @@ from ccwatch.render.cells import plain
 
 @click.command("uninstall")
 @click.option("--dry-run", is_flag=True, help="Show the changes without making them.")
-@click.option("--purge", is_flag=True, help="Also delete the database and config.toml.")
+@click.option(
+    "--purge", is_flag=True, help="Also delete all data: database, backups, reports, config."
+)
 @click.option("--yes", is_flag=True, help="Do not ask before purging.")
 def command(dry_run: bool, purge: bool, yes: bool) -> None:
     """Remove the hooks and the service. The data stays."""

@@ -88,15 +88,30 @@ class ConfigFile(Section):
                 raise ValueError(f"exclude: {glob} must start with /, ~/ or */")
 
 
+_PLAIN_KEYS = ("roots", "exclude", "machine", "sync_dir", "pseudonym_key")
+
+
 def parse(text: str, path: Path) -> ConfigFile:
     try:
         # Through JSON, so that a date means the same with and without quotes.
         values = json.loads(json.dumps(tomllib.loads(text), default=str))
+        _refuse_strays(values, path)
         return msgspec.convert(values, ConfigFile)
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path}: {error}") from error
     except msgspec.ValidationError as error:
         raise ConfigError(f"{path}: {_in_plain_words(str(error))}") from error
+
+
+def _refuse_strays(values: dict[str, Any], path: Path) -> None:
+    """A line added at the end of the file falls into the last table, which may take any name."""
+    for table, entries in values.items():
+        for entry in entries if isinstance(entries, list) else [entries]:
+            for name in _PLAIN_KEYS if isinstance(entry, dict) else ():
+                if name in entry:
+                    raise ConfigError(
+                        f"{path}: `{name}` stands under [{table}]. Move it above the first [table]."
+                    )
 
 
 def price_entry(values: dict[str, Any]) -> dict[str, Any]:

@@ -64,4 +64,6 @@ def read(
         ]
         if own:
             entered = items[bisect_left(items, (start,)) : bisect_left(items, (end,))]
-            yield Stretch(start, own, entered, start in compactions)
+            # In a fork, the first turn after the compaction can have been the parent's.
+            is_first = start in compactions and all(item[2] != "copied turn" for item in entered)
+            yield Stretch(start, own, entered, is_first)

@@ -36,7 +36,7 @@ class Change(NamedTuple):
     def diff(self) -> str:
         texts = self.shown or (self.before, self.after)
         before, after = ((text or "").splitlines() for text in texts)
-        name = str(self.path)
+        name = f"{self.path} (other settings not shown)" if self.shown else str(self.path)
         return "\n".join(difflib.unified_diff(before, after, name, name, n=0, lineterm=""))
 
     def apply(self) -> None:

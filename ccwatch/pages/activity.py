@@ -32,7 +32,7 @@ def layout(now: Activity) -> Page:
         f"ccwatch top, {moment.astimezone():%H:%M:%S}",
         figures=[
             Figure("Today", dollars(now.today_usd), f"{dollars(now.week_usd)} this week"),
-            Figure("An hour", dollars(now.hourly_usd), "at the pace of the last 30 minutes"),
+            Figure("Per hour", dollars(now.hourly_usd), "at the pace of the last 30 minutes"),
             *([Figure("Waiting", str(waiting), "for you")] if waiting else []),
         ],
         blocks=[

@@ -40,6 +40,7 @@ def ranking(found: Sources, subject: str, limit: int | None) -> Page:
     if not found.turns:
         return Page(title, "No turn is selected.", caveats=found.caveats)
     excess = sum(row["excess_usd"] or 0 for row in found.rebuilds)
+    is_unpriced = not excess and any(row["excess_usd"] is None for row in found.rebuilds)
     rebuilds = sum(row["rebuilds"] for row in found.rebuilds)
     figures = [
         Figure(
@@ -51,7 +52,11 @@ def ranking(found: Sources, subject: str, limit: int | None) -> Page:
         Figure(
             "Context", compact(found.carried_tokens / found.turns), "tokens in the average turn"
         ),
-        Figure("Cache rebuilds", dollars(excess), count_of(rebuilds, "time")),
+        Figure(
+            "Cache rebuilds",
+            "unknown" if is_unpriced else dollars(excess),
+            count_of(rebuilds, "time"),
+        ),
     ]
     rows = [{**row, "name": _short(row["name"])} for row in found.sources]
     shown, rest = rows[:limit], rows[len(rows) if limit is None else limit :]
@@ -215,6 +220,10 @@ def comparison(names: Sequence[str], old: Allocation, new: Allocation, top_items
     )
 
 
+TREND_COLUMNS = ["started_at", "session_id", "turns", "cost_usd", "fullest_tokens"]
+TREND_COLUMNS += [f"{bucket}_tokens" for bucket in BUCKETS]
+
+
 def trend_rows(sessions: Sequence[Allocation]) -> Rows:
     """Each bucket's tokens are those of the average turn, so that long and short sessions compare."""
     return [
@@ -243,5 +252,8 @@ def trend(sessions: Sequence[Allocation]) -> Page:
         )
         for bucket in (BUCKETS if len(rows) > 1 else ())
     ]
-    table = Table("Sessions", list(rows[0]) if rows else [], rows, if_empty="None.", is_wide=True)
-    return Page("The context, session by session", "Tokens in the average turn.", figures, [table])
+    caveats = list(dict.fromkeys(caveat for session in sessions for caveat in session.caveats))
+    table = Table("Sessions", TREND_COLUMNS, rows, if_empty="None.", is_wide=True)
+    return Page(
+        "The context, session by session", "Tokens in the average turn.", figures, [table], caveats
+    )

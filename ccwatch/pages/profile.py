@@ -36,7 +36,7 @@ def layout(profile: Profile) -> Page:
             Figure(
                 "Critical path",
                 duration(figures["critical_path_s"] * 1000),
-                "the steps that held up the next",
+                "the steps and waits that held up the next",
             ),
             Figure(
                 "Cost",

@@ -18,7 +18,8 @@ def layout(report: Rollup) -> Page:
     if report.is_partial:
         subtitle += f", so far; compared with the {report.unit} before up to the same point"
     if not (report.turns or report.cost_usd):
-        subtitle = f"Nothing was used. {subtitle}"
+        hint = "" if report.is_partial else f" For the one under way: --{report.unit} this"
+        subtitle = f"Nothing was used. {subtitle}.{hint}"
         return Page(report.label, subtitle, _figures(report)[:1], [_trend(report)], report.caveats)
 
     tools = [

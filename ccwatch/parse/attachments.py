@@ -11,7 +11,7 @@ from ccwatch.parse.parts import Part, describe
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import Attachment, ClientObject, Row
 from ccwatch.parse.state import ThreadState
-from ccwatch.parse.values import name_or_none
+from ccwatch.parse.values import absolute, name_or_none
 
 # Before clients recorded `rendered`, these are the attachments known to reach the model.
 _SENT_UNRENDERED = frozenset(
@@ -55,7 +55,11 @@ def read_attachment(
     item_id, item_hash = reading.row_key(row, thread), 0
     label = name_or_none(name) or "unknown"
     if name == "file" and attachment.filename:
-        kind, label, item_hash = "file read", attachment.filename, content_hash(content)
+        kind, label, item_hash = (
+            "file read",
+            absolute(attachment.filename, thread.cwd),
+            content_hash(content),
+        )
     elif name in _PARTS:
         # Parts come from the attachment's fields, so two items share them only if those agree too.
         fields = (getattr(attachment, field) for field in _FIELDS_WITH_PARTS)

@@ -7,12 +7,12 @@ from typing import Any
 from ccwatch.attribution.shares import server_of
 from ccwatch.facts import ContextPart, content_hash
 from ccwatch.parse.reading import Reading
+from ccwatch.parse.values import as_in_tool_names
 
 #: Kind, name and content.
 Part = tuple[str, str, Any]
 
 _DESCRIPTION = re.compile(rb'"description"\s*:\s*"([^"\\]*+(?:\\.[^"\\]*+)*+)"')
-_NOT_IN_TOOL_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 
 
 def describe(
@@ -36,7 +36,7 @@ def _sized(item_hash: int, ordinal: int, kind: str, name: str, content: Any) -> 
     is_tool = kind in ("tool definition", "deferred tool")
     server = server_of(name) if is_tool else ""
     if kind == "mcp instructions":
-        server = _NOT_IN_TOOL_NAMES.sub("_", name)
+        server = as_in_tool_names(name)
     prose = prose_bytes(content) if kind == "tool definition" else 0
     return ContextPart(
         item_hash, ordinal, kind, name, server, len(content), prose, 0, content_hash(content)

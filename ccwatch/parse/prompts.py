@@ -2,15 +2,17 @@
 
 import re
 
-from ccwatch.facts import INTERRUPTED, PENDING, Prompt
+from ccwatch.facts import INTERRUPTED, PENDING, Prompt, key
 from ccwatch.parse import agents, tools
 from ccwatch.parse.decode import text_of
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import Attachment, Row
-from ccwatch.parse.state import ThreadState
+from ccwatch.parse.state import ThreadState, remember
 from ccwatch.parse.values import name_or_none
 
 _MOST_OPENING_PROMPTS = 20
+_MOST_REWOUND_PROMPTS = 50
+_REWIND = 1 << 20  # apart from the ids of the row's blocks
 _INTERRUPT = "[Request interrupted"
 _NOTIFICATION = "<task-notification>"
 _COMMAND_TAGS = ("<command-name>", "<command-message>")
@@ -84,6 +86,8 @@ def _read_text(
     if body.startswith(_INTERRUPT):
         _start_exchange(reading, thread)
         return "attachment", "interrupt"
+    if body.startswith("<local-command-std"):  # the client has answered the command itself
+        thread.invoked = None
     if row.is_meta:
         skill = _skill_named(thread, body)
         return ("skill", skill) if skill else ("attachment", "note")
@@ -115,8 +119,18 @@ def _read_typed(reading: Reading, row: Row, thread: ThreadState, body: str) -> t
         _start_exchange(reading, thread)
         reading.forget_inline_agents()
     prompt = _add_prompt(reading, row, thread, body, "text")
+    _note_rewind(reading, row, thread, prompt.id)
     thread.invoked = prompt.command
     return "prompt", prompt.command or ""
+
+
+def _note_rewind(reading: Reading, row: Row, thread: ThreadState, prompt_id: int) -> None:
+    """After /rewind, a prompt has the same parent as the one that it replaces."""
+    parent = key(row.parent_uuid or "")
+    replaced, position = thread.prompt_parents.get(parent, (prompt_id, reading.state.position))
+    if replaced != prompt_id:
+        reading.add_item(thread, prompt_id ^ _REWIND, "rewind", "", position)
+    remember(thread.prompt_parents, parent, (prompt_id, position), _MOST_REWOUND_PROMPTS)
 
 
 def without_client_prefix(text: str) -> str:
@@ -184,6 +198,6 @@ def read_queued(reading: Reading, row: Row, thread: ThreadState, queued: Attachm
 
 def read_local_command(reading: Reading, row: Row, thread: ThreadState) -> None:
     """A slash command that the client answers itself, so no turn follows from it."""
-    text = text_of(row.content)
+    text, thread.invoked = text_of(row.content), None
     if text.startswith(_COMMAND_TAGS) and not thread.agent_id:
         _add_unanswered(reading, _new_prompt(reading, row, thread, text, "command"))

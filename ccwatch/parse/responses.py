@@ -262,6 +262,8 @@ def _read_blocks(
     if turn.doubt == COPIED and not is_echo:
         # Another thread owns the turn, yet its output fills this thread's context too.
         reading.add_item(thread, reading.row_key(row, thread), "output", "sent back", size)
+        if turn.context_tokens and len(thread.response_uuids) <= 1:
+            reading.add_item(thread, turn.id, "copied turn", "", turn.context_tokens)
     return calls_tool
 
 

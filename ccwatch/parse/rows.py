@@ -29,6 +29,7 @@ class Block(ApiObject):
     input: Raw = ABSENT
     tool_use_id: str | None = None
     content: Raw = ABSENT
+    tool_name: str | None = None  # of a tool that a search has loaded
     is_error: bool | None = None
     source: Raw = ABSENT
 

@@ -83,6 +83,8 @@ class ThreadState(Saved):
     requests: dict[str, Request] = {}
     #: The skill or slash command whose text may come next.
     invoked: str | None = None
+    #: The row before each recent prompt, to that prompt's id and position.
+    prompt_parents: dict[int, tuple[int, int]] = {}
     #: The hash and size of the system prompt and tools in use.
     preamble: tuple[int, int] | None = None
 

@@ -11,7 +11,7 @@ from ccwatch.parse.decode import reader, text_of
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import ApiObject, Block, Row
 from ccwatch.parse.state import OpenCall, Outcome, ThreadState, remember
-from ccwatch.parse.values import elapsed_ms, name_or_none, stored_time
+from ccwatch.parse.values import absolute, as_in_tool_names, elapsed_ms, name_or_none, stored_time
 
 #: Matches the ids that a provider issues, which no two calls share.
 is_unique = re.compile(r"(?:srv)?toolu_(?:vrtx_|bdrk_)?[A-Za-z0-9]{20,}").fullmatch
@@ -21,6 +21,7 @@ _LIST_START = ord("[")
 
 _EDITORS = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
 _QUESTIONS = frozenset({"AskUserQuestion", "ExitPlanMode"})  # all their time is a person's
+_RESOURCE_TOOLS = frozenset({"ReadMcpResourceTool", "ListMcpResourcesTool"})
 _SHELLS = frozenset({"Bash", "PowerShell"})
 _BUCKETS = {
     **dict.fromkeys([*_EDITORS, "Read", "NotebookRead", "Glob", "Grep", "LS", "LSP"], "coding"),
@@ -60,6 +61,7 @@ class _Input(ApiObject):
     command: str | None = None
     file_path: str | None = None
     skill: str | None = None
+    server: str | None = None
     old_string: str | None = None
     new_string: str | None = None
     content: str | None = None
@@ -111,6 +113,8 @@ def describe(call: ToolCall, name: str | None, arguments: Raw) -> OpenCall:
     elif tool == "Skill":
         skill = _read_input(arguments)
         call.program = name_or_none(skill.skill or skill.command) or ""
+    elif tool in _RESOURCE_TOOLS and (named := name_or_none(_read_input(arguments).server)):
+        call.program, call.bucket = as_in_tool_names(named), "mcp"
     elif server := server_of(tool):
         call.program, call.bucket = server, "mcp"
     return opened
@@ -182,13 +186,13 @@ def _measure(
 ) -> int:
     """Record the result as context, and return the size of its text."""
     content = block.content
-    images = []
-    if content and memoryview(content)[0] == _LIST_START:
-        images = [part.source for part in _read_blocks(content) if part.source]
+    parts = _read_blocks(content) if content and memoryview(content)[0] == _LIST_START else ()
+    images = [part.source for part in parts if part.source] if parts else ()
     size = len(content) - sum(map(len, images)) if images else len(content)
     if item_id is not None:
-        name = "unknown" if opened is None else opened.path or opened.call.tool
+        name = "unknown" if opened is None else opened.call.tool
         if opened and opened.path:
+            name = absolute(opened.path, thread.cwd)
             reading.add_item(thread, item_id, "file read", name, size, content_hash(content))
         elif opened and opened.agent and opened.agent.agent_type:
             reading.add_item(thread, item_id, "agent result", opened.agent.agent_type, size)
@@ -196,8 +200,13 @@ def _measure(
             reading.add_item(thread, item_id, "tool result", name, size)
         if name == "Skill" and opened and not block.is_error:
             thread.invoked = opened.call.program
-        for number, image in enumerate(images, 1):
-            reading.add_item(thread, key(f"{item_id}:{number}"), "image", name, len(image))
+        for number, part in enumerate(parts, 1):
+            if part.source:
+                reading.add_item(
+                    thread, key(f"{item_id}:{number}"), "image", name, len(part.source)
+                )
+            elif loaded := name_or_none(part.tool_name):
+                reading.add_item(thread, key(f"{item_id}:{number}"), "tool definition", loaded, 0)
     return size
 
 

@@ -1,5 +1,7 @@
 """Small values as they are stored: times, and names that cannot smuggle in a sentence."""
 
+import ntpath
+import posixpath
 import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -8,6 +10,7 @@ from ccwatch.clock import ms_between, stored
 
 _MILLISECOND = timedelta(milliseconds=1)
 _is_name = lru_cache(maxsize=512)(re.compile(r"[\w.:@/+-]{1,100}").fullmatch)
+_HOME = re.compile(r"/root\b|/home/[^/]+|(?:[A-Za-z]:)?[\\/]Users[\\/][^\\/]+")
 _parse = datetime.fromisoformat
 
 DESCRIPTION_LENGTH = 300
@@ -37,6 +40,22 @@ def elapsed_ms(start: str, end: str) -> int | None:
 
 def name_or_none(value: object) -> str | None:
     return value if isinstance(value, str) and _is_name(value) else None
+
+
+def as_in_tool_names(server: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", server)
+
+
+def absolute(path: str, cwd: str) -> str:
+    """One spelling for each file, by which a forgotten or excluded folder is recognised."""
+    if path.startswith("/") and "/." not in path:
+        return path
+    if path.startswith("~/"):
+        if not (home := _HOME.match(cwd)):
+            return path
+        path = home[0] + path[1:]
+    paths = ntpath if ntpath.splitdrive(path)[0] or ntpath.splitdrive(cwd)[0] else posixpath
+    return str(paths.normpath(paths.join(cwd, path)))
 
 
 def description(text: str | None) -> str | None:

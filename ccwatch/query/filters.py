@@ -112,7 +112,8 @@ def find_project(db: sqlite3.Connection, given: str) -> str:
                     break
                 path = os.path.dirname(path)
     hint = did_you_mean(given, list(names.values())) or " See: ccwatch query cost-by-project"
-    raise UsageError(f"no project {given!r}.{hint}")
+    name = os.path.abspath(given) if given in (".", "..") else given
+    raise UsageError(f"no project {name!r}.{hint}")
 
 
 def _same(given: str, project: str) -> bool:

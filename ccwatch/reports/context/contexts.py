@@ -37,12 +37,20 @@ class Contexts:
         found.caveats[:0] = self._skipped
         return found
 
+    def ranking(self, filters: Filters = _EVERYTHING, limit: int | None = None) -> Result:
+        """Only the sources, as the saved query context-cost gives them."""
+        with self._view(filters) as view:
+            result = view.result("SELECT * FROM context_cost", limit=limit)
+            result.caveats += self._skipped + view.cost_caveats() + view.name_caveats()
+        return result
+
     def steps(self, filters: Filters = _EVERYTHING) -> Result:
         """What entered and left before each turn."""
         from ccwatch.reports.context import steps
 
         with self._view(filters) as view:
             result = steps.listing(view)
+            result.caveats += view.name_caveats()
         result.caveats[:0] = self._skipped
         return result
 
@@ -52,6 +60,7 @@ class Contexts:
 
         with self._view(filters) as view:
             result = versions.versions(view)
+            result.caveats += view.name_caveats()
         result.caveats[:0] = self._skipped
         return result
 
@@ -69,7 +78,11 @@ class Contexts:
     ) -> list[Allocation]:
         """The six buckets of each session, oldest first."""
         with self._view(filters) as view:
-            return allocation.by_session(view, window_tokens)
+            sessions = allocation.by_session(view, window_tokens)
+            caveats = self._skipped + view.cost_caveats()
+        for found in sessions:
+            found.caveats += caveats
+        return sessions
 
     def growth(self, filters: Filters = _EVERYTHING) -> list[tuple[str, Counter[str]]]:
         """The time and the tokens by bucket of each turn of the longest main conversation."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from ccwatch.attribution.rebuilds import EXPIRY
+from ccwatch.attribution.shares import server_of
 from ccwatch.query.run import Scope, scope
 from ccwatch.render.cells import compact, count_of, duration, short_path
 from ccwatch.reports.findings import LEAST_TURNS, LEAST_USD, Finding
@@ -62,7 +63,7 @@ def _sources(main: Scope) -> Iterator[Finding]:
         elif size > _AMPLE_TOKENS:
             yield Finding(
                 f"{short_path(name)} is large",
-                f"It put {compact(size)} tokens into each of {count_of(row['turns'], 'turn')}; "
+                f"Its {compact(size)} tokens were sent {count_of(row['turns'], 'time')}; "
                 f"this is the price of all past the first {compact(_AMPLE_TOKENS)}.",
                 "Move what is seldom needed into path rules or skills, which load on demand.",
                 row["usd"] * (1 - _AMPLE_TOKENS / size),
@@ -76,7 +77,10 @@ def _servers_in_use(main: Scope) -> set[str]:
     wider = main.selection._replace(since=since, session=None, agent=None, model=None)
     with scope(main.home, wider) as view:
         query = "SELECT DISTINCT program FROM tool_calls WHERE bucket = 'mcp'"
-        return {server for (server,) in view.result(query).rows}
+        commands = view.result("SELECT DISTINCT command FROM prompts WHERE command GLOB 'mcp__*'")
+        return {server for (server,) in view.result(query).rows} | {
+            server_of(command) for (command,) in commands.rows
+        }
 
 
 def _pauses(main: Scope) -> Iterator[Finding]:

@@ -78,5 +78,6 @@ def named(db: sqlite3.Connection, reference: str) -> list[Window]:
             raise UsageError(f"{reference!r} is the start of more than one profile's id")
     if not found:
         hint = did_you_mean(reference, [window.name for window in every if window.name])
-        raise UsageError(f"no profile {reference!r}.{hint or ' See: ccwatch profile list'}")
+        what = "finished profile with the tag" if is_tag else "profile"
+        raise UsageError(f"no {what} {reference!r}.{hint or ' See: ccwatch profile list'}")
     return found
