@@ -17,6 +17,6 @@ def require(extra: str, module: str, feature: str) -> None:
     # Never by ccwatch's own name, which on PyPI is somebody else's.
     install = shlex.join([sys.executable, "-m", "pip", "install", *missing])
     raise CcwatchError(
-        f"{feature} needs the `{extra}` extra. Run: {install}  "
-        f'(with pipx, in the clone: pipx install --force ".[{extra}]")'
+        f'{feature} needs the `{extra}` extra. Use pipx install --force ".[{extra}]" in the clone, '
+        f"or run: {install}"
     )
