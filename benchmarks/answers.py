@@ -13,7 +13,6 @@ from urllib.error import HTTPError
 from urllib.request import urlopen
 
 from harness import CCWATCH, WORK, histories, ingested, report, typical
-from mcp import Client, StdioServerParameters
 
 from ccwatch import Filters, History, UsageError
 
@@ -128,6 +127,9 @@ def _in_sqlite():
 
 def _through_mcp():
     """Each call catches up first."""
+    # Imported late: a child's peak memory starts from this process's size.
+    from mcp import Client, StdioServerParameters
+
     query = "SELECT session_id FROM sessions ORDER BY ended_at DESC LIMIT 1"
     ((session,),) = History(auto_ingest=False).sql(query).rows
     calls = {

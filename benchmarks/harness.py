@@ -56,7 +56,9 @@ def report(*cells):
 
 
 def size_of(folder):
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+    return sum(
+        os.path.getsize(f"{where}/{name}") for where, _, names in os.walk(folder) for name in names
+    )
 
 
 def one_huge_session(megabytes):

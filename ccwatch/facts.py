@@ -12,6 +12,23 @@ MAIN = "main"
 MODEL_CALLS = "model-calls"
 #: In place of a total's origin turn: the file is a fork that copied a summary and no turn.
 COPIED_SUMMARY = 0
+#: In the order of context_items.kind_code.
+ITEM_KINDS = (
+    "tool result",
+    "attachment",
+    "prompt",
+    "file read",
+    "preamble",
+    "agent result",
+    "skill",
+    "image",
+    "summary",
+    "output",
+    "tool definition",
+    "compaction",
+    "rewind",
+    "copied turn",
+)
 
 
 def key(text: str) -> int:
@@ -260,7 +277,7 @@ class ContextItem(Fact):
     thread_id: int
     position: int
     id: int
-    kind: str
+    kind_code: int
     name: str
     bytes: int
     hash: int = 0

@@ -419,7 +419,8 @@ CREATE TABLE context_items (
   thread_id INTEGER NOT NULL REFERENCES threads (id),
   position INTEGER NOT NULL, -- Number of its record in the thread's file
   id INTEGER NOT NULL, -- Shared by the repeats of one record
-  kind TEXT NOT NULL, -- prompt, tool result, agent result, file read, skill, image, summary, attachment, preamble (system prompt and tools), output (a copied turn's), tool definition (loaded by a search), or a mark: compaction, rewind, copied turn
+  kind_code INTEGER NOT NULL, -- Stands for `kind`, in a tenth of the room
+  kind TEXT GENERATED ALWAYS AS (CASE kind_code WHEN 0 THEN 'tool result' WHEN 1 THEN 'attachment' WHEN 2 THEN 'prompt' WHEN 3 THEN 'file read' WHEN 4 THEN 'preamble' WHEN 5 THEN 'agent result' WHEN 6 THEN 'skill' WHEN 7 THEN 'image' WHEN 8 THEN 'summary' WHEN 9 THEN 'output' WHEN 10 THEN 'tool definition' WHEN 11 THEN 'compaction' WHEN 12 THEN 'rewind' WHEN 13 THEN 'copied turn' END), -- A preamble is the system prompt and tools; output is a copied turn's; compaction, rewind and copied turn are marks
   name TEXT NOT NULL, -- The tool, agent type, path, skill, command or attachment type
   bytes INTEGER NOT NULL, -- As the transcript holds it; of a rewind, the position gone back to; of a copied turn, its context's tokens
   hash INTEGER NOT NULL, -- Of a file's text, or to find its rows in context_parts; else 0

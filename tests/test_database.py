@@ -9,6 +9,7 @@ from support import count, select, tables, wait_until
 
 from ccwatch import History
 from ccwatch.db import writer
+from ccwatch.facts import ITEM_KINDS
 from ccwatch.ingest import backlog, catch_up, files
 from ccwatch.parse import transcript
 from ccwatch.store import merge, retraction
@@ -143,3 +144,11 @@ def test_a_newer_parser_replaces_and_retracts_only_what_is_still_on_disk(
     }
     assert select(home, "SELECT session_id FROM prompts") == [(deleted.id,)]
     assert select(home, "PRAGMA foreign_key_check") == []
+
+
+def test_each_code_of_a_context_item_shows_as_its_kind(history, home):
+    history.ingest()
+    with closing(sqlite3.connect(home / "ccwatch.db")) as db:
+        codes = [(code,) for code in range(len(ITEM_KINDS))]
+        db.executemany("INSERT INTO context_items VALUES (1, ?1, 1, ?1, '', 0, 0, 1)", codes)
+        assert tuple(kind for (kind,) in db.execute("SELECT kind FROM context_items")) == ITEM_KINDS

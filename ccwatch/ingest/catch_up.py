@@ -109,7 +109,7 @@ def catch_up(
     paths: Sequence[str] = (),
     progress: Progress | None = None,
     may_spawn: bool = False,
-    commit_seconds: float = 1.5,
+    commit_seconds: float = 3,
 ) -> Summary:
     """Read what is new under `paths`, or else in the spool and under every root."""
     summary = Summary()

@@ -1,6 +1,7 @@
 """One pass over part of one file: where each row belongs, and the facts gathered so far."""
 
 from ccwatch.facts import (
+    ITEM_KINDS,
     ContextItem,
     Facts,
     Place,
@@ -18,6 +19,7 @@ from ccwatch.parse.values import stored_time, time_from_epoch
 # How sure it is that a row first happened in the file being read. Lower is surer.
 ORIGINAL, UNMARKED, COPIED = 0, 1, 2
 
+_KIND_CODES = {kind: code for code, kind in enumerate(ITEM_KINDS)}
 _ITEM_ID = (1 << 47) - 1  # six bytes in SQLite
 _MOST_THREADS = 64
 _MOST_CHAIN_ROWS = 200
@@ -175,7 +177,15 @@ class Reading:
         if thread.id not in self._threads:
             self.thread_fact(thread)
         self.facts.context_items.append(
-            ContextItem(thread.id, self.state.position, item_id & _ITEM_ID, kind, name, size, hash)
+            ContextItem(
+                thread.id,
+                self.state.position,
+                item_id & _ITEM_ID,
+                _KIND_CODES[kind],
+                name,
+                size,
+                hash,
+            )
         )
 
     def note_message(self, row: Row, thread: ThreadState, ending: str) -> None:

@@ -133,7 +133,8 @@ class Store:
         added = self._upsert(rows, merge)
         _move_cursors(db, moves)
         self._underived_turns += len(rows["turns"])
-        if self._underived_turns > _MOST_UNDERIVED_TURNS:
+        is_mid_file = any(after.size_bytes < 0 for _, after in moves)
+        if self._underived_turns > _MOST_UNDERIVED_TURNS and not is_mid_file:
             self._derive(db)
         return added
 
