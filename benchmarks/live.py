@@ -69,7 +69,8 @@ def running_daemon():
 def append_and_wait(path):
     """Milliseconds from the write of a response's row until a reader sees its turn."""
     message_id = f"msg_{uuid.uuid4().hex}"
-    message = {"id": message_id, "model": "claude-opus-5", "usage": {"output_tokens": 1}}
+    usage = {"cache_read_input_tokens": 50_000, "output_tokens": 1}
+    message = {"id": message_id, "model": "claude-opus-5", "usage": usage}
     row = {"type": "assistant", "sessionId": path.stem, "message": message}
     with closing(sqlite3.connect(f"file:{HOME}/ccwatch.db?mode=ro", uri=True)) as db:
         with path.open("a") as file:

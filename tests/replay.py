@@ -58,11 +58,13 @@ def tangled_history(claude, random, step_seconds=170):
     for _ in range(14):
         session, at = random.choice(sessions), next(clock)
         action = random.choice(
-            "prompt compact tool agent background fork total relay warmup".split()
+            "prompt compact empty tool agent background fork total relay warmup".split()
         )
         if action == "prompt":
             session.prompt(at, cwd=random.choice(["/home/dev/shop/src", "/home/dev/blog"]))
             session.reply(at + 1)
+        elif action == "empty":
+            session.reply(at, dimes=0, usage={"output_tokens": 50})
         elif action == "compact":
             session.row("system", at, subtype="compact_boundary")
         elif action == "tool":

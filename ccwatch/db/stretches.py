@@ -9,9 +9,17 @@ from operator import attrgetter
 from ccwatch.attribution.records import Stretch, Turn
 from ccwatch.db.pricing import fee_sql, rate_sql
 
-#: 0 for a turn that has no prompt size, or that the client made on the side with another's history.
-POSITION = """iif(context_tokens AND coalesce(agent_type, '') NOT IN
-    ('compaction', 'suggestion', 'side-question'), position, 0)"""
+#: The client's own agents, which work on another thread's history.
+ASIDES = "('compaction', 'suggestion', 'side-question')"
+
+
+def position_sql(turn: str) -> str:
+    """0 for a turn that cannot take part in its thread's growth."""
+    return f"""iif({turn}.context_tokens AND coalesce({turn}.agent_type, '') NOT IN {ASIDES},
+        {turn}.position, 0)"""
+
+
+POSITION = position_sql("t")
 # The count at the start of a stream is at most about this, and comes with no stop reason.
 _MOST_PLACEHOLDER_TOKENS = 32
 
@@ -26,28 +34,33 @@ FROM main.turns t WHERE thread_id = ? AND at >= ? AND {POSITION} BETWEEN ? AND ?
 _ITEMS = """SELECT position, id, kind, name, bytes, hash FROM main.context_items
 WHERE thread_id = ? AND position BETWEEN ? AND ? ORDER BY position, id"""
 _START = """SELECT position, (
-    SELECT min(started_at) FROM main.stretches WHERE thread_id = s.thread_id AND position >= s.position
-) FROM main.stretches s WHERE thread_id = ? AND position <= ? ORDER BY position DESC LIMIT 1"""
-_END = 1 << 62
+    SELECT min(started_at) FROM main.stretches WHERE thread_id = ?1 AND position BETWEEN s.position AND ?3
+) FROM main.stretches s WHERE thread_id = ?1 AND position BETWEEN min(?2, 1) AND ?2
+ORDER BY position DESC LIMIT 1"""
+END = 1 << 62
 _IN_ORDER = attrgetter("position", "at", "id")
 _POSITION = attrgetter("position")
 
 
-def start_of(db: sqlite3.Connection, thread_id: int, position: int) -> tuple[int, str]:
-    """Where the stored stretch around a position starts, and the earliest time from there on."""
-    return db.execute(_START, (thread_id, position)).fetchone() or (0, "")
+def start_of(
+    db: sqlite3.Connection, thread_id: int, position: int, last: int
+) -> tuple[int, str] | None:
+    """Where the stored stretch around a position starts, and the earliest time from there to `last`."""
+    found: tuple[int, str] | None = db.execute(_START, (thread_id, position, last)).fetchone()
+    return found
 
 
 def around(db: sqlite3.Connection, thread_id: int, positions: Collection[int]) -> Iterator[Stretch]:
     """The whole stretches from the first of those positions to the last."""
     query = "SELECT min(position) - 1 FROM main.stretches WHERE thread_id = ? AND position > ?"
     (last,) = db.execute(query, (thread_id, max(positions))).fetchone()
-    first, since = start_of(db, thread_id, min(positions))
-    return read(db, thread_id, first, since, _END if last is None else last)
+    last = END if last is None else last
+    first, since = start_of(db, thread_id, min(positions), last) or (0, "")
+    return read(db, thread_id, first, since, last)
 
 
 def read(
-    db: sqlite3.Connection, thread_id: int, first: int = 0, since: str = "", last: int = _END
+    db: sqlite3.Connection, thread_id: int, first: int, since: str, last: int
 ) -> Iterator[Stretch]:
     """The stretches that have turns, from where `start_of` says that one starts."""
     turns = sorted(

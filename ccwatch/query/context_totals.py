@@ -59,7 +59,7 @@ def selected_stretches(
     from ccwatch.db import stretches
 
     by_thread: dict[int, dict[int, int]] = defaultdict(dict)
-    query = f"""SELECT thread_id, id, {stretches.POSITION} FROM turns
+    query = f"""SELECT thread_id, id, {stretches.POSITION} FROM turns t
         WHERE thread_id IN (SELECT value FROM json_each(?))"""
     for thread_id, turn_id, position in db.execute(query, [json.dumps([*thread_ids])]):
         by_thread[thread_id][turn_id] = position

@@ -13,20 +13,16 @@ from ccwatch.store.stale import QUARTER_TURNS
 _TABLES = ("stretches", "context_totals", "rebuilds")
 _MOST_HELD_ROWS = 5000
 
-# A turn that has moved away or gone shows only as a stale time in a stored stretch.
+# The turns outside the conversation, at position 0, depend on no others.
 _CHANGES = f"""
 SELECT thread_id, min(position), min(at), thread_id IN (SELECT thread_id FROM stretches)
 FROM (
     SELECT q.thread_id, min({stretches.POSITION}) AS position, min(q.at) AS at
-    FROM {QUARTER_TURNS} GROUP BY q.thread_id
-    UNION ALL
-    SELECT q.thread_id, position, q.at FROM stale_quarters q
-    CROSS JOIN stretches s ON s.thread_id = q.thread_id AND ended_at >= q.at
-        AND started_at < substr(q.at, 1, 14) || (substr(q.at, 15, 2) + 15)
+    FROM {QUARTER_TURNS} GROUP BY q.thread_id, {stretches.POSITION} > 0
     UNION ALL
     SELECT thread_id, position, '9999' FROM stale_context
 )
-GROUP BY thread_id"""
+GROUP BY thread_id, position > 0"""
 
 
 def mark(db: sqlite3.Connection, rows: dict[str, list[list[Any]]]) -> None:
@@ -40,13 +36,13 @@ def mark(db: sqlite3.Connection, rows: dict[str, list[list[Any]]]) -> None:
 def refresh(db: sqlite3.Connection) -> None:
     new: dict[str, list[Any]] = {table: [] for table in _TABLES}
     for thread_id, position, at, is_stored in db.execute(_CHANGES).fetchall():
-        first, since = 0, ""
+        first, last, since = (1, stretches.END, "") if position else (0, 0, "")
         if is_stored:
-            first, since = stretches.start_of(db, thread_id, position)
+            first, since = stretches.start_of(db, thread_id, position, last) or (first, "")
             for table in _TABLES:
-                query = f"DELETE FROM {table} WHERE thread_id = ? AND position >= ?"
-                db.execute(query, (thread_id, first))
-        for stretch in stretches.read(db, thread_id, first, min(since, at)):
+                query = f"DELETE FROM {table} WHERE thread_id = ? AND position BETWEEN ? AND ?"
+                db.execute(query, (thread_id, first, last))
+        for stretch in stretches.read(db, thread_id, first, min(since, at), last):
             ledger = Ledger(stretch)
             times = [turn.at for turn in stretch.turns]
             new["stretches"].append((thread_id, stretch.position, min(times), max(times)))

@@ -7,6 +7,8 @@ import json
 import sqlite3
 from collections.abc import Iterable
 
+from ccwatch.db import stretches
+
 
 def quarter(time: str) -> str:
     """SQL for the start of a time's quarter of an hour. Every zone's midnight is such a start."""
@@ -20,6 +22,9 @@ NEVER = "9999"
 EVENT_TABLES = ("prompts", "compactions", "api_failures")
 
 _MARK_SINCE = "ON CONFLICT (session_id) DO UPDATE SET since = min(since, excluded.since)"
+_MARK_OLD_STRETCH = (
+    f"INSERT INTO stale_context VALUES (old.thread_id, {stretches.position_sql('old')});"
+)
 
 
 def _mark_turn(row: str) -> str:
@@ -50,13 +55,16 @@ CREATE TEMP TABLE stale_agents (session_id TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TEMP TABLE stale_wholly (session_id TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TEMP TABLE stale_context (thread_id INTEGER, position INTEGER);
 CREATE TEMP TRIGGER turn_merged AFTER UPDATE OF output_tokens ON main.turns
-BEGIN {_mark_turn("old")} {_mark_turn("new")} END;
+BEGIN {_mark_turn("old")} {_mark_turn("new")} {_MARK_OLD_STRETCH} END;
+CREATE TEMP TRIGGER turn_linked AFTER UPDATE OF agent_type ON main.turns
+WHEN old.agent_type IN {stretches.ASIDES} AND new.agent_type IS NOT old.agent_type
+BEGIN {_MARK_OLD_STRETCH} END;
 CREATE TEMP TRIGGER turn_moved AFTER UPDATE OF output_tokens ON main.turns
 WHEN (old.thread_id, old.place_id, old.at, old.prompt_id)
     IS NOT (new.thread_id, new.place_id, new.at, new.prompt_id)
 BEGIN {_mark_agents("old")} {_mark_agents("new")} END;
 CREATE TEMP TRIGGER turn_deleted AFTER DELETE ON main.turns
-BEGIN {_mark_turn("old")} {_mark_agents("old")} END;
+BEGIN {_mark_turn("old")} {_mark_agents("old")} {_MARK_OLD_STRETCH} END;
 CREATE TEMP TRIGGER call_merged AFTER UPDATE OF status ON main.tool_calls
 WHEN (old.status, old.wall_ms, old.at) IS NOT (new.status, new.wall_ms, new.at)
 BEGIN

@@ -44,7 +44,7 @@ def walk(view: Scope, thread_ids: list[int]) -> Iterator[Step]:
 
 def at_turn(view: Scope, turn_id: int) -> list[Component]:
     """What one turn's prompt held. The tokens add up to its context size."""
-    query = f"SELECT thread_id, {stretches.POSITION} FROM main.turns WHERE id = ?"
+    query = f"SELECT thread_id, {stretches.POSITION} FROM main.turns t WHERE id = ?"
     for thread_id, position in view.db.execute(query, [turn_id]).fetchall():
         for stretch in stretches.around(view.db, thread_id, [position]):
             growth = Growth(stretch)
