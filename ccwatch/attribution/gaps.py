@@ -77,7 +77,7 @@ def gaps(turns: list[Turn], items: list[Item]) -> list[Gap]:
     """One for each turn."""
     if len({item[1] for item in items}) < len(items):  # the client repeats rows now and then
         items = sorted({item[1]: item for item in reversed(items)}.values())
-    rewinds = [item for item in items if item[2] == "rewind"]
+    has_rewind = any(item[2] == "rewind" for item in items)
     reads: dict[tuple[str, int], int] = {}
     found = []
     kept: list[Turn] = []
@@ -85,7 +85,7 @@ def gaps(turns: list[Turn], items: list[Item]) -> list[Gap]:
     for turn in turns:
         end = bisect_left(items, (turn.position,), start)
         entering = items[start:end]
-        if rewinds and kept and (back := _rewound(kept[-1], turn, entering)):
+        if has_rewind and kept and (back := _rewound(kept[-1], turn, entering)):
             while len(kept) > 1 and kept[-1].position >= back:
                 kept.pop()
             reads = {text: position for text, position in reads.items() if position < back}

@@ -28,7 +28,7 @@ GROUP BY thread_id, position > 0"""
 def mark(db: sqlite3.Connection, rows: dict[str, list[list[Any]]]) -> None:
     earliest: dict[int, int] = {}
     for item in rows["context_items"]:
-        if item[1] < earliest.get(item[0], 1 << 62):
+        if item[1] < earliest.get(item[0], stretches.END):
             earliest[item[0]] = item[1]
     insert(db, "stale_context", list(earliest.items()))
 

@@ -1,7 +1,7 @@
 """The sources in six buckets, over all the selected turns and in the fullest of them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -217,23 +217,21 @@ def _allocations(
 
 def compare(old: Allocation, new: Allocation, top_items: int) -> dict[str, Any]:
     """Tokens by bucket, and the items that differ most."""
-
-    def deltas(name: Callable[[Share], tuple[str, ...]]) -> list[dict[str, Any]]:
-        before, after = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
-        for tokens, side in ((before, old), (after, new)):
-            for share in side.shares:
-                tokens[name(share)] += share.tokens
-        return [
-            dict(zip(("bucket", "name"), key, strict=False))
-            | {"old": before[key], "new": after[key], "delta": after[key] - before[key]}
-            for key in sorted(before | after)
-        ]
-
-    buckets = {row["bucket"]: row for row in deltas(lambda share: (share.bucket,))}
-    items = [row for row in deltas(lambda share: (share.bucket, share.label)) if row["delta"]]
+    before, after = (
+        Counter({(item.bucket, item.label): item.tokens for item in side.items()})
+        for side in (old, new)
+    )
+    items = [
+        {"bucket": bucket, "name": name, **_delta(before[bucket, name], after[bucket, name])}
+        for bucket, name in sorted(before | after)
+        if before[bucket, name] != after[bucket, name]
+    ]
+    olds, news = old.tokens_by_bucket(), new.tokens_by_bucket()
     return {
-        "bucket_deltas": [
-            buckets.get(name, {"bucket": name, "old": 0, "new": 0, "delta": 0}) for name in BUCKETS
-        ],
+        "bucket_deltas": [{"bucket": name, **_delta(olds[name], news[name])} for name in BUCKETS],
         "item_deltas": sorted(items, key=lambda row: -abs(row["delta"]))[:top_items],
     }
+
+
+def _delta(old: int, new: int) -> dict[str, Any]:
+    return {"old": old, "new": new, "delta": new - old}
