@@ -22,9 +22,8 @@ def command(integrity: bool, format: str) -> None:
 
     Changes nothing. Exits with 1 only if the database is damaged or cannot be opened.
     """
-    from ccwatch import health
 
-    status = health.check(Home.find(), with_integrity=integrity)
+    status = checks.check(Home.find(), with_integrity=integrity)
     if format == "json":
         click.echo(json.dumps(asdict(status), indent=2))
     else:

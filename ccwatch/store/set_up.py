@@ -1,18 +1,12 @@
 """Brings views, prices and names in line with this version and with config.toml."""
 
-import os
 import sqlite3
 from collections.abc import Sequence
 
 from ccwatch.config import Config
 from ccwatch.db import schema, stamps
 from ccwatch.resources import PARSER_VERSION
-from ccwatch.store import stale, turns
-
-
-def machine_name(db: sqlite3.Connection, config: Config) -> str:
-    """Kept once seen: a laptop's host name changes with the network it is on."""
-    return config.machine or schema.setting(db, "machine") or os.uname().nodename
+from ccwatch.store import roots, stale, turns
 
 
 def set_up(db: sqlite3.Connection, config: Config) -> None:
@@ -20,7 +14,7 @@ def set_up(db: sqlite3.Connection, config: Config) -> None:
         schema.save_setting(db, "parser_version", str(PARSER_VERSION))
     outdated = stamps.outdated(db, config)
     if "names" in outdated:
-        _rename(db, config)
+        roots.rename(db, config)
     if "exclude" in outdated:  # what it no longer covers is read and merged again
         db.execute("DELETE FROM tombstones WHERE is_excluded")
         db.execute("DELETE FROM files WHERE path LIKE ? || '%'", [stamps.SEALED])
@@ -39,22 +33,6 @@ def set_up(db: sqlite3.Connection, config: Config) -> None:
         stale.mark_everything(db)
     for part, stamp in outdated.items():
         schema.save_setting(db, part, stamp)
-
-
-def _rename(db: sqlite3.Connection, config: Config) -> None:
-    known_as, machine = schema.setting(db, "machine"), machine_name(db, config)
-    schema.save_setting(db, "machine", machine)
-    query = "UPDATE OR REPLACE directories SET machine = ? WHERE machine = ?"
-    db.execute(query, [machine, known_as])
-    query = "SELECT id, path FROM roots WHERE machine IN (?, ?)"
-    db.executemany(
-        """UPDATE roots SET machine = ?1, account = ?2, renamed_at = strftime('%Y-%m-%dT%H:%M:%fZ')
-        WHERE id = ?3 AND (machine, account) != (?1, ?2)""",
-        [
-            (machine, config.accounts.get(path, path), id)
-            for id, path in db.execute(query, [machine, known_as]).fetchall()
-        ],
-    )
 
 
 def _replace(db: sqlite3.Connection, table: str, rows: Sequence[Sequence[object]]) -> None:

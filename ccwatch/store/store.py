@@ -19,6 +19,7 @@ from ccwatch.store import (
     context,
     projects,
     retraction,
+    roots,
     sealing,
     set_up,
     stale,
@@ -46,7 +47,7 @@ class Store:
             stale.install(self._writer.connection)
             turns.install(self._writer.connection)
             with self.transaction() as db:
-                self.machine = set_up.machine_name(db, config)
+                self.machine = roots.machine_name(db, config)
                 set_up.set_up(db, config)
         except BaseException:
             self.close()
@@ -67,22 +68,7 @@ class Store:
     def add_roots(self, is_watched_by_path: dict[str, bool]) -> dict[str, int]:
         """Each root's id. One that has been watched stays so."""
         with self._writer.transaction() as db:
-            query = "SELECT path, id FROM roots WHERE machine = ?"
-            ids: dict[str, int] = dict(db.execute(query, [self.machine]))
-            for path, is_watched in is_watched_by_path.items():
-                root_id = ids.setdefault(path, facts.key(f"{self.machine}\n{path}"))
-                db.execute(
-                    "INSERT INTO roots VALUES (?, ?, ?, ?, ?, NULL) "
-                    "ON CONFLICT DO UPDATE SET is_watched = max(is_watched, excluded.is_watched)",
-                    [
-                        root_id,
-                        self.machine,
-                        path,
-                        self._config.accounts.get(path, path),
-                        is_watched,
-                    ],
-                )
-            return ids
+            return roots.add(db, self._config, self.machine, is_watched_by_path)
 
     def watched_roots(self) -> list[str]:
         with explained(self._writer.home.database, "read"):

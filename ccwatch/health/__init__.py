@@ -1,0 +1,1 @@
+"""Finds what is running and what is wrong, for `ccwatch status`."""
