@@ -1,36 +1,18 @@
-"""Copies of the database as it is at one moment, each a single file that appears whole or not at all."""
+"""Writes a copy of a database as one file, and verifies it before it replaces anything."""
 
-import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
+from ccwatch.atomic import replacing as replacing
+from ccwatch.atomic import unfinished as unfinished
 from ccwatch.config import Home
+from ccwatch.db import failures
 from ccwatch.db.failures import explained
 
 
-def unfinished(path: Path) -> Path:
-    """Where a file is until it is whole. Spark and most sync tools pass over such a name."""
-    return path.with_name(f".{path.name}.tmp")
-
-
-@contextmanager
-def replacing(path: Path, mode: int = 0o600) -> Iterator[Path]:
-    """Yields an empty file, which takes the place of `path` if all goes well."""
-    draft = unfinished(path)
-    draft.unlink(missing_ok=True)
-    draft.touch(mode)
-    try:
-        yield draft
-        with draft.open("rb") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def write(db: sqlite3.Connection, path: Path) -> None:
+def write(db: sqlite3.Connection, path: Path, source: Path | None = None) -> None:
+    """Copy `db` to `path`. If the copy is damaged, raise an error that names `source`."""
     with (
         explained(path, "write"),
         replacing(path) as draft,
@@ -38,11 +20,13 @@ def write(db: sqlite3.Connection, path: Path) -> None:
     ):
         copy.execute("PRAGMA journal_mode = OFF")
         db.backup(copy)
+        if damage := failures.find_damage(copy):
+            raise failures.damaged(source or path, damage)
         # The copy inherits WAL mode, in which even reading it would make two more files.
-        copy.executescript("SELECT 1 FROM sqlite_master; PRAGMA journal_mode = DELETE")
+        copy.execute("PRAGMA journal_mode = DELETE")
 
 
 def before_migration(db: sqlite3.Connection, home: Home) -> None:
     if version := db.execute("PRAGMA user_version").fetchone()[0]:
         home.backups.mkdir(mode=0o700, exist_ok=True)
-        write(db, home.backups / f"ccwatch-format-{version}.db")
+        write(db, home.backups / f"ccwatch-format-{version}.db", home.database)

@@ -34,16 +34,29 @@ def explained(database: Path, verb: str) -> Iterator[None]:
         if code == sqlite3.SQLITE_NOTADB:
             raise foreign(database) from error
         if code == sqlite3.SQLITE_CORRUPT:
-            raise DatabaseError(
-                f"{database} is damaged ({error}). It was left as it is: restore a backup, "
-                "or try the sqlite3 shell's .recover on a copy."
-            ) from error
+            raise damaged(database, str(error)) from error
         if code not in _NOT_WRITABLE:
             raise
         raise NotWritableError(f"cannot {verb} {database}: {_NOT_WRITABLE[code]}") from error
     except OSError as error:
         reason = _DISK_FULL if error.errno == errno.ENOSPC else (error.strerror or str(error))
         raise NotWritableError(f"cannot {verb} {database}: {reason.lower()}") from error
+
+
+def find_damage(db: sqlite3.Connection, *, quick: bool = False) -> str | None:
+    """Read every page, and describe the first damage found. `quick` skips the indexes' contents."""
+    try:
+        (found,) = db.execute(f"PRAGMA {'quick' if quick else 'integrity'}_check(1)").fetchone()
+    except sqlite3.Error as error:
+        if primary_code(error) not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise
+        return str(error)
+    return None if found == "ok" else str(found).splitlines()[-1]
+
+
+def damaged(database: Path, damage: str) -> DatabaseError:
+    fix = "Run: ccwatch db restore" if database.name == "ccwatch.db" else "It was left as it is."
+    return DatabaseError(f"{database} is damaged ({damage}). {fix}")
 
 
 def foreign(database: Path) -> DatabaseError:

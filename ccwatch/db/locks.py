@@ -10,7 +10,7 @@ from pathlib import Path
 from ccwatch.config import Home
 
 _POLL_SECONDS = 0.002
-_LONGEST_COPY_SECONDS = 3600
+_MAX_COPY_SECONDS = 3600
 
 
 _held: set[int] = set()
@@ -52,9 +52,9 @@ def exclusive(path: Path, patience_seconds: float) -> Iterator[None]:
 
 
 @contextmanager
-def over_copies(home: Home) -> Iterator[None]:
-    """Held while the database is copied or merged into, so that nothing forgotten slips past."""
-    with exclusive(home.path / "copies.lock", _LONGEST_COPY_SECONDS):
+def over_copies(home: Home, timeout: float = _MAX_COPY_SECONDS) -> Iterator[None]:
+    """Lock out `db forget` during a backup, export or merge, so that no copy keeps deleted rows."""
+    with exclusive(home.path / "copies.lock", timeout):
         yield
 
 

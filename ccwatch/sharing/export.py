@@ -20,9 +20,9 @@ from urllib.parse import quote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ccwatch import resources
+from ccwatch import atomic, resources
 from ccwatch.config import Config, Home, real_path
-from ccwatch.db import backups, identity, locks, schema
+from ccwatch.db import identity, locks, schema
 from ccwatch.db.failures import explained
 from ccwatch.db.writer import Writer
 from ccwatch.errors import CcwatchError, UsageError
@@ -91,7 +91,7 @@ def export(
                 path = tree / relation / f"machine={quote(machine, '')}" / f"month={month}" / name
                 with explained(path, "write"):
                     path.parent.mkdir(parents=True, exist_ok=True)
-                    draft = drafts.enter_context(backups.replacing(path, mode=0o666))
+                    draft = drafts.enter_context(atomic.replacing(path, mode=0o666))
                     rows[relation] += _write(draft, layout, found, with_titles)
                 written.add(path)
         with explained(tree, "write"):
@@ -166,7 +166,7 @@ def _write(path: Path, layout: Any, rows: Iterator[Any], with_titles: bool) -> i
 
 def _remove_outdated(tree: Path, name: str, written: set[Path]) -> None:
     """Such as the only month of a forgotten project, or the drafts of an export that was killed."""
-    for pattern in (name, backups.unfinished(Path(name)).name):
+    for pattern in (name, atomic.unfinished(Path(name)).name):
         for path in {*tree.glob(f"*/machine=*/month=*/{pattern}")} - written:
             path.unlink()
             with suppress(OSError):  # unless another machine has files there

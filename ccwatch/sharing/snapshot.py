@@ -9,8 +9,9 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
+from ccwatch import atomic
 from ccwatch.config import Home
-from ccwatch.db import backups, identity, schema
+from ccwatch.db import identity, schema
 from ccwatch.db.failures import explained
 from ccwatch.sharing import copies
 from ccwatch.store import carried
@@ -52,7 +53,7 @@ def publish(home: Home, path: Path, *, even_if_same: bool = False) -> bool:
             digest = _build(home, draft)
         if digest == _digest_of(path) and not even_if_same:
             return False
-        with explained(path, "write"), backups.replacing(path) as copy:
+        with explained(path, "write"), atomic.replacing(path) as copy:
             shutil.copyfile(draft, copy)
         return True
     finally:

@@ -1,0 +1,30 @@
+"""Writes a file so that it appears whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def unfinished(path: Path) -> Path:
+    """Return the name of a file's draft. Spark and most sync tools skip such names."""
+    return path.with_name(f".{path.name}.tmp")
+
+
+@contextmanager
+def replacing(path: Path, mode: int = 0o600) -> Iterator[Path]:
+    """Yield an empty draft, which replaces `path` unless the block raises.
+
+    The draft's name is fixed, so that a crash leaves at most one. Callers that could write the
+    same path at once need a lock.
+    """
+    draft = unfinished(path)
+    draft.unlink(missing_ok=True)
+    draft.touch(mode)
+    try:
+        yield draft
+        with draft.open("rb") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
