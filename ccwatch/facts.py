@@ -28,6 +28,7 @@ ITEM_KINDS = (
     "compaction",
     "rewind",
     "copied turn",
+    "mark",
 )
 
 

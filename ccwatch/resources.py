@@ -16,6 +16,6 @@ COMMAND = (sys.executable, "-P", "-m", "ccwatch")
 
 #: Raise this when the parser reads more, or better, from the same records: files still on disk
 #: are then read again. It lives here so that finding nothing new need not import the parser.
-PARSER_VERSION = 1
+PARSER_VERSION = 2
 #: Raise it when the rules for derived tables change: they are then worked out anew from the facts.
-DERIVATION_VERSION = 1
+DERIVATION_VERSION = 2

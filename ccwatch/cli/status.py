@@ -11,7 +11,7 @@ from ccwatch.config import Home
 from ccwatch.render.cells import count_of, duration, local_time, plain, short_path, size
 
 if TYPE_CHECKING:
-    from ccwatch.health import Status
+    from ccwatch.health.status import Status
 
 
 @click.command("status")
@@ -22,6 +22,7 @@ def command(integrity: bool, format: str) -> None:
 
     Changes nothing. Exits with 1 only if the database is damaged or cannot be opened.
     """
+    from ccwatch.health import checks
 
     status = checks.check(Home.find(), with_integrity=integrity)
     if format == "json":

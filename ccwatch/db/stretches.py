@@ -32,7 +32,7 @@ SELECT {POSITION}, id, at, model, agent_type, is_fast, iterations, context_token
     coalesce({rate_sql("t", "cache_read_usd")}, 0), coalesce({rate_sql("t", "output_usd")}, 0)
 FROM main.turns t WHERE thread_id = ? AND at >= ? AND {POSITION} BETWEEN ? AND ?"""
 _ITEMS = """SELECT position, id, kind, name, bytes, hash FROM main.context_items
-WHERE thread_id = ? AND position BETWEEN ? AND ? ORDER BY position, id"""
+WHERE thread_id = ? AND position BETWEEN ? AND ? AND kind != 'mark' ORDER BY position, id"""
 _START = """SELECT position, (
     SELECT min(started_at) FROM main.stretches WHERE thread_id = ?1 AND position BETWEEN s.position AND ?3
 ) FROM main.stretches s WHERE thread_id = ?1 AND position BETWEEN min(?2, 1) AND ?2

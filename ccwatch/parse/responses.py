@@ -6,7 +6,7 @@ from msgspec import structs
 
 from ccwatch.facts import ERROR, MAIN, OK, PENDING, LaterRow, Turn, key
 from ccwatch.models import canonical
-from ccwatch.parse import failures, tools
+from ccwatch.parse import failures, marks, tools
 from ccwatch.parse.reading import COPIED, ORIGINAL, Reading
 from ccwatch.parse.rows import Attachment, Block, Message, Row, Usage
 from ccwatch.parse.state import Request, ThreadState, remember
@@ -73,6 +73,8 @@ def _find_turn(
     turn = _start_turn(reading, row, thread, turn_id, message_id, message.model, route)
     if is_echo:
         turn.copy_rank += _ECHOED
+    else:
+        marks.read_turn(reading, row, thread)
     if not row.forked_from:
         _time_request(reading, row, thread, turn)
     if thread.unanswered:

@@ -104,7 +104,9 @@ class Attachment(ClientObject):
     origin: Origin | None = None
     is_meta: bool | None = None
     hook_event: str | None = None
+    hook_name: str | None = None
     command: str | None = None
+    prompt_text: Raw = ABSENT
     duration_ms: Amount = None
     source: Any = None
     sent: ModelCallHalf | None = None
@@ -115,11 +117,13 @@ class CompactMetadata(ClientObject):
     trigger: str | None = None
     pre_tokens: Count = None
     post_tokens: Count = None
+    tokens_saved: Count = None
     duration_ms: Amount = None
 
 
 class HookInfo(ClientObject):
     command: str | None = None
+    prompt_text: Raw = ABSENT
     duration_ms: Amount = None
 
 
@@ -129,6 +133,9 @@ class PermissionDecision(ClientObject):
 
 
 class Progress(ClientObject):
+    type: str | None = None
+    hook_event: str | None = None
+    hook_name: str | None = None
     agent_id: str | None = None
     message: Raw = ABSENT
 
@@ -153,6 +160,7 @@ class Row(ClientObject):
     # assistant
     request_ref: str | None = None
     request_session_id: str | None = None
+    requested_model: str | None = None
     effort: str | int | None = None
     attribution_agent: str | None = None
     attribution_skill: str | None = None
@@ -175,6 +183,7 @@ class Row(ClientObject):
     subtype: str | None = None
     content: Raw = ABSENT
     compact_metadata: CompactMetadata | None = None
+    microcompact_metadata: CompactMetadata | None = None
     retry_in_ms: Amount = None
     hook_infos: list[HookInfo] | None = None
     hook_errors: list[Raw] | None = None

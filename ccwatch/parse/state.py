@@ -87,6 +87,8 @@ class ThreadState(Saved):
     prompt_parents: dict[int, tuple[int, int]] = {}
     #: The hash and size of the system prompt and tools in use.
     preamble: tuple[int, int] | None = None
+    #: What parse/marks.py has last noted, by the name of the mark.
+    marks: dict[str, int] = {}
 
 
 class FileState(Saved):
@@ -112,3 +114,5 @@ class FileState(Saved):
     #: The size of each preamble that a request may name.
     preamble_bytes: dict[int, int] = {}
     in_oversized_line: bool = False
+    #: Whether a row of the conversation has been read, as opposed to a title or the like.
+    has_begun: bool = False

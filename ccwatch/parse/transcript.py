@@ -8,6 +8,7 @@ from ccwatch.parse import (
     attachments,
     failures,
     hook_runs,
+    marks,
     preambles,
     prompts,
     responses,
@@ -32,6 +33,7 @@ _IGNORED = frozenset(
 )
 
 
+_CONVERSATION = frozenset({"user", "assistant", "attachment", "system", "progress"})
 _read_row = reader(Row)
 
 
@@ -39,6 +41,9 @@ def read_rows(reading: Reading, rows: Iterable[Row]) -> None:
     state = reading.state
     for row in rows:
         state.position += 1
+        if not state.has_begun and row.uuid and row.type in _CONVERSATION:
+            state.has_begun = True
+            marks.read_first_row(reading, row, reading.enter(row))
         if handler := _HANDLERS.get(row.type):
             handler(reading, row)
         elif row.type not in _IGNORED:
@@ -52,6 +57,8 @@ def read_rows(reading: Reading, rows: Iterable[Row]) -> None:
 def _progress(reading: Reading, row: Row) -> None:
     """Some 2.1 clients echo a subagent's messages here: all there is if its own file is gone."""
     progress = row.data
+    if progress and progress.hook_event == "SessionStart":
+        marks.read_session_start(reading, reading.enter(row), progress.hook_name)
     if not (progress and progress.agent_id and progress.message) or reading.source.agent_id:
         return
     echo = _read_row(progress.message)
@@ -72,6 +79,8 @@ def _attachment(reading: Reading, row: Row) -> None:
     if thread.last_at and reading.at > thread.last_at:
         thread.last_at = reading.at
     kind = None
+    if attachment.hook_event == "SessionStart":
+        marks.read_session_start(reading, thread, attachment.hook_name)
     if attachment.type == "prompt_snapshot":
         preambles.read_snapshot(reading, row, thread, attachment)
     elif attachment.type == "queued_command":
@@ -85,6 +94,7 @@ def _attachment(reading: Reading, row: Row) -> None:
 
 def _system(reading: Reading, row: Row) -> None:
     thread = reading.enter(row)
+    marks.read_system(reading, row, thread)
     if row.subtype == "api_error":
         failures.read_retry(reading, row, thread)
     elif row.subtype == "model_fallback":
@@ -113,6 +123,11 @@ def _request(reading: Reading, row: Row) -> None:
     thread = reading.enter(row)
     failures.read_request(reading, row, thread)
     preambles.read_request_shape(reading, row, thread)
+
+
+def _total(reading: Reading, row: Row) -> None:
+    totals.read_total(reading, row)
+    marks.read_exit(reading, reading.enter(row))
 
 
 def _route(reading: Reading, row: Row) -> None:
@@ -147,7 +162,7 @@ _HANDLERS: dict[str | None, Callable[[Reading, Row], None]] = {
     "api-request-shape": preambles.read_shape,
     "api-request-route": _route,
     "call-started": tools.read_start,
-    "cost-state": totals.read_total,
+    "cost-state": _total,
     "ai-title": _title,
     "custom-title": _title,
     "queue-operation": _queue_operation,
