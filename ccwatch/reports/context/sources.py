@@ -7,7 +7,7 @@ from typing import Any
 from ccwatch.query.run import Scope
 from ccwatch.render.cells import count_of
 from ccwatch.reports.context import waste
-from ccwatch.reports.findings import Finding, worth_telling
+from ccwatch.reports.finding import Finding, worth_telling
 
 Rows = list[dict[str, Any]]
 

@@ -11,7 +11,7 @@ from ccwatch.attribution.rebuilds import EXPIRY
 from ccwatch.attribution.shares import server_of
 from ccwatch.query.run import Scope, scope
 from ccwatch.render.cells import compact, count_of, duration, short_path
-from ccwatch.reports.findings import LEAST_TURNS, LEAST_USD, Finding
+from ccwatch.reports.finding import MIN_TURNS, MIN_USD, Finding
 
 #: About 200 lines, which is what Claude Code's manual advises an instruction file to stay under.
 _AMPLE_TOKENS = 2500
@@ -38,13 +38,13 @@ def findings(view: Scope) -> list[Finding]:
 
 
 def _sources(main: Scope) -> Iterator[Finding]:
-    suspects = main.rows(_SUSPECTS, [LEAST_USD])
+    suspects = main.rows(_SUSPECTS, [MIN_USD])
     servers = [row["name"] for row in suspects if row["kind"] == "mcp server"]
     used = _servers_in_use(main) if servers else set()
     for row in suspects:
         name, size = row["name"], row["carried_tokens"] / row["turns"]
         if row["kind"] == "mcp server":
-            if name not in used and row["turns"] >= LEAST_TURNS:
+            if name not in used and row["turns"] >= MIN_TURNS:
                 yield Finding(
                     f"The MCP server {name} is not used",
                     f"It took {compact(row['carried_tokens'])} tokens over all turns, and nothing "
