@@ -160,15 +160,16 @@ def _in_datasette():
     command = [CCWATCH, "browse", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            address = server.stdout.readline().split()[2]
-            database = json.load(urlopen(f"{address}ccwatch.json"))
+            address = server.stdout.readline().split()[2].replace("?", "{}?")
+            database = json.load(urlopen(address.format("ccwatch.json")))
             names = [
                 item["name"] for kind in ("tables", "views", "queries") for item in database[kind]
             ]
             times = {}
             for page in ["", "dashboard", "ccwatch", *(f"ccwatch/{name}" for name in names)]:
                 try:
-                    times[f"/{page}"] = _seconds(lambda page=page: urlopen(address + page).read())
+                    url = address.format(page)
+                    times[f"/{page}"] = _seconds(lambda url=url: urlopen(url).read())
                 except HTTPError:
                     times[f"/{page}"] = float("inf")
             return times

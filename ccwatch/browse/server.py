@@ -1,9 +1,8 @@
-"""Serves Datasette and the dashboard to this machine alone."""
+"""Serves Datasette and the dashboard on this machine, to whoever has the token."""
 
 import asyncio
 import logging
 import socket
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
@@ -15,16 +14,14 @@ from datasette import Request, Response
 from datasette.app import Datasette
 
 from ccwatch.api import Filters, History
+from ccwatch.browse.access import App, require_token
 from ccwatch.browse.metadata import metadata
 from ccwatch.errors import CcwatchError
 from ccwatch.pages.rollup import layout
 from ccwatch.render.html import html
 from ccwatch.reports.periods import Period
 
-App = Callable[[Any, Any, Any], Awaitable[None]]
-
 _CATCH_UP_SECONDS = 15
-_OWN_NAMES = ("127.0.0.1", "localhost")
 _SETTINGS = {
     "sql_time_limit_ms": 20_000,
     "facet_time_limit_ms": 2000,
@@ -34,7 +31,7 @@ _SETTINGS = {
 }
 
 
-def application(history: History) -> App:
+def application(history: History, token: str) -> App:
     datasette = Datasette(
         [str(history.home.database)],
         metadata=metadata(history),
@@ -44,21 +41,13 @@ def application(history: History) -> App:
     as_it_is = History(history.home.path, auto_ingest=False)
 
     async def app(scope: Any, receive: Any, send: Any) -> None:
-        if scope["type"] == "http":
-            request = Request(scope, receive)
-            # A web page can point its own name at 127.0.0.1, and would then be allowed to read this.
-            if request.headers.get("host", "").partition(":")[0].lower() not in _OWN_NAMES:
-                return await _send(Response.text("Open this at 127.0.0.1.", status=403), send)
-            if request.path == "/dashboard":
-                return await _send(await asyncio.to_thread(_dashboard, as_it_is, request), send)
-        await datasette(scope, receive, send)
-        return None
+        if scope["type"] == "http" and scope["path"] == "/dashboard":
+            response = await asyncio.to_thread(_dashboard, as_it_is, Request(scope, receive))
+            await response.asgi_send(send)
+        else:
+            await datasette(scope, receive, send)
 
-    return app
-
-
-async def _send(response: Any, send: Any) -> None:
-    await response.asgi_send(send)
+    return require_token(app, token)
 
 
 def _dashboard(history: History, request: Any) -> Any:
@@ -98,8 +87,8 @@ async def _keep_current(history: History) -> None:
             logging.getLogger("ccwatch").warning("Not caught up: %s", error)
 
 
-def serve(history: History, listener: socket.socket) -> None:
-    server = uvicorn.Server(uvicorn.Config(application(history), log_level="warning"))
+def serve(history: History, listener: socket.socket, token: str) -> None:
+    server = uvicorn.Server(uvicorn.Config(application(history, token), log_level="warning"))
 
     async def run() -> None:
         catching_up = asyncio.create_task(_keep_current(history))

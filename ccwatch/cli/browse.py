@@ -1,4 +1,7 @@
+import secrets
 import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 
@@ -15,16 +18,23 @@ from ccwatch.cli.ports import listen
 @click.option("--no-open", is_flag=True, help="Do not open a browser.")
 @shared(formats=())
 def command(given: Listing, port: int, no_open: bool) -> None:
-    """Click through the database in Datasette, on this machine only."""
+    """Click through the database in Datasette, on this machine only.
+
+    The address holds a random token, without which nothing can be read.
+    """
     extras.require("browse", "datasette", "browse")
     listener = listen(port)
 
     from ccwatch.browse.server import serve
 
-    with listener:
+    with listener, TemporaryDirectory(prefix="ccwatch-") as private:
         output.notes(given.history.refresh())
-        address = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        token = secrets.token_hex(24)
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}"
         click.echo(f"Browsing at {address} until Ctrl-C.")
         if not no_open and sys.stdout.isatty():
-            click.launch(address)
-        serve(given.history, listener)
+            # Other users can see a browser's command line, so it gets a file and not the token.
+            page = Path(private, "open.html")
+            page.write_text(f'<meta http-equiv="refresh" content="0; url={address}">', "utf-8")
+            click.launch(page.as_uri())
+        serve(given.history, listener, token)
