@@ -1,6 +1,9 @@
+import os
 import resource
 import signal
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -12,6 +15,7 @@ from ccwatch.db import writer
 from ccwatch.facts import ITEM_KINDS
 from ccwatch.ingest import backlog, catch_up, files
 from ccwatch.parse import transcript
+from ccwatch.resources import PARSER_VERSION
 from ccwatch.store import merge, retraction
 
 
@@ -83,6 +87,36 @@ def test_a_read_only_folder_still_answers(session, history, cli, monkeypatch):
     assert "read-only file system" in cli("ingest", exit_code=1).stderr
 
 
+def test_a_suspended_writer_is_named_and_queries_still_answer(session, history, cli):
+    session.reply(0)
+    history.ingest()
+    session.reply(1)
+    script = """
+import os, signal
+from ccwatch.config import Home
+from ccwatch.db.writer import Writer
+with Writer(Home.find()).transaction():
+    os.kill(os.getpid(), signal.SIGSTOP)"""
+    with subprocess.Popen([sys.executable, "-c", script]) as suspended:
+        try:
+            os.waitpid(suspended.pid, os.WUNTRACED)
+            result = cli("sql", "SELECT count(*) FROM turns", "--format", "csv")
+        finally:
+            suspended.kill()
+    assert result.stdout == "count(*)\n1\n" and f"kill -CONT {suspended.pid}" in result.stderr
+
+
+def test_side_files_become_writable_again_with_the_database(session, history, home):
+    session.reply(0)
+    history.ingest()
+    side_file = home / "ccwatch.db-shm"
+    with closing(sqlite3.connect(home / "ccwatch.db")) as db:  # keeps the file from being deleted
+        db.execute("PRAGMA user_version")
+        side_file.chmod(0o400)
+        with closing(writer.Writer(history.home)):
+            assert side_file.stat().st_mode & 0o777 == 0o600
+
+
 def test_ctrl_c_ends_an_endless_query(start, home):
     process = start(
         "sql", "WITH n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n"
@@ -135,7 +169,7 @@ def test_a_newer_parser_replaces_and_retracts_only_what_is_still_on_disk(
     monkeypatch.setitem(transcript._HANDLERS, "assistant", halving)
     monkeypatch.setitem(transcript._HANDLERS, "user", lambda *_: None)
     for module in (backlog, catch_up, files, merge, retraction):
-        monkeypatch.setattr(module, "PARSER_VERSION", 2)
+        monkeypatch.setattr(module, "PARSER_VERSION", PARSER_VERSION + 1)
     monkeypatch.setattr(merge, "_statement", merge._statement.__wrapped__)
     history.ingest()
     assert dict(select(home, "SELECT session_id, input_tokens FROM turns")) == {

@@ -1,4 +1,5 @@
 import os
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 import click
@@ -7,7 +8,7 @@ from ccwatch import config, extras
 from ccwatch.api import History
 from ccwatch.cli import options, output
 from ccwatch.config import Config, Home
-from ccwatch.errors import UsageError, did_you_mean
+from ccwatch.errors import CcwatchError, UsageError, did_you_mean
 from ccwatch.render.cells import count_of, dollars, plain, size
 
 if TYPE_CHECKING:
@@ -55,16 +56,90 @@ def _caught_up(no_ingest: bool) -> tuple[Home, Config]:
 @command.command()
 @click.argument("file", required=False, type=click.Path())
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+@click.option("--for-daemon", is_flag=True, hidden=True)
 @options.NO_INGEST
-def backup(file: str | None, force: bool, no_ingest: bool) -> None:
-    """Copy the database to FILE, even while the daemon runs.
+def backup(file: str | None, force: bool, for_daemon: bool, no_ingest: bool) -> None:
+    """Write a verified copy of the database to FILE, even while the daemon runs.
 
     Without FILE the copy goes to $CCWATCH_HOME/backups/, where `db forget` reaches it.
     """
-    from ccwatch.sharing.backup import backup
+    from ccwatch.sharing.backup import backup, last_failure, take_if_due
 
-    copy = backup(_caught_up(no_ingest)[0], file, overwrite=force)
-    click.echo(plain(f"Copied to {copy} ({size(copy.stat().st_size)})."))
+    if for_daemon:
+        os.nice(5)
+        copy = take_if_due(Home.find())
+        if failure := last_failure(Home.find()):
+            raise CcwatchError(f"the daily backup failed: {failure}")
+    else:
+        copy = backup(_caught_up(no_ingest)[0], file, overwrite=force)
+    if copy:
+        click.echo(plain(f"Copied to {copy} ({size(copy.stat().st_size)})."))
+
+
+@command.command()
+@click.argument("file", required=False, type=click.Path())
+def restore(file: str | None) -> None:
+    """Restore the newest good backup, or FILE, and read the transcripts again.
+
+    A damaged database is moved to backups/. A sound one stays, and gets the rows that it lacks.
+    What `db forget` removed stays removed. The daemon may be running.
+    """
+    from ccwatch.sharing.restore import restore
+
+    history = options.history(no_ingest=False)
+    done = restore(history.home, config.load(history.home), file)
+    if done.kept:
+        click.echo(plain(f"Moved the damaged database to {done.kept}."))
+    if done.source:
+        click.echo(plain(f"Restored {done.source}."))
+    elif done.kept:
+        click.echo("There is no good backup, so the history now starts with the oldest transcript.")
+    else:
+        click.echo("The database is not damaged, so it stays.")
+    for merged in done.merged:
+        click.echo(_added(merged))
+    output.notes(done.notes)
+    summary = history.ingest()
+    click.echo(f"Added {count_of(summary.turns, 'turn')} from the transcripts.")
+    output.notes(summary.caveats())
+    if done.kept:
+        output.note("Delete the damaged file once you miss nothing: `db forget` cannot clean it.")
+
+
+@command.command()
+@click.option("--drop", type=click.Path(), metavar="DIR", help="Stop reading DIR.")
+@click.option(
+    "--moved-to", type=click.Path(), metavar="NEW", help="With --drop: count its history under NEW."
+)
+@options.format_option(["table", "json", "csv"])
+def roots(drop: str | None, moved_to: str | None, format: str) -> None:
+    """List the Claude config folders that ccwatch remembers, or drop one.
+
+    The history of a dropped folder stays.
+    """
+    history = History(auto_ingest=False)
+    if drop is None:
+        if moved_to:
+            raise UsageError("--moved-to needs --drop, with the folder's old path")
+        query = """SELECT path, account, count(DISTINCT session_id) AS sessions
+            FROM roots LEFT JOIN places ON root_id = roots.id
+            WHERE (machine, path) IN (SELECT machine, path FROM roots WHERE is_watched)
+            GROUP BY path ORDER BY path"""
+        return output.show(history.sql(query), format)
+
+    from ccwatch.store import roots
+    from ccwatch.store.store import Store
+
+    settings = config.load(history.home)
+    new = moved_to and config.real_path(moved_to)
+    if new and not os.path.isdir(f"{new}/projects"):
+        raise UsageError(f"{new} has no projects/ folder")
+    with closing(Store(history.home, settings)) as store:
+        old = roots.find_droppable(store.watched_roots(), settings, drop)
+        with store.transaction() as db:
+            roots.drop(db, settings, store.machine, old, new)
+    outcome = f"counts under {new}" if new else "stays"
+    return click.echo(plain(f"Dropped {old}. Its history {outcome}."))
 
 
 def _added(merged: "Merged") -> str:

@@ -3,11 +3,15 @@
 import logging
 import os
 import subprocess
+import time
 
 from ccwatch.config import Home
 from ccwatch.resources import COMMAND
+from ccwatch.sharing import backup
 
 log = logging.getLogger("ccwatch")
+
+_BACKUP_CHECK_SECONDS = 300
 
 
 class Chore:
@@ -46,3 +50,17 @@ class Chore:
             with self._process:
                 self._process.terminate()
             self._process = None
+
+
+class DailyBackup(Chore):
+    def __init__(self, home: Home) -> None:
+        super().__init__(home, "db", "backup", "--for-daemon")
+        self._check_at = 0.0
+
+    def keep_up(self) -> None:
+        """Start a backup if one is due. Call this regularly."""
+        self.outcome()
+        if time.monotonic() >= self._check_at:
+            self._check_at = time.monotonic() + _BACKUP_CHECK_SECONDS
+            if backup.is_due(self._home):
+                self.start()

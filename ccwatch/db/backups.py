@@ -13,15 +13,16 @@ from ccwatch.db.failures import explained
 
 def write(db: sqlite3.Connection, path: Path, source: Path | None = None) -> None:
     """Copy `db` to `path`. If the copy is damaged, raise an error that names `source`."""
-    with (
-        explained(path, "write"),
-        replacing(path) as draft,
-        closing(sqlite3.connect(draft)) as copy,
-    ):
+    with explained(path, "write"), replacing(path) as draft:
+        copy_verified(db, draft, source or path)
+
+
+def copy_verified(db: sqlite3.Connection, draft: Path, source: Path) -> None:
+    with closing(sqlite3.connect(draft)) as copy:
         copy.execute("PRAGMA journal_mode = OFF")
         db.backup(copy)
         if damage := failures.find_damage(copy):
-            raise failures.damaged(source or path, damage)
+            raise failures.damaged(source, damage)
         # The copy inherits WAL mode, in which even reading it would make two more files.
         copy.execute("PRAGMA journal_mode = DELETE")
 

@@ -24,6 +24,10 @@ def primary_code(error: sqlite3.Error) -> int | None:
     return code and code & 0xFF
 
 
+def is_damage(error: sqlite3.Error) -> bool:
+    return primary_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
 @contextmanager
 def explained(database: Path, verb: str) -> Iterator[None]:
     """`verb` is what was being done to the database: read or write."""
@@ -32,12 +36,16 @@ def explained(database: Path, verb: str) -> Iterator[None]:
     except sqlite3.Error as error:
         code = primary_code(error)
         if code == sqlite3.SQLITE_NOTADB:
-            raise foreign(database) from error
+            raise DatabaseError(
+                f"{database} is not a ccwatch database, or its start is damaged. {_fix(database)}"
+            ) from error
         if code == sqlite3.SQLITE_CORRUPT:
             raise damaged(database, str(error)) from error
         if code not in _NOT_WRITABLE:
             raise
         raise NotWritableError(f"cannot {verb} {database}: {_NOT_WRITABLE[code]}") from error
+    except TimeoutError as error:
+        raise NotWritableError(f"cannot {verb} {database}: {error}") from error
     except OSError as error:
         reason = _DISK_FULL if error.errno == errno.ENOSPC else (error.strerror or str(error))
         raise NotWritableError(f"cannot {verb} {database}: {reason.lower()}") from error
@@ -48,15 +56,18 @@ def find_damage(db: sqlite3.Connection, *, quick: bool = False) -> str | None:
     try:
         (found,) = db.execute(f"PRAGMA {'quick' if quick else 'integrity'}_check(1)").fetchone()
     except sqlite3.Error as error:
-        if primary_code(error) not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        if not is_damage(error):
             raise
         return str(error)
     return None if found == "ok" else str(found).splitlines()[-1]
 
 
 def damaged(database: Path, damage: str) -> DatabaseError:
-    fix = "Run: ccwatch db restore" if database.name == "ccwatch.db" else "It was left as it is."
-    return DatabaseError(f"{database} is damaged ({damage}). {fix}")
+    return DatabaseError(f"{database} is damaged ({damage}). {_fix(database)}")
+
+
+def _fix(database: Path) -> str:
+    return "Run: ccwatch db restore" if database.name == "ccwatch.db" else "It was left as it is."
 
 
 def foreign(database: Path) -> DatabaseError:

@@ -2,14 +2,17 @@
 
 import fcntl
 import os
+import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ccwatch.config import Home
 
 _POLL_SECONDS = 0.002
+_CHECK_HOLDER_SECONDS = 2
+_PID_BYTES = 10
 _MAX_COPY_SECONDS = 3600
 
 
@@ -36,19 +39,49 @@ def _not_inherited(descriptor: int) -> Iterator[None]:
 
 
 @contextmanager
-def exclusive(path: Path, patience_seconds: float) -> Iterator[None]:
-    """Raises TimeoutError if another process keeps the lock for longer than that."""
-    deadline = time.monotonic() + patience_seconds
-    with path.open("a") as file, _not_inherited(file.fileno()):
-        while True:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if time.monotonic() >= deadline:
-                    raise TimeoutError(f"another ccwatch process holds {path.name}") from None
-                time.sleep(_POLL_SECONDS)
-        yield
+def exclusive(path: Path, timeout: float) -> Iterator[None]:
+    """Hold a lock. Raises TimeoutError after `timeout` seconds, or if its holder is suspended."""
+    with open(os.open(path, os.O_RDWR | os.O_CREAT, 0o666), "rb") as file:
+        descriptor = file.fileno()
+        with _not_inherited(descriptor):
+            _acquire(descriptor, path.name, timeout)
+            with suppress(OSError):  # the lock works on a full disk too
+                os.pwrite(descriptor, b"%*d" % (_PID_BYTES, os.getpid()), 0)
+            yield
+
+
+def _acquire(descriptor: int, name: str, timeout: float) -> None:
+    started = checked = time.monotonic()
+    while True:
+        with suppress(BlockingIOError):
+            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        now = time.monotonic()
+        if now - started >= timeout:
+            raise TimeoutError(f"another ccwatch process holds {name}")
+        if now - checked >= _CHECK_HOLDER_SECONDS:
+            pid = os.pread(descriptor, _PID_BYTES, 0).decode("ascii", "ignore").strip()
+            if pid.isdigit() and _is_suspended(pid):
+                raise TimeoutError(
+                    f"ccwatch process {pid} is suspended and holds {name} "
+                    f"(resume it with `fg` or `kill -CONT {pid}`)"
+                )
+            if checked == started and os.isatty(2):
+                print(f"Waiting for another ccwatch process, which holds {name}.", file=sys.stderr)
+            checked = now
+        time.sleep(_POLL_SECONDS)
+
+
+def _is_suspended(pid: str) -> bool:
+    with suppress(OSError):
+        if sys.platform == "linux":  # where ps may not be installed
+            state = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2]
+        else:
+            import subprocess
+
+            command = ["ps", "-o", "state=", "-p", pid]
+            state = subprocess.run(command, capture_output=True, check=False).stdout
+        return state.strip().startswith(b"T")
+    return False
 
 
 @contextmanager

@@ -19,7 +19,7 @@ _READING_PRAGMAS = frozenset(
 _SETTABLE_PRAGMAS = frozenset(
     ["user_version", "application_id", "page_count", "page_size", "freelist_count", "journal_mode"]
 )
-_MOST_VALUE_BYTES = 1_000_000
+_MAX_VALUE_BYTES = 1_000_000
 
 
 class Reader(sqlite3.Connection):
@@ -50,7 +50,7 @@ class Reader(sqlite3.Connection):
         deadline = time.monotonic() + seconds
         self.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
         # The clock is read between steps, and one step could otherwise build a gigabyte.
-        self.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MOST_VALUE_BYTES)
+        self.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
 
     def create_temporary_views(self, views: dict[str, str]) -> None:
         """These live in memory, and hide the relations of the same names."""

@@ -6,15 +6,17 @@ can lose commits when one connection checkpoints while another resets the log.
 
 import os
 import sqlite3
+import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 from ccwatch.config import Home
-from ccwatch.db import backups, locks, schema
+from ccwatch.db import backups, identity, locks, schema
 from ccwatch.db.failures import explained
 from ccwatch.errors import NotWritableError
 
-_LOCK_PATIENCE_SECONDS = 60
+_LOCK_TIMEOUT_SECONDS = 60
 _SETTINGS = """
 PRAGMA page_size = 4096;
 PRAGMA journal_mode = WAL;
@@ -26,15 +28,37 @@ PRAGMA journal_size_limit = 40000000;
 """
 
 
+@contextmanager
+def write_lock(home: Home) -> Iterator[None]:
+    """Hold the write lock. The next writer holds a second one, so a backfill cannot jump the queue."""
+    with ExitStack() as held:
+        with locks.exclusive(home.path / "next.lock", _LOCK_TIMEOUT_SECONDS):
+            held.enter_context(locks.exclusive(home.path / "write.lock", _LOCK_TIMEOUT_SECONDS))
+        yield
+
+
+def _make_side_files_writable(home: Home) -> None:
+    """SQLite creates them with the database's mode, so they stay read-only after it no longer is."""
+    database = os.path.realpath(home.database)
+    mode = stat.S_IMODE(os.stat(database).st_mode)
+    for path in (f"{database}-wal", f"{database}-shm") if mode & stat.S_IWUSR else ():
+        with suppress(FileNotFoundError):
+            if not os.stat(path).st_mode & stat.S_IWUSR:
+                with explained(Path(path), "write"):
+                    os.chmod(path, mode)
+
+
 class Writer:
     def __init__(self, home: Home) -> None:
         """Open the database, creating or migrating it as needed."""
         self.home = home
         with explained(home.database, "write"):
             home.create()
-            with self._lock():
+            with write_lock(home):
                 if not home.database.exists():
                     os.close(os.open(home.database, os.O_CREAT | os.O_WRONLY, 0o600))
+                _make_side_files_writable(home)
+                self._opened_file = home.database.stat()
                 self.connection = sqlite3.connect(home.database, timeout=30, isolation_level=None)
                 try:
                     is_current = schema.is_current(self.connection, home.database)
@@ -42,17 +66,17 @@ class Writer:
                     if not is_current:
                         backups.before_migration(self.connection, home)
                         schema.migrate(self.connection)
+                    identity.note_home(self.connection, home)
                 except BaseException:
                     self.connection.close()
                     raise
 
     @contextmanager
     def _lock(self) -> Iterator[None]:
-        """Whoever is next holds a second lock meanwhile, so that a backfill cannot jump the queue."""
-        with ExitStack() as held:
-            with locks.exclusive(self.home.path / "next.lock", _LOCK_PATIENCE_SECONDS):
-                path = self.home.path / "write.lock"
-                held.enter_context(locks.exclusive(path, _LOCK_PATIENCE_SECONDS))
+        with write_lock(self.home):
+            # What is written to a file that `db restore` has moved away would be lost.
+            if not os.path.samestat(self._opened_file, self.home.database.stat()):
+                raise NotWritableError(f"{self.home.database} was replaced meanwhile")
             yield
 
     @contextmanager
@@ -72,6 +96,6 @@ class Writer:
 
     def close(self) -> None:
         """The last connection to close checkpoints, so this too takes the lock if it can."""
-        with suppress(OSError), self._lock():
+        with suppress(OSError), write_lock(self.home):
             self.connection.close()
         self.connection.close()

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from ccwatch.config import Config, Home
 from ccwatch.db import reader, schema
-from ccwatch.db.failures import explained
+from ccwatch.db.failures import explained, find_damage
 from ccwatch.errors import CcwatchError
 from ccwatch.health.status import Status, some
 from ccwatch.ingest import catch_up
-from ccwatch.sharing import forget
+from ccwatch.sharing import backup, forget
 from ccwatch.store import projects
 
 _COUNTED_TABLES = ("sessions", "prompts", "turns", "tool_calls", "agent_invocations")
@@ -21,17 +21,35 @@ _COUNTED_TABLES = ("sessions", "prompts", "turns", "tool_calls", "agent_invocati
 def check(home: Home, settings: Config, status: Status, *, with_integrity: bool) -> catch_up.Known:
     known = catch_up.Known()
     try:
+        if damage := _find_damage(home, quick=not with_integrity):
+            status.integrity = damage
+            status.flag(
+                f"The database is damaged: {damage}",
+                "Do not delete it, since expired transcripts cannot be read again. "
+                "Run: ccwatch db restore",
+            )
         known = catch_up.look(home, settings, with_files=True)
         if known.is_readable:
             with explained(home.database, "read"), closing(reader.connect(home.database)) as db:
                 _check_contents(db, home, status)
                 _check_sharing(db, settings, status)
-                if with_integrity:
-                    _check_integrity(db, status)
+            if with_integrity and not damage:
+                status.integrity = "ok"
+        if not damage:
+            _check_backups(home, status)
     except CcwatchError as error:
-        status.integrity = "unreadable"
-        status.flag(str(error), "Nothing is stored until the database can be opened.")
+        if status.integrity is None:
+            status.integrity = "unreadable"
+            status.flag(str(error), "Nothing is stored until the database can be opened.")
     return known
+
+
+def _find_damage(home: Home, *, quick: bool) -> str | None:
+    with explained(home.database, "read"):
+        if not home.database.exists():
+            return None
+        with closing(reader.connect(home.database)) as db:
+            return find_damage(db, quick=quick)
 
 
 def _check_contents(db: sqlite3.Connection, home: Home, status: Status) -> None:
@@ -58,7 +76,7 @@ def _check_contents(db: sqlite3.Connection, home: Home, status: Status) -> None:
     if damaged:
         status.flag(
             f"Lines are damaged or too long in {some([row[0] for row in damaged])}.",
-            "Nothing to do: every whole record was read. If you mend a file, it is read again.",
+            "Nothing to do: every whole record was read. If you fix a file, it is read again.",
         )
     query = "SELECT DISTINCT model FROM spend_totals WHERE cost_usd IS NULL OR unpriced_turns"
     status.unpriced_models = sorted(model for (model,) in db.execute(query))
@@ -75,7 +93,7 @@ def _check_sharing(db: sqlite3.Connection, settings: Config, status: Status) -> 
     status.sync_dir = settings.sync_dir
     if settings.sync_dir:
         if not os.path.isdir(os.path.dirname(settings.sync_dir)):
-            status.flag(f"{settings.sync_dir} is not there.", "Mount it, or mend `sync_dir`.")
+            status.flag(f"{settings.sync_dir} is not there.", "Mount it, or fix `sync_dir`.")
         for reason in json.loads(schema.setting(db, "postponed_snapshots") or "[]"):
             status.flag(f"Not merged: {reason.rstrip('.')}.", "It is tried again when it changes.")
     if schema.setting(db, forget.UNFINISHED):
@@ -92,11 +110,6 @@ def _check_sharing(db: sqlite3.Connection, settings: Config, status: Status) -> 
         )
 
 
-def _check_integrity(db: sqlite3.Connection, status: Status) -> None:
-    status.integrity = db.execute("PRAGMA integrity_check(1)").fetchone()[0]
-    if status.integrity != "ok":
-        status.flag(
-            f"The database is damaged: {status.integrity}",
-            "Restore a backup, or run the sqlite3 shell's .recover on a copy. Do not delete it: "
-            "expired transcripts cannot be read again.",
-        )
+def _check_backups(home: Home, status: Status) -> None:
+    if failure := backup.last_failure(home):
+        status.flag(f"The daily backup failed: {failure}", "It is tried again every hour.")
