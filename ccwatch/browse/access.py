@@ -20,7 +20,8 @@ def require_token(app: App, token: str) -> App:
         if scope["type"] == "lifespan":
             return await app(scope, receive, send)
         if scope["type"] != "http":
-            return await send({"type": "websocket.close"})
+            await send({"type": "websocket.close"})
+            return None
         # A web page can point its own name at 127.0.0.1, and would then be allowed to read this.
         if Request(scope, receive).headers.get("host", "").split(":")[0].lower() not in _OWN_NAMES:
             return await _refuse("Open this at 127.0.0.1.", send)
