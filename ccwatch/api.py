@@ -7,9 +7,9 @@ from datetime import UTC, date, datetime, timedelta
 from typing import TYPE_CHECKING
 
 from ccwatch import config
-from ccwatch.config import Home
+from ccwatch.config import Config, Home
 from ccwatch.errors import NotWritableError, UsageError
-from ccwatch.ingest import catch_up
+from ccwatch.ingest import catch_up, failures
 from ccwatch.ingest.catch_up import Progress
 from ccwatch.ingest.summary import Summary
 from ccwatch.query import saved, times
@@ -62,8 +62,13 @@ class History:
             if not os.path.exists(os.path.expanduser(path)):
                 raise UsageError(f"no such file or folder: {path}")
         real_paths = [config.real_path(path) for path in paths]
-        settings = config.load(self.home)
-        return catch_up.catch_up(self.home, settings, real_paths, self._progress, self._may_spawn)
+        return self._ingest(config.load_for_ingest(self.home), real_paths)
+
+    def _ingest(self, settings: Config, paths: Sequence[str] = ()) -> Summary:
+        summary = catch_up.catch_up(self.home, settings, paths, self._progress, self._may_spawn)
+        if not paths:
+            failures.record_success(self.home, settings)
+        return summary
 
     def queries(self) -> list[SavedQuery]:
         """The saved queries, yours included."""
@@ -104,6 +109,8 @@ class History:
         """A week or month (`this`, `last` or a day in it) against the one before."""
         from ccwatch.reports import rollup
 
+        if unit not in ("week", "month"):
+            raise UsageError(f"unit must be 'week' or 'month', not {unit!r}")
         with times.in_zone(filters.tz):
             rollup.choose(unit, which)
         caveats = self.refresh()
@@ -112,7 +119,7 @@ class History:
         return report
 
     def why(self, filters: Filters) -> "Explanation":
-        """What made the selected days, or session, dearer than usual."""
+        """What made the selected days, or session, more expensive than usual."""
         from ccwatch.reports import why
 
         filters.period()
@@ -182,6 +189,7 @@ class History:
         from ccwatch.reports import budgets
 
         caveats = self.refresh()
+        config.load(self.home).require("budgets")
         now = datetime.now(UTC)
         with scope(self.home, Filters(tz=tz, since=now - timedelta(days=32))) as view:
             rows = budgets.check(view.db, now)
@@ -194,14 +202,19 @@ class History:
 
     def refresh(self) -> list[str]:
         """Get the database ready to be read, as every query does. Returns caveats."""
-        settings = config.load(self.home)
+        settings = config.load_for_ingest(self.home)
+        caveats = self._catch_up(settings)
+        settings.require("prices")  # only now, so that the transcripts are saved all the same
+        return caveats
+
+    def _catch_up(self, settings: Config) -> list[str]:
         try:
             if not self.auto_ingest:
                 catch_up.set_up(self.home, settings)
                 return [*self._skipped]
             if catch_up.is_left_to_daemon(self.home, settings):
                 return []
-            return self.ingest().caveats()
+            return self._ingest(settings).caveats()
         except NotWritableError as error:
             if not catch_up.look(self.home, settings).is_readable:
                 raise
@@ -210,6 +223,8 @@ class History:
     def _answer(
         self, label: str, sql: str, filters: Filters, limit: int | None, parameters: Parameters = ()
     ) -> Result:
+        if limit is not None and not (isinstance(limit, int) and 0 <= limit < 2**31):
+            raise UsageError(f"limit must be a whole number from 0 to {2**31 - 1}, not {limit!r}")
         filters.period()  # a mistyped date should not have to wait for a backfill
         caveats = self.refresh()
         result = run(self.home, label, sql, filters, limit, parameters)

@@ -36,6 +36,24 @@ def run(directory: str | Path, *arguments: str, given: bytes = b"") -> bytes | N
         return None
 
 
+def status(directory: str | Path) -> bytes | None:
+    """Run `git status --porcelain=v2 --branch` with every filter off.
+
+    Git pipes a touched file through the filter that its attributes name, which can be any program.
+    """
+    keys = run(directory, "config", "--list", "--name-only", "-z")
+    if keys is None:
+        return None
+    filters = {
+        key.rpartition(".")[0] for key in os.fsdecode(keys).split("\0") if key.startswith("filter.")
+    }
+    if any("=" in name for name in filters):
+        return None  # -c cannot name such a filter
+    off = [f"{name}.{key}=" for name in filters for key in ("clean", "process", "required")]
+    options = [word for setting in off for word in ("-c", setting)]
+    return run(directory, *options, "status", "--porcelain=v2", "--branch", "--ignore-submodules")
+
+
 def history(file: Path, most: int) -> list[tuple[str, datetime, bytes]] | None:
     """The id, time and text of the latest commits that changed a file, on any branch."""
     folder = next(parent for parent in file.parents if os.path.isdir(parent))

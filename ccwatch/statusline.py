@@ -1,6 +1,7 @@
 """One line for Claude Code's status line. It never ingests, and shows what it can whatever fails."""
 
 import json
+import sqlite3
 import sys
 import time
 from collections.abc import Iterator
@@ -10,11 +11,15 @@ from typing import Any
 
 from ccwatch.config import Home
 from ccwatch.db import reader
-from ccwatch.ingest import spool
+from ccwatch.db.failures import primary_code
+from ccwatch.health import collection
+from ccwatch.ingest import failures, spool
 from ccwatch.parse import status_line
 from ccwatch.render.cells import dollars, duration, plain
 from ccwatch.reports import budgets
 from ccwatch.reports.periods import Period
+
+_STOPPED = "ccwatch is not collecting: run ccwatch status"
 
 
 def main() -> None:
@@ -23,18 +28,33 @@ def main() -> None:
     with suppress(Exception):
         if not sys.stdin.isatty():
             payload = dict(json.loads(sys.stdin.buffer.read().decode(errors="replace")))
-    for source in (_spend, _limits, _context):
+    for source in (_spend_or_warning, _limits, _context):
         with suppress(Exception):
             for part in source(payload):
                 parts.append(part)  # one at a time, so that a failure keeps those before it
-    with suppress(OSError):
+    with suppress(OSError, AttributeError):  # stdout is None if it was closed
         sys.stdout.buffer.write(f"{' · '.join(parts) or 'ccwatch: no data yet'}\n".encode())
         sys.stdout.flush()
 
 
-def _spend(payload: dict[str, Any]) -> Iterator[str]:
+def _spend_or_warning(payload: dict[str, Any]) -> Iterator[str]:
+    """Once collection has stopped the stored spend is too low, so it is not shown."""
+    home = Home.find()
+    if any(collection.stoppages(home)):
+        yield _STOPPED
+        return
+    if failures.read(home, failures.CONFIG):
+        yield "ccwatch: mistake in config.toml"
+    try:
+        yield from _spend(home, payload)
+    except sqlite3.DatabaseError as error:
+        if primary_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            yield "ccwatch's database is damaged: run ccwatch status"
+
+
+def _spend(home: Home, payload: dict[str, Any]) -> Iterator[str]:
     now = datetime.now(UTC)
-    with closing(reader.connect(Home.find().database, patience_seconds=0.1)) as db:
+    with closing(reader.connect(home.database, patience_seconds=0.1)) as db:
         if (usd := budgets.spent_in(db, str(payload.get("session_id")))) is not None:
             yield f"{dollars(usd)} session"
         today = Period.around("day", now.astimezone().date())

@@ -42,6 +42,8 @@ if read -r pid <"$home/daemon.pid" && kill -0 "$pid" && [ ! "$file" -nt "$home/d
     exit 0
 fi
 if [ -n "$python" ]; then set -- "$python" -P -m ccwatch; else set -- ccwatch; fi
-command -v "$1" || exit 0
+# ccwatch records its own errors and exits 0. If it cannot even start, that is recorded here.
+set -- /bin/sh -c '"$@" ingest --after-hook || [ $? -gt 128 ] ||
+    printf "a hook could not run %s\n" "$*" >"$CCWATCH_HOME/hook-failed"' sh "$@"
 command -v setsid && set -- setsid "$@"
-CCWATCH_HOME=$home nohup "$@" ingest --after-hook </dev/null &
+CCWATCH_HOME=$home nohup "$@" </dev/null &

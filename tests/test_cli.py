@@ -9,6 +9,7 @@ from builder import Transcript
 from freezegun import freeze_time
 from rich.cells import cell_len
 
+from ccwatch.errors import UsageError
 from ccwatch.render import cells
 
 NASTY = "=1+1 \x1b[31m<b>[red](x)|\u202e"
@@ -183,3 +184,28 @@ def test_a_group_takes_a_session_but_not_a_mistyped_command(session, cli, group)
     session.reply(0)
     assert session.id[:8] in cli(group, session.id[:8], "--tz", "Asia/Tokyo").stdout
     assert "No such command 'comprae'" in cli(group, "comprae", exit_code=2).stderr
+
+
+def test_a_closed_stream(session):
+    session.reply(0)
+
+    def run(redirection):
+        command = ["/bin/sh", "-c", f'"$0" -m ccwatch cost {redirection}', sys.executable]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+    done = run(">&-")
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1 and "standard output is closed" in line
+    done = run("2>&-")
+    assert done.returncode == 0 and "$0.10" in done.stdout
+
+
+@pytest.mark.parametrize("limit", [-1, 1.5, "3", 2**63])
+def test_the_api_refuses_a_wrong_limit(history, limit):
+    with pytest.raises(UsageError, match="limit must be"):
+        history.cost(limit=limit)
+
+
+def test_the_api_refuses_a_wrong_unit(history):
+    with pytest.raises(UsageError, match="'week' or 'month', not 'year'"):
+        history.report(unit="year")

@@ -1,11 +1,13 @@
 import json
+import os
 import plistlib
 import stat
 import subprocess
 import sys
 
 import pytest
-from support import count, wait_until
+from builder import Transcript
+from support import count, fire, select, wait_until
 
 from ccwatch import resources
 from ccwatch.installer import services
@@ -16,9 +18,19 @@ THEIRS = {
 }
 
 
+def put_client_on_path(scratch, version):
+    """As the native installer lays it out. It is never run."""
+    program = scratch / "versions" / version
+    program.parent.mkdir(exist_ok=True)
+    program.touch(0o755)
+    (scratch / "bin" / "claude").unlink(missing_ok=True)
+    (scratch / "bin" / "claude").symlink_to(program)
+
+
 @pytest.fixture
-def settings(claude):
+def settings(claude, scratch):
     claude.mkdir(exist_ok=True)
+    put_client_on_path(scratch, "2.1.358")
     return claude / "settings.json"
 
 
@@ -192,3 +204,74 @@ def test_status_names_each_problem_with_its_remedy(cli, session, home, settings)
     assert (ailing["damaged_lines"], ailing["unknown_rows"]) == (1, {"weather": 1})
     assert (ailing["unpriced_models"], len(ailing["problems"])) == (["local-llm"], 3)
     assert all(trouble["remedy"] in cli("status").stdout for trouble in ailing["problems"])
+
+
+FIRST_EVENTS = {"PreToolUse", "PostToolUse", "Stop", "SubagentStop"}
+ALL_EVENTS = FIRST_EVENTS | {"SessionEnd", "PermissionRequest", "PostToolUseFailure"}
+
+
+def events(settings):
+    return set(json.loads(settings.read_bytes())["hooks"])
+
+
+@pytest.mark.parametrize(
+    ("on_path", "in_transcripts", "expected"),
+    [
+        ("2.1.358", [], ALL_EVENTS),
+        ("unknown", [], FIRST_EVENTS),
+        ("unknown", ["2.0.56"], ALL_EVENTS),
+        ("1.0.84", ["2.1.358"], FIRST_EVENTS),
+        ("2.1.358", ["2.0.55", "2.1.358"], ALL_EVENTS - {"PostToolUseFailure"}),
+        ("2.0.44", [], FIRST_EVENTS | {"SessionEnd"}),
+    ],
+)
+def test_only_events_that_every_client_accepts_are_written(
+    cli, settings, scratch, claude, on_path, in_transcripts, expected
+):
+    put_client_on_path(scratch, on_path)
+    for version in in_transcripts:
+        Transcript(claude, version=version).reply(0)
+    assert ("Left out" in cli("install").stdout) == (expected != ALL_EVENTS)
+    assert events(settings) == expected
+
+
+def test_an_npm_client_counts_and_a_long_unused_one_does_not(cli, settings, scratch, claude):
+    package = scratch / "node_modules" / "@anthropic-ai" / "claude-code"
+    package.mkdir(parents=True)
+    (package / "package.json").write_text(
+        '{"name": "@anthropic-ai/claude-code", "version": "2.0.45"}'
+    )
+    (package / "cli.js").touch(0o755)
+    (scratch / "bin" / "claude").unlink()
+    (scratch / "bin" / "claude").symlink_to(package / "cli.js")
+    old, new = Transcript(claude, version="1.0.60"), Transcript(claude)
+    old.reply(0)
+    new.reply(0)
+    os.utime(old.path, (0, 0))
+    cli("install")
+    assert events(settings) == ALL_EVENTS - {"PostToolUseFailure"}
+
+
+@pytest.mark.parametrize("repair", ["install", "cost", "daemon"])
+def test_the_hook_that_disables_settings_is_removed(cli, settings, start, repair):
+    settings.write_text(json.dumps(THEIRS))
+    cli("install")
+    healthy = json.loads(settings.read_text())
+    old = healthy | {"hooks": healthy["hooks"] | {"StopFailure": healthy["hooks"]["SessionEnd"]}}
+    settings.write_text(json.dumps(old))
+    assert "permission rules" in cli("status").stdout
+    assert "StopFailure" in events(settings)
+    (start if repair == "daemon" else cli)(repair)
+    wait_until(lambda: json.loads(settings.read_text()) == healthy)
+
+
+def test_uninstall_stores_and_deletes_spooled_events(cli, session, settings, home):
+    call = session.call(0)
+    cli("install")
+    payload = {"session_id": session.id, "tool_use_id": call, "duration_ms": 7}
+    fire("PostToolUse", payload | {"tool_response": "secret"})
+    fire("PostToolUse", b'{"tool_response": "secret, and cut sh')
+    cli("uninstall")
+    fire("PostToolUse", payload)  # from a session that is still open
+    assert list((home / "spool").iterdir()) == []
+    assert select(home, "SELECT run_ms FROM tool_calls") == [(7,)]

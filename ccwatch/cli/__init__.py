@@ -1,6 +1,7 @@
 """The command line. Each command is a module of its own, imported only when it is run."""
 
 import gc
+import os
 import sys
 from contextlib import suppress
 from importlib import import_module
@@ -18,6 +19,8 @@ SECTIONS = {
     "Look after": ["install", "uninstall", "status", "db", "completion"],
     "Try": ["demo"],
 }
+# These say it themselves, promise to change nothing, or have no reader.
+_WITHOUT_WARNINGS = ("status", "statusline", "install", "uninstall", "daemon", "demo", "completion")
 
 
 class _Commands(click.Group):
@@ -79,6 +82,29 @@ def _failure(message: str, exit_code: int) -> click.ClickException:
     return failure
 
 
+def _warn() -> None:
+    """After a command's output, say if collection has stopped, and repair an old installation."""
+    from ccwatch.config import INSTALL_RECORD, Home
+    from ccwatch.health import collection
+    from ccwatch.ingest import failures
+
+    if not isinstance(sys.exception(), SystemExit | None):
+        return  # the error is what matters, and is often the same one
+    home = Home.find()
+    notes = [f"Collection has stopped: {why}. {fix}" for why, fix in collection.stoppages(home)]
+    if mistakes := failures.read(home, failures.CONFIG):
+        notes += [f"Ignored until it is fixed: {line}" for line in mistakes.splitlines()]
+    if os.path.exists(home.path / INSTALL_RECORD):
+        from ccwatch.installer.settings import repair
+
+        notes += repair(home)
+    if notes:
+        from ccwatch.cli import output
+
+        with suppress(OSError):
+            output.notes(notes)
+
+
 @click.group(
     "ccwatch",
     cls=_Commands,
@@ -94,6 +120,8 @@ def cli(ctx: click.Context, no_ingest: bool, tz: str | None) -> None:
 
     With no command, shows today and this week at a glance.
     """
+    if ctx.invoked_subcommand not in _WITHOUT_WARNINGS:
+        ctx.call_on_close(_warn)
     if ctx.invoked_subcommand is None:
         from ccwatch.cli.glance import show
 
@@ -102,6 +130,13 @@ def cli(ctx: click.Context, no_ingest: bool, tz: str | None) -> None:
 
 def main() -> None:
     gc.set_threshold(200_000)  # rows come by the ten thousand, and make no cycles
+    # Python sets a stream that the shell closed to None.
+    if sys.stderr is None:
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+    if sys.stdout is None:
+        if sys.argv[1:] != ["daemon"]:
+            sys.exit("Error: standard output is closed. To discard the output, use >/dev/null")
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

@@ -11,7 +11,8 @@ from ccwatch.render.cells import plain
 @click.option("--dry-run", is_flag=True, help="Show the changes without making them.")
 @click.option("--no-service", is_flag=True, help="Add only the hooks.")
 @click.option("--statusline", is_flag=True, help="Also set the status line, unless there is one.")
-def command(dry_run: bool, no_service: bool, statusline: bool) -> None:
+@click.option("--replace", is_flag=True, help="Take over hooks that feed another CCWATCH_HOME.")
+def command(dry_run: bool, no_service: bool, statusline: bool, replace: bool) -> None:
     """Keep the history from now on: add the hooks, start the daemon, read the past.
 
     Other settings and hooks stay as they are, and running it again changes nothing.
@@ -20,11 +21,15 @@ def command(dry_run: bool, no_service: bool, statusline: bool) -> None:
 
     home = Home.find()
     if not dry_run:
-        catch_up.remember_roots(home, config.load(home))
+        catch_up.remember_roots(home, config.load_for_ingest(home))
     has_begun = False
     try:
         for line in steps.install(
-            home, with_service=not no_service, with_status_line=statusline, dry_run=dry_run
+            home,
+            with_service=not no_service,
+            with_status_line=statusline,
+            replace=replace,
+            dry_run=dry_run,
         ):
             click.echo(plain(line, keep="\n\t"))
             has_begun = True

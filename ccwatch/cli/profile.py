@@ -1,4 +1,5 @@
 import json
+import sys
 from collections.abc import Callable
 from datetime import timedelta
 from functools import wraps
@@ -134,6 +135,16 @@ def command() -> None:
     ccwatch profile stop
     ccwatch profile retro --since last-prompt
     """
+
+
+@command.command(hidden=True)
+@click.pass_context
+def typed(ctx: click.Context) -> None:
+    """Run the profile command on standard input, where the skill puts the user's text."""
+    from ccwatch.cli.typed import arguments
+
+    with command.make_context("profile", arguments(sys.stdin.read()), ctx.find_root()) as inner:
+        command.invoke(inner)
 
 
 @command.command("session")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.option("--integrity", is_flag=True, help="Also check every page of the database.")
 @options.format_option(["table", "json"])
 def command(integrity: bool, format: str) -> None:
-    """Show what is running, what is wrong and how to mend it.
+    """Show what is running, what is wrong and how to fix it.
 
     Changes nothing. Exits with 1 only if the database is damaged or cannot be opened.
     """
@@ -38,6 +38,8 @@ def command(integrity: bool, format: str) -> None:
 
 
 def _lines(status: "Status") -> Iterator[tuple[str, str]]:
+    if status.is_stopped:
+        yield "Ingest", "stopped"
     yield "Daemon", status.daemon + (f" (process {status.daemon_pid})" if status.daemon_pid else "")
     yield "Service", status.service
     for path, state in status.hooks.items():

@@ -9,6 +9,8 @@ from ccwatch.errors import ConfigError
 
 #: A file in the home: the user has installed ccwatch, or been told why to.
 ADVICE_GIVEN = "install-advised"
+#: A file in the home: the settings files that `install` gave hooks.
+INSTALL_RECORD = "installed.json"
 
 
 class Home(NamedTuple):
@@ -81,9 +83,25 @@ class Config(NamedTuple):
     exclude: Sequence[str] = ()
     sync_dir: str | None = None
     pseudonym_key: str | None = None
+    #: What is wrong with `budgets` or `prices`, which are then empty here.
+    mistakes: Mapping[str, str] = {}
+
+    def require(self, *parts: str) -> None:
+        """Raise the mistake in any of those parts."""
+        for part in parts:
+            if part in self.mistakes:
+                raise ConfigError(self.mistakes[part])
 
 
 def load(home: Home) -> Config:
+    """Read config.toml, for work that needs the right prices."""
+    config = load_for_ingest(home)
+    config.require("prices")
+    return config
+
+
+def load_for_ingest(home: Home) -> Config:
+    """Read config.toml. A mistake in budgets or prices is only noted; any other is an error."""
     try:
         text = home.config.read_text(encoding="utf-8-sig")
     except (FileNotFoundError, NotADirectoryError):
@@ -92,9 +110,9 @@ def load(home: Home) -> Config:
         raise ConfigError(f"{home.config}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise ConfigError(f"{home.config}: not UTF-8 text; save it as UTF-8") from error
-    from ccwatch.config.schema import parse
+    from ccwatch.config.lenient import parse_leniently
 
-    given = parse(text, home.config)
+    given, mistakes = parse_leniently(text, home.config)
     return Config(
         roots=[real_path(root, home.path) for root in given.roots],
         machine=given.machine,
@@ -112,6 +130,7 @@ def load(home: Home) -> Config:
         exclude=tuple(spelling for glob in given.exclude for spelling in _spellings(glob)),
         sync_dir=given.sync_dir and real_path(given.sync_dir, home.path),
         pseudonym_key=given.pseudonym_key,
+        mistakes=mistakes,
     )
 
 

@@ -40,6 +40,12 @@ def periods(overrides: Sequence[Entry]) -> list[tuple[object, ...]]:
     return [period for model, own in by_model.items() for period in _periods(model, own)]
 
 
+def check(overrides: Sequence[Entry]) -> None:
+    """Raise ConfigError if a model is left without a rate. Whole entries need no built-in ones."""
+    if any("above_tokens" in entry or not entry.keys() >= set(_RATES) for entry in overrides):
+        periods(overrides)
+
+
 def _span(entry: Entry) -> tuple[date, date]:
     since = date.fromisoformat(entry.get("since", "0001-01-01"))
     last_day = date.fromisoformat(min(entry.get("until", _FOR_EVER), _FOR_EVER))

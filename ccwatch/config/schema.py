@@ -88,7 +88,7 @@ class ConfigFile(Section):
                 raise ValueError(f"exclude: {glob} must start with /, ~/ or */")
 
 
-_PLAIN_KEYS = ("roots", "exclude", "machine", "sync_dir", "pseudonym_key")
+PLAIN_KEYS = ("roots", "exclude", "machine", "sync_dir", "pseudonym_key")
 
 
 def parse(text: str, path: Path) -> ConfigFile:
@@ -107,7 +107,7 @@ def _refuse_strays(values: dict[str, Any], path: Path) -> None:
     """A line added at the end of the file falls into the last table, which may take any name."""
     for table, entries in values.items():
         for entry in entries if isinstance(entries, list) else [entries]:
-            for name in _PLAIN_KEYS if isinstance(entry, dict) else ():
+            for name in PLAIN_KEYS if isinstance(entry, dict) else ():
                 if name in entry:
                     raise ConfigError(
                         f"{path}: `{name}` stands under [{table}]. Move it above the first [table]."

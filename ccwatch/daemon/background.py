@@ -7,8 +7,10 @@ from contextlib import ExitStack, closing
 from ccwatch import config
 from ccwatch.config import Home
 from ccwatch.db import locks
+from ccwatch.ingest import failures
 from ccwatch.ingest.catch_up import catch_up
 from ccwatch.ingest.summary import Summary
+from ccwatch.sharing.backup import take_if_due
 
 # The client flushes its rows about every 100 ms, and writes its total only as it exits.
 _ROWS_FOLLOW_SECONDS = 0.5
@@ -29,7 +31,15 @@ def after_hook() -> None:
         except TimeoutError:
             return
         time.sleep(_ROWS_FOLLOW_SECONDS)
-        catch_up(home, config.load(home), may_spawn=True)
+        failures.clear(home, failures.HOOK)
+        try:
+            settings = config.load_for_ingest(home)
+            catch_up(home, settings, may_spawn=True)
+        except Exception as error:
+            failures.record(home, failures.INGEST, failures.describe(error))
+        else:
+            failures.record_success(home, settings)
+            take_if_due(home)
 
 
 def for_daemon(daemon_pid: int) -> None:
@@ -41,7 +51,7 @@ def for_daemon(daemon_pid: int) -> None:
 
     os.nice(5)
     home = Home.find()
-    settings = config.load(home)
+    settings = config.load_for_ingest(home)
     summary = catch_up(home, settings, (), stop_if_orphaned, True, _COMMIT_SECONDS)
     if summary.problems:
         from ccwatch.store.store import Store

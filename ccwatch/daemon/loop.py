@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 import time
-import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from logging.handlers import RotatingFileHandler
@@ -17,8 +16,9 @@ from ccwatch.config import Home
 from ccwatch.daemon.tailer import Tailer
 from ccwatch.db import locks
 from ccwatch.errors import CcwatchError, NotWritableError
-from ccwatch.ingest import heartbeat
+from ccwatch.ingest import failures, heartbeat
 from ccwatch.ingest.heartbeat import Heartbeat
+from ccwatch.installer.settings import repair
 
 log = logging.getLogger("ccwatch")
 
@@ -74,6 +74,8 @@ class Daemon:
         while not self._should_leave():
             try:
                 with self._only_instance(), self._logging():
+                    for note in repair(self._home):
+                        log.warning("%s", note)
                     lock = _identity(self._home.daemon_lock)
                     while not self._should_leave() and _identity(self._home.daemon_lock) == lock:
                         self._serve_or_wait(lock)
@@ -134,21 +136,18 @@ class Daemon:
         try:
             self._serve(lock)
         except Exception as error:
+            failure = failures.describe(error)
+            failures.record(self._home, failures.INGEST, failure)
             is_passing = isinstance(error, NotWritableError | OSError)
             if not (self._has_started or is_passing):
                 raise
             self._has_started = True
-            self._note_failure(error)
+            self._note_failure(failure)
             deadline = time.monotonic() + _RETRY_SECONDS
             while not self._is_stopping and time.monotonic() < deadline:
                 self._next_hints(deadline)
 
-    def _note_failure(self, error: Exception) -> None:
-        failure = str(error)
-        if not isinstance(error, CcwatchError | OSError):
-            # Its message might quote a transcript.
-            where = traceback.extract_tb(error.__traceback__)[-1]
-            failure = f"{type(error).__name__} at {where.filename}:{where.lineno}"
+    def _note_failure(self, failure: str) -> None:
         if failure != self._failure:
             log.error("Will try again: %s", failure)
         self._failure = failure
@@ -160,7 +159,7 @@ class Daemon:
         home = self._home
         config_version = _version_of(home.config)
         with ExitStack() as stack:
-            tailer = Tailer(home, config.load(home), self._hints, stack)
+            tailer = Tailer(home, config.load_for_ingest(home), self._hints, stack)
             self._has_started = True
             files = (_identity(home.database), lock)
             round_at = 0.0

@@ -14,7 +14,7 @@ from ccwatch.daemon.chores import Chore
 from ccwatch.daemon.syncing import Syncing
 from ccwatch.daemon.watches import EVERYTHING, Watches, linked_folders
 from ccwatch.errors import CcwatchError
-from ccwatch.ingest import backlog, catch_up, discovery, heartbeat, hook_events, spool
+from ccwatch.ingest import backlog, catch_up, discovery, failures, heartbeat, hook_events, spool
 from ccwatch.ingest.discovery import Found, Problem, Target, printable
 from ccwatch.ingest.heartbeat import Heartbeat
 from ccwatch.ingest.summary import Summary
@@ -225,5 +225,7 @@ class Tailer:
         if beat == self._beat:
             heartbeat.renew(self._home)
         else:
+            if state != "backfilling":  # which may yet fail
+                failures.record_success(self._home, self._config)
             heartbeat.write(self._home, beat)
             self._beat = beat

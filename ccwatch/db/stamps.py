@@ -22,6 +22,9 @@ def outdated(db: sqlite3.Connection, config: Config) -> dict[str, str]:
         "exclude": config.exclude,
     }
     stamps = {part: str(zlib.crc32(ascii(source).encode())) for part, source in sources.items()}
+    for part in config.mistakes:
+        if schema.setting(db, part) is not None:
+            del stamps[part]  # keep what is stored until the mistake is fixed
     return {part: stamp for part, stamp in stamps.items() if schema.setting(db, part) != stamp}
 
 

@@ -1,4 +1,4 @@
-"""What is running, what is wrong and how to mend it. Looks at everything and changes nothing."""
+"""What is running, what is wrong and how to fix it. Looks at everything and changes nothing."""
 
 import os
 import time
@@ -8,12 +8,12 @@ from ccwatch import config
 from ccwatch.config import Config, Home
 from ccwatch.db import locks
 from ccwatch.errors import CcwatchError
-from ccwatch.health import database
+from ccwatch.health import collection, database
 from ccwatch.health.status import MAX_NAMED, Status
 from ccwatch.ingest import catch_up, discovery, heartbeat, spool
 from ccwatch.ingest.summary import Summary
 from ccwatch.installer import services, steps
-from ccwatch.installer.settings import Settings
+from ccwatch.installer.settings import Settings, recorded
 
 _LATE_SECONDS = 120
 
@@ -22,10 +22,16 @@ def check(home: Home, *, with_integrity: bool) -> Status:
     status = Status(str(home.database))
     settings = Config()
     try:
-        settings = config.load(home)
+        settings = config.load_for_ingest(home)
     except CcwatchError as error:
-        status.flag(str(error), "Mend the file; until then no other command runs.")
+        status.flag(str(error), "Fix the file. Until then nothing is collected.")
+    for part, mistake in settings.mistakes.items():
+        status.flag(mistake, f"Fix the file. Collection goes on, with the {part} it had before.")
     known = database.check(home, settings, status, with_integrity=with_integrity)
+    for reason, remedy in collection.stoppages(home):
+        status.is_stopped = True
+        if not any(reason in trouble.problem for trouble in status.problems):
+            status.flag(f"Collection has stopped: {reason}.", remedy)
     _check_daemon(home, status)
     _check_hooks(home, status)
     _check_lag(home, settings, known, status)
@@ -39,9 +45,10 @@ def _check_daemon(home: Home, status: Status) -> None:
     if beat := heartbeat.read(home):
         status.daemon, status.daemon_pid = beat.state, beat.pid
         if beat.state == "failing":
-            status.flag(
-                f"The daemon cannot work: {beat.problem}", "It goes on once that is mended."
-            )
+            if not status.is_stopped:
+                status.flag(
+                    f"The daemon cannot work: {beat.problem}", "It goes on once that is fixed."
+                )
         elif beat.problem:
             status.flag(
                 f"The daemon {beat.problem}, so new rows take a few seconds.",
@@ -58,7 +65,7 @@ def _check_daemon(home: Home, status: Status) -> None:
 
 
 def _check_hooks(home: Home, status: Status) -> None:
-    for path in dict.fromkeys([*steps.settings_files(), *map(Path, steps.recorded(home))]):
+    for path in dict.fromkeys([*steps.settings_files(), *map(Path, recorded(home))]):
         try:
             settings = Settings(path)
         except (CcwatchError, OSError) as error:
@@ -66,8 +73,19 @@ def _check_hooks(home: Home, status: Status) -> None:
             status.flag(str(error), "Claude Code cannot read it either.")
             continue
         state = status.hooks[str(path)] = _hook_state(settings, home)
-        if state == "outdated":
-            status.flag(f"The hooks in {path} are of another ccwatch.", "Run: ccwatch install")
+        if unsafe := settings.unsafe_events():
+            status.flag(
+                f"Your Claude Code may not know {', '.join(unsafe)}, and would then ignore all of "
+                f"{path}, permission rules included.",
+                "Run: ccwatch install",
+            )
+        elif status.is_stopped:
+            continue  # reported already, with its cause
+        elif state == "outdated":
+            status.flag(
+                f"The hooks in {path} are out of date, or those of another ccwatch.",
+                "Run: ccwatch install",
+            )
         elif state == "disabled":
             status.flag(f"{path} turns all hooks off.", "Remove `disableAllHooks` from it.")
     if status.daemon == "stopped" and set(status.hooks.values()) == {"none"}:
@@ -78,11 +96,7 @@ def _check_hooks(home: Home, status: Status) -> None:
 
 
 def _hook_state(settings: Settings, home: Home) -> str:
-    plugins = settings.values.get("enabledPlugins")
-    has_plugin = isinstance(plugins, dict) and any(
-        name.startswith("ccwatch@") and is_on for name, is_on in plugins.items()
-    )
-    if not (has_plugin or settings.our_hooks()):
+    if not (settings.has_plugin() or settings.our_hooks()):
         return "none"
     if settings.values.get("disableAllHooks"):
         return "disabled"
@@ -101,7 +115,7 @@ def _check_lag(home: Home, settings: Config, known: catch_up.Known, status: Stat
         if root in settings.roots and not os.path.isdir(f"{root}/projects"):
             status.flag(f"{root} has no projects/ folder.", f"Check `roots` in {home.config}.")
         for path, reason in summary.problems[:MAX_NAMED]:
-            status.flag(f"Cannot read {path}: {reason}.", "Mend its permissions, or remove it.")
+            status.flag(f"Cannot read {path}: {reason}.", "Fix its permissions, or remove it.")
     status.unread_files = len(unread)
     status.spooled_events = len(spool.waiting(home))
     if unread:

@@ -15,6 +15,8 @@ class Trouble:
 class Status:
     database: str
     size_bytes: int = 0
+    #: Whether automatic collection was set up and has stopped.
+    is_stopped: bool = False
     #: watching, backfilling, polling, failing, stuck or stopped.
     daemon: str = "stopped"
     daemon_pid: int | None = None

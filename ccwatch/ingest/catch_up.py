@@ -119,11 +119,8 @@ def catch_up(
         targets = [discovery.target_for(path) for path in paths]
     else:
         if spool.open_and_list(home):
-            from ccwatch.ingest import hook_events
-
-            with _store(home, config) as store:
-                summary.hook_events = hook_events.drain(home, store).events
-                known = known._replace(watched_roots=store.watched_roots())
+            summary.hook_events, watched_roots = drain_spool(home, config)
+            known = known._replace(watched_roots=watched_roots)
         targets = [discovery.root_target(root) for root in all_roots(config, known.watched_roots)]
     changed = InOrder(_changed(targets, known, summary))
     summary.is_first_time = not known.files
@@ -142,6 +139,14 @@ def catch_up(
         summary.is_finished = True
         report(summary)
     return summary
+
+
+def drain_spool(home: Home, config: Config) -> tuple[int, list[str]]:
+    """Store the spooled events. Returns their number and the watched roots, which they can add to."""
+    from ccwatch.ingest import hook_events
+
+    with _store(home, config) as store:
+        return hook_events.drain(home, store).events, store.watched_roots()
 
 
 def _store(home: Home, config: Config) -> "closing[Store]":

@@ -32,6 +32,12 @@ def open_and_list(home: Home) -> list[str]:
     return waiting(home)
 
 
+def close(home: Home) -> None:
+    """Tell the hooks of sessions that are still open to leave no more events."""
+    with suppress(OSError):
+        (home.spool / _OPEN_UNTIL).unlink()
+
+
 def put(home: Home, event: str, payload: str) -> None:
     """Spool an event as a hook would. The same payload waits there only once."""
     with suppress(OSError):

@@ -1,9 +1,7 @@
 """A change to one file, which can be shown before it is made."""
 
-import difflib
 import os
 import stat
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -34,6 +32,8 @@ class Change(NamedTuple):
         return self.before != self.after
 
     def diff(self) -> str:
+        import difflib
+
         texts = self.shown or (self.before, self.after)
         before, after = ((text or "").splitlines() for text in texts)
         name = f"{self.path} (other settings not shown)" if self.shown else str(self.path)
@@ -41,6 +41,8 @@ class Change(NamedTuple):
 
     def apply(self) -> None:
         """All at once, through any symlink, keeping the file's mode."""
+        import tempfile
+
         target = Path(os.path.realpath(self.path))
         if read(target) != self.before:
             raise CcwatchError(f"{self.path} changed just now. It was left as it is: try again.")

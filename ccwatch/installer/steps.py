@@ -9,21 +9,21 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ccwatch.config import ADVICE_GIVEN, Home, claude_folders
+from ccwatch import config
+from ccwatch.config import ADVICE_GIVEN, INSTALL_RECORD, Home, claude_folders
 from ccwatch.db import locks
 from ccwatch.errors import CcwatchError
-from ccwatch.ingest import heartbeat
+from ccwatch.ingest import catch_up, failures, heartbeat, spool
 from ccwatch.installer import services
 from ccwatch.installer.changes import Change, read
-from ccwatch.installer.settings import Settings, status_line_command
+from ccwatch.installer.settings import Settings, recorded, status_line_command
 
-_RECORD = "installed.json"
 # The folder can be one that the user chose and shares with other things.
 _OWN_FILES = (
     "ccwatch.db ccwatch.db-wal ccwatch.db-shm config.toml daemon.log daemon.log.1 daemon.pid "
     "daemon.pid.new daemon.lock write.lock next.lock spool.lock hook.lock hook-next.lock "
-    f"copies.lock .snapshot.tmp id {_RECORD} {ADVICE_GIVEN}"
-).split()
+    f"copies.lock .snapshot.tmp id {INSTALL_RECORD} {ADVICE_GIVEN}"
+).split() + list(failures.ALL)
 _OWN_FILES_BY_FOLDER = {
     "spool": r"\d+|\.open-until",
     "backups": r"\.?ccwatch-(format-\d+|\d{8}-\d{6})\.db(\.tmp)?",
@@ -43,23 +43,31 @@ def _distinct(paths: list[Path]) -> list[Path]:
     return list({os.path.realpath(path): path for path in reversed(paths)}.values())[::-1]
 
 
-def recorded(home: Home) -> dict[str, list[str]]:
-    """Each settings file that was given hooks, with the empty parts that it had before."""
-    try:
-        return dict(json.loads(read(home.path / _RECORD) or "{}"))
-    except (ValueError, TypeError):
-        return {}
-
-
 def install(
-    home: Home, *, with_service: bool, with_status_line: bool, dry_run: bool
+    home: Home, *, with_service: bool, with_status_line: bool, replace: bool, dry_run: bool
 ) -> Iterator[str]:
     """Yields what it does, for the user to read."""
     record = recorded(home)
     changes = []
     for settings in map(Settings, settings_files()):
+        other = settings.hook_target()
+        if (
+            other
+            and not (replace or other.feeds(home))
+            and Home(Path(other.home)).database.exists()
+        ):
+            raise CcwatchError(
+                f"the hooks in {settings.path} feed {other.home}, which would stop collecting. "
+                f"Set CCWATCH_HOME to that folder, or add --replace to feed {home.path} instead."
+            )
         if not settings.our_hooks():
             record[str(settings.path)] = settings.empty_parts()
+        record.setdefault(str(settings.path), ["file"])
+        if omitted := settings.omitted_events():
+            yield (
+                f"Left out of {settings.path}: {', '.join(omitted)}. Your Claude Code is not known "
+                "to accept them. Run install again once you have used version 2.0.56 or later."
+            )
         changes.append(settings.with_hooks(home, status_line=with_status_line))
         if with_status_line and settings.has_other_status_line():
             yield (
@@ -76,9 +84,16 @@ def install(
     else:
         home.create()
         (home.path / ADVICE_GIVEN).touch()
-        _apply(Change(home.path / _RECORD, read(home.path / _RECORD), json.dumps(record, indent=2)))
+        _apply(
+            Change(
+                home.path / INSTALL_RECORD,
+                read(home.path / INSTALL_RECORD),
+                json.dumps(record, indent=2),
+            )
+        )
         for change in changes:
             yield f"{'Updated' if _apply(change) else 'Nothing to change in'} {change.path}."
+        failures.clear(home, failures.HOOK)
         if unit and (_apply(unit) or not service.is_active()):
             try:
                 service.start()
@@ -99,7 +114,8 @@ def install(
 def uninstall(home: Home, *, dry_run: bool) -> Iterator[str]:
     record = recorded(home)
     paths = _distinct([*settings_files(), *map(Path, record)])
-    changes = [Settings(path).without_hooks(record.get(str(path), ["file"])) for path in paths]
+    files = [Settings(path) for path in paths]
+    changes = [file.without_hooks(record.get(str(file.path), ["file"])) for file in files]
     service = services.for_this_system()
     unit = Change(service.path, read(service.path), None)
     if dry_run:
@@ -118,7 +134,21 @@ def uninstall(home: Home, *, dry_run: bool) -> Iterator[str]:
         yield f"Service removed ({service.path})."
     if not any(change.is_needed for change in [*changes, unit]):
         yield "No hooks or service were installed."
-    (home.path / _RECORD).unlink(missing_ok=True)
+    (home.path / INSTALL_RECORD).unlink(missing_ok=True)
+    failures.clear(home, *failures.ALL)
+    targets = filter(None, (settings.hook_target() for settings in files))
+    for fed in {home, *(Home(Path(target.home)) for target in targets)}:
+        _empty_spool(fed)
+
+
+def _empty_spool(home: Home) -> None:
+    """Spooled events hold tool output. Store their timings if possible, and delete them anyway."""
+    spool.close(home)
+    if spool.waiting(home) and home.database.exists():
+        with suppress(CcwatchError):
+            catch_up.drain_spool(home, config.load_for_ingest(home))
+    for path in spool.waiting(home):
+        Path(path).unlink(missing_ok=True)
 
 
 def purge(home: Home) -> None:

@@ -21,7 +21,7 @@ def settings() -> dict[str, str]:
 
 def git_state(directory: str) -> dict[str, Any] | None:
     """None outside a repository, or without git."""
-    status = git.run(directory, "status", "--porcelain=v2", "--branch", "--ignore-submodules")
+    status = git.status(directory)
     if status is None:
         return None
     lines = status.decode(errors="replace").splitlines()

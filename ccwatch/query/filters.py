@@ -4,9 +4,10 @@ import os
 import sqlite3
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from ccwatch import clock
 from ccwatch.config import real_path
 from ccwatch.errors import UsageError, did_you_mean
 from ccwatch.models import canonical
@@ -14,6 +15,7 @@ from ccwatch.query import times
 from ccwatch.query.times import When
 
 _MOST_NAMED = 5
+_MAX_CLOCK_SKEW = timedelta(minutes=5)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,13 +81,14 @@ def find_session(db: sqlite3.Connection, prefix: str) -> str:
 
 def latest_session(db: sqlite3.Connection) -> tuple[str, str]:
     """Its id, and words for how it was chosen."""
-    query = (
-        "SELECT session_id FROM sessions WHERE ended_at IS NOT NULL AND {} ORDER BY ended_at DESC"
-    )
+    # A session dated in the future, by a wrong clock, would otherwise stay the latest until then.
+    query = """SELECT session_id FROM sessions WHERE ended_at IS NOT NULL AND {}
+        ORDER BY ended_at > ?, ended_at DESC LIMIT 1"""
+    soon = clock.stored(datetime.now(UTC) + _MAX_CLOCK_SKEW)
     with suppress(UsageError):
-        if row := db.execute(query.format("project = ?"), [find_project(db, ".")]).fetchone():
+        if row := db.execute(query.format("project = ?"), [find_project(db, "."), soon]).fetchone():
             return row[0], "the latest in this project"
-    if row := db.execute(query.format("true")).fetchone():
+    if row := db.execute(query.format("true"), [soon]).fetchone():
         return row[0], "the latest"
     raise UsageError("no transcript found, so there is no session to show")
 

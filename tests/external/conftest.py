@@ -1,12 +1,18 @@
 """These tests need what .ci/run supplies: data and programs from outside the repository."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from support import BIN, HARNESS
+
+CLIENTS = {
+    "2.1.358": "client/node_modules/@anthropic-ai/claude-code-linux-*/claude",
+    "2.1.77": "client-2.1.77/node_modules/@anthropic-ai/claude-code/cli.js",
+}
 
 
 def pytest_collection_modifyitems(items):
@@ -30,11 +36,14 @@ def client_home(scratch, monkeypatch):
 
 @pytest.fixture
 def record(tools, scratch, client_home, home):
-    def run(scenarios, *options, script=HARNESS / "run.py"):
-        (client,) = tools.glob("client/node_modules/@anthropic-ai/claude-code-linux-*/claude")
-        command = [sys.executable, script, "--claude", client, "--out", scratch / "out"]
+    def run(scenarios, *options, script=HARNESS / "run.py", client="2.1.358"):
+        (program,) = tools.glob(CLIENTS[client])
+        path = f"{BIN}:/usr/bin:/bin"
+        if program.suffix == ".js":
+            path += f":{Path(shutil.which('node')).parent}"
+        command = [sys.executable, script, "--claude", program, "--out", scratch / "out"]
         command += ["--home", client_home, "--scenario", *scenarios, *options]
-        command += ["--env", f"PATH={BIN}:/usr/bin:/bin", "--env", f"CCWATCH_HOME={home}"]
+        command += ["--env", f"PATH={path}", "--env", f"CCWATCH_HOME={home}"]
         environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
         done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
         assert done.returncode == 0, done.stdout + done.stderr

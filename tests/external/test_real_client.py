@@ -4,6 +4,7 @@ import json
 
 import ledger
 import pytest
+from builder import Transcript
 from support import (
     HARNESS,
     ONLY_HOOKS_KNOW,
@@ -13,6 +14,7 @@ from support import (
     tables,
     wait_until,
 )
+from test_install import put_client_on_path
 
 from ccwatch import History
 from ccwatch.db import locks
@@ -60,6 +62,7 @@ def check(out, home, scratch):
 
 @pytest.mark.parametrize("with_daemon", [True, False], ids=["daemon", "hooks alone"])
 def test_installed(with_daemon, cli, record, home, scratch):
+    put_client_on_path(scratch, "2.1.358")
     cli("install", "--no-service")
     beside = ["--alongside", "ccwatch daemon"] if with_daemon else []
     out = record(SCENARIOS, *beside, "--after", "sleep 3")
@@ -80,6 +83,7 @@ def test_installed(with_daemon, cli, record, home, scratch):
 
 @pytest.mark.parametrize("also_installed", [False, True])
 def test_as_a_plugin(also_installed, cli, record, home, scratch):
+    put_client_on_path(scratch, "2.1.358")
     cli(*(["install", "--no-service"] if also_installed else ["ingest"]))
     marketplace = {"source": {"source": "directory", "path": str(REPOSITORY)}}
     settings = {"extraKnownMarketplaces": {"ccwatch": marketplace}}
@@ -94,7 +98,8 @@ def test_as_a_plugin(also_installed, cli, record, home, scratch):
     assert select(home, stop_hooks)[0] == (2 + also_installed,)  # one is the harness's recorder
 
 
-def test_the_profile_skill(record, scratch, history):
+def scenario_script(scratch, scenario):
+    """A harness script that runs one Scenario, given as source text."""
     (scratch / "scenario.py").write_text(
         f"""
 import sys
@@ -103,13 +108,22 @@ import run
 from mock_api import Reply, text, tool
 from scenarios import Print, Scenario
 
-prompts = ["/ccwatch:profile start live", "Wait. [[work]]", "/ccwatch:profile stop --format json"]
-work = [Reply([tool("Bash", command="sleep 1")]), Reply([text("Done.")]), Reply([text("Shown.")])]
-step = Print(prompts, ["--plugin-dir", {str(REPOSITORY)!r}])
-sys.exit(run.main([Scenario("profile", [step], {{"work": work}})]))
+sys.exit(run.main([{scenario}]))
 """
     )
-    out = record(["profile"], "--keep-requests", script=scratch / "scenario.py")
+    return scratch / "scenario.py"
+
+
+def test_the_profile_skill(record, scratch, history):
+    prompts = [
+        "/ccwatch:profile start live",
+        "Wait. [[work]]",
+        "/ccwatch:profile stop --format json",
+    ]
+    step = f"Print({prompts!r}, ['--plugin-dir', {str(REPOSITORY)!r}])"
+    work = "[Reply([tool('Bash', command='sleep 1')]), Reply([text('Done.')]), Reply([text('Shown.')])]"
+    script = scenario_script(scratch, f"Scenario('profile', [{step}], {{'work': {work}}})")
+    out = record(["profile"], "--keep-requests", script=script)
     figures = history.profiles.show("live").figures
     assert figures["tool_exact_count_by_tool"] == {"Bash": 1}
     assert figures["tool_time_sum_s"] == pytest.approx(1, abs=0.1)
@@ -118,3 +132,44 @@ sys.exit(run.main([Scenario("profile", [step], {{"work": work}})]))
     assert figures["api_time_sum_s"] == pytest.approx(true_s, abs=0.05 * len(requests))
     last_request = sorted((out / "requests").iterdir())[-1].read_text()
     assert "wall_breakdown_s" in last_request and "character for" in last_request
+
+
+@pytest.mark.parametrize("client", ["2.1.358", "2.1.77"])
+def test_the_skill_passes_text_on_as_it_is(record, scratch, history, client_home, client):
+    labels = ["it's slow", "issue #12", "a; touch ran", "$(touch ran) $HOME", "`touch ran`", 'a "b']
+    prompts = ["Hello. [[work]]", "/ccwatch:profile start my run"]
+    prompts += [*(f"/ccwatch:profile mark {label}" for label in labels), "/ccwatch:profile"]
+    step = f"Print({prompts!r}, ['--plugin-dir', {str(REPOSITORY)!r}])"
+    replies = f"[Reply([text('Shown.')])] * {len(prompts)}"
+    script = scenario_script(scratch, f"Scenario('skill', [{step}], {{'work': {replies}}})")
+    record(["skill"], script=script, client=client)
+    (window,) = history.profiles.list()
+    assert (window.name, [mark["label"] for mark in window.marks]) == ("my run", labels)
+    assert not list(client_home.rglob("ran"))
+
+
+@pytest.mark.parametrize("how", ["install", "plugin", "earlier install", "repaired"])
+def test_an_old_client_keeps_its_permission_rules(how, cli, record, scratch, client_home, home):
+    settings = client_home / ".claude" / "settings.json"
+    Transcript(settings.parent, version="2.1.77").reply(0)
+    settings.write_text('{"permissions": {"deny": ["Read(./private.txt)"]}}')
+    cli(*(["ingest"] if how == "plugin" else ["install", "--no-service"]))
+    if how in ("earlier install", "repaired"):
+        values = json.loads(settings.read_text())
+        values["hooks"]["StopFailure"] = values["hooks"]["Stop"]
+        settings.write_text(json.dumps(values))
+    if how == "repaired":
+        cli("cost")
+
+    options = ["--plugin-dir", str(REPOSITORY)] if how == "plugin" else []
+    reads = "[Reply([tool('Read', file_path=f'@HOME@/shop/{n}')]) for n in ('private.txt', 'README.md')]"
+    scenario = f"""Scenario("deny", [Print("Read. [[work]]", {options!r})],
+        {{"work": [*{reads}, Reply([text("Done.")])]}}, files={{"shop/private.txt": "swordfish"}})"""
+    script = scenario_script(scratch, scenario)
+    out = record(["deny"], "--keep-requests", "--after", "sleep 3", script=script, client="2.1.77")
+    last_request = sorted((out / "requests").iterdir())[-1].read_text()
+    assert "A small web shop" in last_request
+    is_ignored = how == "earlier install"  # which shows that this client has the fault
+    assert ("swordfish" in last_request) == is_ignored
+    if not is_ignored:
+        wait_until(lambda: count(home, "tool_calls") == 2)
