@@ -9,6 +9,7 @@ from builder import seconds_now
 from support import count, fire, select, wait_until
 
 from ccwatch import resources
+from ccwatch.db import locks
 
 STOPPED = "ccwatch is not collecting"
 
@@ -166,6 +167,8 @@ def test_nothing_is_stored_while_exclude_may_be_wrong(cli, session, home, config
     assert not count(home, "turns")
 
 
-def test_hooks_take_the_daily_backup(session, home, settings):
+def test_hooks_take_the_daily_backup_and_purge_deletes_it(cli, session, home, settings):
     stop(session, home)
-    wait_until(lambda: list(home.glob("backups/*.db")))
+    wait_until(lambda: list(home.glob("backups/*.db")) and not locks.is_held(home / "hook.lock"))
+    cli("uninstall", "--purge", "--yes")
+    assert not home.exists()

@@ -6,6 +6,8 @@ import subprocess
 import pytest
 from builder import Transcript, seconds_now
 
+END = "\n(end)\n"
+
 
 @pytest.mark.parametrize(
     ("typed", "label"),
@@ -20,8 +22,8 @@ from builder import Transcript, seconds_now
 )
 def test_a_typed_label_is_stored_as_it_is(cli, session, history, typed, label):
     session.reply(0)
-    cli("profile", "typed", input="start Zoë's run --tag a=b --note='two words'\n")
-    cli("profile", "typed", input=f"mark {typed}\n")
+    cli("profile", "typed", input="start Zoë's run --tag a=b --note='two words'" + END)
+    cli("profile", "typed", input=f"mark {typed}{END}")
     window = history.profiles.current()
     assert (window.name, window.tags, window.note) == ("Zoë's run", {"a": "b"}, "two words")
     assert [mark["label"] for mark in window.marks] == [label]
@@ -30,8 +32,12 @@ def test_a_typed_label_is_stored_as_it_is(cli, session, history, typed, label):
 def test_nothing_typed_reports_on_the_session(cli, session):
     session.reply(0)
     session.reply(5)
-    assert cli("profile", "typed", input="\n").stdout == cli("profile").stdout
-    assert "LABEL" in cli("profile", "typed", input="mark", exit_code=2).stderr
+    assert cli("profile", "typed", input=END).stdout == cli("profile").stdout
+    assert "LABEL" in cli("profile", "typed", input="mark" + END, exit_code=2).stderr
+
+
+def test_text_that_the_client_cut_short_is_refused(cli):
+    assert "cut the text short" in cli("profile", "typed", input="mark a", exit_code=2).stderr
 
 
 @pytest.mark.parametrize("key", ["clean", "process"])

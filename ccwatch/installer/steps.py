@@ -22,11 +22,11 @@ from ccwatch.installer.settings import Settings, recorded, status_line_command
 _OWN_FILES = (
     "ccwatch.db ccwatch.db-wal ccwatch.db-shm config.toml daemon.log daemon.log.1 daemon.pid "
     "daemon.pid.new daemon.lock write.lock next.lock spool.lock hook.lock hook-next.lock "
-    f"copies.lock .snapshot.tmp id {INSTALL_RECORD} {ADVICE_GIVEN}"
+    f"copies.lock .ccwatch.db.tmp .snapshot.tmp id {INSTALL_RECORD} {ADVICE_GIVEN}"
 ).split() + list(failures.ALL)
 _OWN_FILES_BY_FOLDER = {
     "spool": r"\d+|\.open-until",
-    "backups": r"\.?ccwatch-(format-\d+|\d{8}-\d{6})\.db(\.tmp)?",
+    "backups": r"\.failure|\.?ccwatch-(format-\d+|(auto-|damaged-)?\d{8}-\d{6})\.db(\.tmp|-wal|-shm)?",
     "captures": r"\d{8}T\d{6}\.\d{6}-\w+(\.json)?",
     "reports": r"\d{4}-\d\d-\d\d\.html|\.unfinished",
 }
