@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import shutil
@@ -14,7 +15,10 @@ from support import fire, tables, wait_until
 from ccwatch import History
 from ccwatch.capture.exchange import Body, Exchange, save
 from ccwatch.config import Home
-from ccwatch.ingest import files, heartbeat
+from ccwatch.db import locks
+from ccwatch.facts import key
+from ccwatch.ingest import files, heartbeat, workers
+from ccwatch.store import repositories
 
 SECRET = "/home/dev/zanzibar"
 SHOP = "/home/dev/shop"
@@ -321,3 +325,157 @@ def test_a_hidden_transcript_is_read_once_and_then_from_where_it_grew(laptop):
     size = session.path.stat().st_size
     session.reply(50)
     assert History(laptop.home).ingest().read_bytes == session.path.stat().st_size - size
+
+
+def test_a_session_in_two_projects_is_read_from_where_it_grew(scratch, laptop, desktop):
+    for machine in (laptop, desktop):
+        machine.configure(exclude=[SECRET], machine="laptop")
+    session = laptop.session(SECRET)
+    for at, cwd in enumerate([SECRET, SHOP, SECRET, SECRET, SHOP]):
+        size = session.path.stat().st_size if at else 0
+        session.common |= {"cwd": cwd, "gitBranch": "quokka" if cwd == SECRET else "main"}
+        session.prompt(10 * at)
+        session.call(10 * at + 1, "Read", {"file_path": f"{SECRET}/notes.md"})
+        session.call(10 * at + 2, "Agent", {"description": "Find the narwhal"})
+        assert History(laptop.home).ingest(laptop.claude).read_bytes == (
+            session.path.stat().st_size - size
+        )
+        assert traces(["zanzibar", "quokka", "narwhal"], laptop.home) == set()
+    desktop.copy(session)
+    desktop.ingested()
+    turns = "SELECT id, position, prompt_id, api_ms FROM turns ORDER BY position"
+    assert laptop.select(turns) == desktop.select(turns) and laptop.dimes() == {SHOP: 4}
+
+
+SPELLINGS = [
+    "/Users/me/Zanzibar/Caf\u00e9",
+    "/Users/me/zanzibar/caf\u00e9",
+    "/Users/me/Zanzibar/Cafe\u0301",
+]
+
+
+@pytest.mark.parametrize("given", SPELLINGS)
+def test_exclude_covers_every_spelling_of_a_folder(laptop, given):
+    laptop.configure(exclude=[given])
+    for cwd in SPELLINGS:
+        laptop.session(f"{cwd}/src").reply(0)
+        read_file(laptop.session(), 0, f"{cwd}/notes.md")
+    laptop.ingested()
+    assert laptop.dimes() == {SHOP: 3} and traces(["anzibar"], laptop.home) == set()
+
+
+def test_forgetting_covers_every_spelling_of_a_folder(laptop, desktop):
+    for cwd in SPELLINGS:
+        laptop.session(cwd).reply(0)
+    assert "3 turns in 3 sessions" in laptop.run("db", "forget", "--project", SPELLINGS[0], "--yes")
+    desktop.session(SPELLINGS[0].upper()).reply(0)
+    laptop.run("db", "merge", desktop.ingested())
+    assert laptop.dimes() == {} and traces(["anzibar", "ANZIBAR"], laptop.home) == set()
+
+
+def test_forgetting_spares_another_folder_that_differs_only_in_case(scratch, laptop, desktop):
+    forgotten, kept = scratch / "acme", scratch / "Acme"
+    forgotten.mkdir()
+    if kept.exists():
+        pytest.skip("this disk ignores case")
+    kept.mkdir()
+    for cwd in (forgotten, kept):
+        laptop.session(cwd).reply(0)
+        desktop.session(cwd).reply(0)
+    laptop.run("db", "forget", "--project", forgotten, "--yes")
+    laptop.run("db", "merge", desktop.ingested())
+    assert laptop.dimes() == {str(kept): 2}
+
+
+def test_a_tombstone_of_format_1_still_holds(laptop):
+    with closing(sqlite3.connect(laptop.ingested())) as db, db:
+        id = key(f"tree\n{SPELLINGS[0]}")
+        db.execute("INSERT INTO tombstones VALUES (?, '2026-07-01T00:00:00.000Z', 0)", [id])
+    for cwd in (SPELLINGS[0], SPELLINGS[2], SHOP):
+        laptop.session(cwd).reply(0)
+    laptop.ingested()
+    assert laptop.dimes() == {SHOP: 1}
+
+
+@pytest.fixture
+def unreadable(monkeypatch):
+    """The files that look-ups cannot open. Permissions would not stop a test that runs as root."""
+    paths = set()
+
+    def refusing(path, **options):
+        if path in paths:
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return open(path, **options)
+
+    monkeypatch.setattr(repositories, "open", refusing, raising=False)
+    return paths
+
+
+def worktree_of(root, folder):
+    folder.mkdir()
+    (folder / ".git").write_text(f"gitdir: {root}/.git/worktrees/{folder.name}")
+    return folder
+
+
+def test_work_that_may_be_excluded_waits_until_its_repository_is_known(scratch, laptop, unreadable):
+    secret, public = checkout(scratch / "zanzibar", "x:y"), checkout(scratch / "blog", "x:z")
+    laptop.configure(exclude=[secret])
+    for root, name in ((secret, "wombat"), (public, "draft")):
+        session = laptop.session(worktree_of(root, scratch / name))
+        session.reply(0, dimes=2)
+        session.agent(agentType="Explore", description=f"Find the {name}")
+        unreadable.add(f"{scratch}/{name}/.git")
+    laptop.session().reply(0)
+    for _ in range(2):
+        assert f"{scratch}/draft/.git" in laptop.run("ingest")
+        assert laptop.dimes() == {SHOP: 1} and traces(["wombat", "draft"], laptop.home) == set()
+    unreadable.clear()
+    laptop.ingested()
+    assert laptop.dimes() == {SHOP: 1, str(public): 2} and traces(["wombat"], laptop.home) == set()
+    assert "Nothing new" in laptop.run("ingest")
+
+
+def test_with_nothing_excluded_such_work_is_stored_and_asked_about_later(
+    scratch, laptop, unreadable
+):
+    root = checkout(scratch / "blog", "x:z")
+    laptop.session(worktree_of(root, scratch / "draft")).reply(0, dimes=2)
+    unreadable.add(f"{scratch}/draft/.git")
+    laptop.ingested()
+    assert laptop.dimes() == {f"{scratch}/draft": 2}
+    unreadable.clear()
+    laptop.session().reply(0)
+    laptop.ingested()
+    assert laptop.dimes() == {SHOP: 1, str(root): 2}
+
+
+@pytest.mark.parametrize("exclude", [[], [SECRET]])
+def test_no_repository_is_looked_up_under_the_write_lock(scratch, laptop, monkeypatch, exclude):
+    laptop.configure(exclude=exclude)
+    monkeypatch.setattr(workers, "TASK_BYTES", 5000)  # a batch for each file
+    monkeypatch.setattr(workers, "worker_count", lambda *_: 0)
+    locked, find = [], repositories.find
+
+    def watched(*arguments):
+        locked.append(locks.is_held(laptop.home / "write.lock"))
+        return find(*arguments)
+
+    monkeypatch.setattr(repositories, "find", watched)
+    roots = [checkout(scratch / name, f"x:{name}") for name in "abc"]
+    for root in roots:
+        laptop.session(root / "src").reply(0)
+    laptop.ingested()
+    assert locked == [False] * 3 and laptop.dimes() == {str(root): 1 for root in roots}
+
+
+@pytest.mark.parametrize("damage", [slice(0, 4096), slice(8192, 16384)])
+def test_a_damaged_backup_is_named_and_does_not_stop_forgetting(laptop, damage):
+    _, words = secret_work(laptop)
+    laptop.ingested()
+    laptop.run("db", "backup")
+    data = bytearray(next(laptop.home.glob("backups/*.db")).read_bytes())
+    data[damage] = bytes(damage.stop - damage.start)
+    (laptop.home / "backups" / "broken.db").write_bytes(data)
+    said = laptop.run("db", "forget", "--project", SECRET, "--yes", exit_code=1)
+    assert f"may remain in {laptop.home}/backups/broken.db" in said and laptop.dimes() == {}
+    assert {name for name, _ in traces(words, laptop.home)} == {"broken.db"}

@@ -1,6 +1,9 @@
 import json
 import stat
 
+import pytest
+from builder import Transcript
+from machines import checkout
 from support import fire, wait_until
 
 MARK = "zebra-marker"
@@ -76,3 +79,45 @@ def test_the_data_is_private(session, history, home):
     history.ingest()
     assert stat.S_IMODE(home.stat().st_mode) == 0o700
     assert stat.S_IMODE((home / "ccwatch.db").stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize(
+    ("hook", "program"),
+    [
+        ({"command": "https://hooks.example.com/services/T0/B0/zebra"}, "(http)"),
+        ({"command": "Zebra is done", "promptText": "Zebra is done"}, "(prompt)"),
+        ({"command": "zebra must pass"}, ""),  # an agent hook, or a status message
+        ({"command": "server/zebra"}, ""),  # an MCP tool
+        ({"command": '"$CLAUDE_PROJECT_DIR"/.claude/hooks/check zebra'}, "check"),
+        ({"command": "~/bin/notify zebra"}, "notify"),
+        ({"command": "lint.sh zebra"}, "lint.sh"),
+        ({"command": "cd web && npx zebra"}, "npx"),
+    ],
+)
+def test_a_hook_is_named_only_by_what_is_clearly_a_program(session, history, hook, program):
+    session.row("system", 0, subtype="stop_hook_summary", hookInfos=[hook])
+    attachment = {"type": "hook_non_blocking_error", "hookEvent": "PreToolUse", **hook}
+    session.row("attachment", 1, attachment=attachment)
+    assert history.sql("SELECT program FROM hook_runs").rows == [(program,)] * 2
+
+
+@pytest.mark.parametrize(
+    ("remote", "stored"),
+    [
+        ("https://me:zeb/ra@example.com/a/b.git", "https://example.com/a/b.git"),
+        ("https://me:z@e/b?r#a@example.com:8443/a", "https://example.com:8443/a"),
+        ("https://me:zeb ra@example.com/a # mirror", "https://example.com/a"),
+        ('"https://zeb/ra@example.com/a"', "https://example.com/a"),
+        ("hg::https://me:zeb/ra@example.com/a", "hg::https://example.com/a"),
+        ("me:zeb/ra@example.com:a/b", "example.com:a/b"),
+        ("ssh://git@[::1]:22/a", "ssh://[::1]:22/a"),
+        ("https://example.com/a?token=zebra", "https://example.com/a"),
+        ("https://example.com/a?token=z@ebra", None),
+        ("https://me:zeb #ra@example.com/a", None),
+        ("ext::sshpass -p zebra ssh example.com %S a", None),
+        ("/srv/me@work/a.git", "/srv/me@work/a.git"),
+    ],
+)
+def test_a_remote_is_stored_without_its_password(scratch, claude, history, remote, stored):
+    Transcript(claude, str(checkout(scratch / "shop", remote))).reply(0)
+    assert history.sql("SELECT remote FROM directories").rows == [(stored,)]

@@ -62,6 +62,14 @@ def _script(step: Path) -> Callable[["Database"], None]:
     return run
 
 
+def marked_sql(name: str) -> str:
+    """The statements of a migration between `-- begin: NAME` and `-- end: NAME`."""
+    scripts = "".join(step.read_text(encoding="utf-8") for step in _steps())
+    _, rest = scripts.split(f"-- begin: {name}\n")
+    statements, _ = rest.split(f"-- end: {name}\n")
+    return statements
+
+
 def view_name(file: Path) -> str:
     return file.stem.replace("-", "_")
 

@@ -1,9 +1,11 @@
 """Runs of anybody's hooks, as far as the transcript records them."""
 
+import re
+
 from ccwatch.facts import DENIED, ERROR, INTERRUPTED, OK, HookRun
 from ccwatch.parse import shell
 from ccwatch.parse.reading import Reading
-from ccwatch.parse.rows import Attachment, Row
+from ccwatch.parse.rows import Attachment, HookInfo, Row
 from ccwatch.parse.state import ThreadState
 from ccwatch.parse.values import name_or_none, whole
 
@@ -15,6 +17,29 @@ STATUS_BY_ATTACHMENT: dict[str | None, str] = {
     "hook_cancelled": INTERRUPTED,
 }
 
+_URL = re.compile(r"\s*https?://", re.IGNORECASE)
+_SCRIPT = re.compile(r".+\.(?:sh|bash|zsh|py|[cm]?js|ts|rb|pl|ps1|cmd|bat|exe)")
+_PATH = re.compile(r"""\s*["']?(?:/|~/|\.\.?/|\.claude/|\$)\S*""")
+
+
+def _program(hook: Attachment | HookInfo) -> str:
+    """The hook's program or kind, or empty if unsure.
+
+    `command` can also be a URL with a secret in it, a prompt, the text of /goal or a status message,
+    and mostly nothing says so. A word is kept only if it is clearly a program.
+    """
+    command = hook.command or ""
+    if hook.prompt_text:
+        return "(prompt)"
+    if _URL.match(command):
+        return "(http)"
+    program = shell.classify(command)[0]
+    path = _PATH.match(command)
+    is_path = path is not None and path[0].endswith(f"/{program}")
+    return (
+        program if is_path or program in shell.KNOWN_PROGRAMS or _SCRIPT.fullmatch(program) else ""
+    )
+
 
 def read_hook(reading: Reading, row: Row, thread: ThreadState, hook: Attachment) -> None:
     """Other hooks than Stop leave a row only when they print something or fail."""
@@ -22,7 +47,7 @@ def read_hook(reading: Reading, row: Row, thread: ThreadState, hook: Attachment)
         run = HookRun(
             *reading.event(reading.row_key(row, thread), row, thread),
             name_or_none(hook.hook_event) or "unknown",
-            shell.classify(hook.command or "")[0],
+            _program(hook),
             STATUS_BY_ATTACHMENT[hook.type],
             whole(hook.duration_ms),
         )
@@ -35,7 +60,6 @@ def read_stop_hooks(reading: Reading, row: Row, thread: ThreadState) -> None:
     status = OK if not row.hook_errors else ERROR if len(hooks) == 1 else None
     for number, hook in enumerate(hooks):
         event = reading.event(reading.row_key(row, thread) ^ number, row, thread)
-        program = shell.classify(hook.command or "")[0]
         reading.facts.hook_runs.append(
-            HookRun(*event, "Stop", program, status, whole(hook.duration_ms))
+            HookRun(*event, "Stop", _program(hook), status, whole(hook.duration_ms))
         )

@@ -70,6 +70,17 @@ _WEIGHTS = re.compile(r"\.(?:safetensors|ckpt|gguf|pth?|onnx)\b")
 _DATASET = re.compile(r"dataset|\.parquet\b")
 
 
+#: Names that are safe to keep even where the text may not be a command at all.
+KNOWN_PROGRAMS = frozenset({*_SET_UP, *_RUNNERS, *_BUCKET_BY_PROGRAM, *_TASK_RUNNERS}) | frozenset(
+    (
+        "sh bash zsh fish pwsh powershell node tsx ruby perl php git gh docker jq cat grep sed awk "
+        "printf tee touch mkdir rm cp ls true false exit test prettier eslint biome ruff black mypy "
+        "pyright gofmt rustfmt pre-commit osascript afplay paplay say notify-send "
+        "terminal-notifier tmux claude ccwatch"
+    ).split()
+)
+
+
 def classify(command: str) -> tuple[str, str]:
     """The first program that does more than prepare (empty if unsure), and the bucket."""
     script = command[:_LONGEST_LOOK].replace("\\\n", " ")
@@ -98,7 +109,7 @@ def _command_words(words: list[str]) -> list[str]:
         if word in _WRAPPERS and words[index + 1 :] and words[index + 1][0] != "-":
             continue
         name = word.strip("()").rpartition("/")[2]
-        if word[0] in "<>" or name in _NO_COMMAND or not _PROGRAM.fullmatch(name):
+        if word[0] in "<>" or "://" in word or name in _NO_COMMAND or not _PROGRAM.fullmatch(name):
             break
         return [name, *words[index + 1 :]]
     return []

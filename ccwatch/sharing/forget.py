@@ -11,15 +11,15 @@ from pathlib import Path
 
 from ccwatch import clock
 from ccwatch.config import Config, Home
-from ccwatch.db import backups, locks, schema
-from ccwatch.db.failures import explained
+from ccwatch.db import locks, schema
+from ccwatch.db.rewrite import rewriting
 from ccwatch.db.writer import Writer
 from ccwatch.errors import CcwatchError, NotWritableError, UsageError
 from ccwatch.ingest import spool
 from ccwatch.query.filters import Filters
 from ccwatch.query.run import scope
-from ccwatch.sharing import copies, snapshot
-from ccwatch.store import erasure, projects, repositories, stale, tombstones
+from ccwatch.sharing import snapshot
+from ccwatch.store import erasure, old_text, projects, repositories, stale, tombstones
 from ccwatch.store.store import Store
 from ccwatch.store.tombstones import Tombstones
 
@@ -37,6 +37,8 @@ class Target:
     sessions: int
     turns: int
     cost_usd: float
+    #: Projects whose paths differ from `project` only in case or Unicode form, and go with it.
+    other_spellings: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -48,6 +50,8 @@ class _Doomed:
     #: Folders and remotes, each with its kind of tombstone.
     names: set[tuple[str, str]] = field(default_factory=set)
     at: str = field(default_factory=clock.now)
+    #: False if a project that stays differs only in case or Unicode form.
+    in_any_spelling: bool = True
 
 
 def find(home: Home, *, project: str | None = None, session: str | None = None) -> Target:
@@ -56,11 +60,32 @@ def find(home: Home, *, project: str | None = None, session: str | None = None) 
         raise UsageError("give either --project or --session")
     with scope(home, Filters(project=project or None, session=session or None)) as view:
         chosen = view.selection
+        stored = [name for (name,) in view.result("SELECT project FROM main.projects").rows]
+        spellings = [name for name in stored if _is_other_spelling(name, chosen.project or "")]
         query = """SELECT (SELECT title FROM main.sessions WHERE session_id = ?1),
-            coalesce(nullif((SELECT count(DISTINCT session_id) FROM places WHERE project = ?2), 0), 1),
-            coalesce(sum(turns), 0), total(cost_usd) FROM spend_totals"""
-        (row,) = view.result(query, [chosen.session, chosen.project]).rows
-    return Target(chosen.project, chosen.session, *row)
+            max(1, count(DISTINCT session_id)) FROM main.places
+            WHERE project IN (SELECT value FROM json_each(?2))"""
+        names = json.dumps([chosen.project, *spellings])
+        ((title, sessions),) = view.result(query, [chosen.session, names]).rows
+    target = Target(chosen.project, chosen.session, title, sessions, 0, 0, spellings)
+    for name in (chosen.project, *spellings):
+        with scope(home, Filters(project=name, session=chosen.session)) as view:
+            query = "SELECT coalesce(sum(turns), 0), total(cost_usd) FROM spend_totals"
+            ((turns, cost_usd),) = view.result(query).rows
+        target.turns += turns
+        target.cost_usd += cost_usd
+    return target
+
+
+def _is_other_spelling(path: str, project: str) -> bool:
+    """True for what is one folder on a Mac, unless this disk shows that they are two."""
+    is_alias = not re.search(r"[/\\]", project)
+    if is_alias or path == project or projects.folded(path) != projects.folded(project):
+        return False
+    with suppress(OSError):
+        return os.path.samefile(path, project)
+    # Where the disk ignores case, either both exist or neither does.
+    return not (os.path.exists(path) or os.path.exists(project))
 
 
 def forget(home: Home, config: Config, target: Target) -> None:
@@ -71,12 +96,18 @@ def forget(home: Home, config: Config, target: Target) -> None:
     with closing(Store(home, config)) as store, locks.over_copies(home):
         with store.transaction() as db:
             doomed = _doomed(db, target)
+        unusable = _clean_backups(home, doomed)
         _clean_files(home, doomed)
         with store.transaction() as db:
             _erase(db, _doomed(db, target))  # with what the daemon has stored meanwhile
             stale.mark_everything(db)
             schema.save_setting(db, UNFINISHED, "yes")
     finish(home, config)
+    if unusable:
+        raise CcwatchError(
+            f"it is forgotten, but may remain in {', '.join(map(str, unusable))}: damaged, or no "
+            "backup that this version can read. Delete what you do not need."
+        )
 
 
 def finish(home: Home, config: Config) -> bool:
@@ -84,6 +115,9 @@ def finish(home: Home, config: Config) -> bool:
     with closing(Writer(home)) as writer, locks.over_copies(home):
         if is_due := bool(schema.setting(writer.connection, UNFINISHED)):
             _finish(home, config, writer)
+        has_old_text = schema.setting(writer.connection, old_text.PENDING)
+    if has_old_text:  # as after `db restore`, whose lock made the Store put it off
+        old_text.remove(home)
     return is_due
 
 
@@ -110,7 +144,7 @@ def _doomed(db: sqlite3.Connection, target: Target) -> _Doomed:
     for id, session_id, cwd, project in db.execute(
         "SELECT id, session_id, cwd, project FROM places"
     ):
-        if project == target.project:
+        if project == target.project or project in target.other_spellings:
             doomed.places.add(id)
             doomed.sessions.add(session_id)
             cwds.add(cwd)
@@ -127,11 +161,19 @@ def _doomed(db: sqlite3.Connection, target: Target) -> _Doomed:
             if identity := repositories.identity(remote):
                 doomed.names.add((tombstones.REMOTE, identity))
     others = {projects.spelled_one_way(cwd) for cwd in other_cwds}
-    for folder in {projects.spelled_one_way(folder) for folder in folders if folder} - others:
+    folders = {projects.spelled_one_way(folder) for folder in folders if folder} - others
+    doomed.in_any_spelling = not any(
+        projects.is_within(projects.folded(other), projects.folded(folder))
+        and not projects.is_within(other, folder)
+        for folder in folders
+        for other in others
+    )
+    for folder in folders:
         # A home folder is a project, but those within it are not part of it.
         holds_others = any(projects.is_within(other, folder) for other in others)
         doomed.names.add((tombstones.FOLDER if holds_others else tombstones.TREE, folder))
-        doomed.names.add((tombstones.ENCODED, tombstones.encoded(folder)))
+        for form in tombstones.unicode_forms(folder):
+            doomed.names.add((tombstones.ENCODED, tombstones.encoded(form)))
 
     # A file can hold a title and nothing else, and then only its folder tells what it is about.
     query = "SELECT session_id FROM sessions WHERE coalesce(cwd, '') = ''"
@@ -149,17 +191,14 @@ def _erase(db: sqlite3.Connection, doomed: _Doomed) -> None:
     for kind, sessions in ((tombstones.SESSION, doomed.sessions), (tombstones.MIXED, doomed.mixed)):
         hidden.add((tombstones.of(kind, session_id) for session_id in sessions), for_good=True)
     hidden.add((tombstones.of(*name) for name in doomed.names), doomed.at, for_good=True)
+    if doomed.in_any_spelling:
+        ids = (tombstones.of_any_spelling(*name) for name in doomed.names)
+        hidden.add(ids, doomed.at, for_good=True)
     erasure.hide_paths(db, hidden)
 
 
 def _clean_files(home: Home, doomed: _Doomed) -> None:
-    drafts = (f"{home.backups.name}/.*.tmp", f"{home.reports.name}/.unfinished", snapshot.DRAFT)
-    for pattern in (*drafts, f"{home.reports.name}/????-??-??.html"):
-        for path in home.path.glob(pattern):
-            path.unlink()
-    for path in home.backups.glob("*.db"):
-        _clean_backup(path, doomed)
-
+    old_text.delete_reports_and_drafts(home)
     names = {name for kind, name in doomed.names if kind in (tombstones.TREE, tombstones.ENCODED)}
     secrets = {
         os.fsencode(spelling)
@@ -184,12 +223,17 @@ def _mentioned(text: bytes, secrets: Iterable[bytes]) -> list[bytes]:
     return [secret for secret in present if re.search(re.escape(secret) + rb"(?![\w-])", text)]
 
 
-def _clean_backup(path: Path, doomed: _Doomed) -> None:
-    """It stays in its format, which is what a backup from before a migration is for."""
-    copies.check(path)
-    with explained(path, "write"), copies.of_own(path) as db:
-        db.execute("BEGIN")
-        _erase(db, doomed)
-        db.execute("DELETE FROM settings WHERE name = 'derived'")  # so all is derived anew
-        db.executescript("VACUUM")
-        backups.write(db, path)
+def _clean_backups(home: Home, doomed: _Doomed) -> list[Path]:
+    """Erase from each backup, which keeps its format. Returns the files that are unusable."""
+    unusable = []
+    for path in sorted(home.backups.glob("*.db")):
+        try:
+            with rewriting(path) as db:
+                db.execute("BEGIN")
+                _erase(db, doomed)
+                db.execute("DELETE FROM settings WHERE name = 'derived'")  # so all is derived anew
+        except NotWritableError:
+            raise
+        except CcwatchError:
+            unusable.append(path)
+    return unusable

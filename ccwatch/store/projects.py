@@ -4,6 +4,7 @@ import json
 import ntpath
 import re
 import sqlite3
+import unicodedata
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -64,15 +65,10 @@ def folder_of(cwd: str) -> str:
     return _WORKTREE.sub("", spelled_one_way(cwd)) or cwd
 
 
-def look_up(cwd: str) -> repositories.Repository | None:
-    return repositories.find(spelled_one_way(cwd), folder_of(cwd))
-
-
-def look_up_directories(db: sqlite3.Connection, machine: str) -> None:
-    """Ask the disk about this machine's directories. A failed look-up leaves no trace."""
-    query = f"SELECT DISTINCT p.cwd FROM {_STALE_PLACES} WHERE roots.machine = ? AND d.cwd IS NULL"
-    found = {cwd: look_up(cwd) for (cwd,) in db.execute(query, [machine]).fetchall()}
-    add_directories(db, [[machine, cwd, *answer] for cwd, answer in found.items() if answer])
+@lru_cache(maxsize=4096)
+def folded(path: str) -> str:
+    """What the spellings of one path share on a disk that ignores case and Unicode form, as a Mac's."""
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", path).casefold())
 
 
 def add_directories(db: sqlite3.Connection, rows: list[list[Any]]) -> None:
@@ -157,6 +153,6 @@ def is_within(path: str, folder: str) -> bool:
 
 
 def matches(path: str, glob: str) -> bool:
-    """A glob that names a folder covers what is in it."""
-    path, glob = (spelled_one_way(text).replace("\\", "/") for text in (path, glob))
+    """A glob that names a folder covers what is in it. Case and Unicode form do not matter."""
+    path, glob = (folded(spelled_one_way(text)).replace("\\", "/") for text in (path, glob))
     return fnmatchcase(path, glob) or fnmatchcase(path, glob + "/*")

@@ -1,13 +1,19 @@
 """Which git repository a directory lies in. Reads .git itself, so no repository's code is run."""
 
+import errno
 import os
 import re
+import stat
 from typing import NamedTuple
 
-_REMOTE = re.compile(r'^\s*\[remote "([^"]*)"\][^[]*?^\s*url\s*=\s*"?([^\s"]+)', re.MULTILINE)
-_CREDENTIALS = re.compile(r"(?<=://)[^/]*@|^[^/]*@|[?#].*")
+_REMOTE = re.compile(r'^\s*\[remote "([^"]*)"\][^[]*?^\s*url\s*=[ \t]*(.+)', re.MULTILINE)
+_COMMENT = re.compile(r"\s[#;].*")
+_SCHEME = re.compile(r"(?:[\w+.-]+::)?[\w+.-]+://")
+_HOST = r"(?:[\w.~-]+|\[[\w:.%]+\])"
+_AFTER_SCHEME = re.compile(rf"{_HOST}(?::\d*)?(?:/.*)?")
+_WITHOUT_SCHEME = re.compile(rf"{_HOST}:(?!:)\S*|[^:\s]+")
 _ADDRESS = re.compile(r"(?:[\w+]+://([^/:]+)(?::\d*)?|([^/:]{2,}):(?!//))/*(.*)")
-_LONGEST_GIT_FILE = 1_000_000
+_MAX_GIT_FILE_BYTES = 1_000_000
 
 
 class Repository(NamedTuple):
@@ -16,8 +22,11 @@ class Repository(NamedTuple):
 
 
 def find(directory: str, if_gone: str) -> Repository | None:
-    """The main checkout that holds the directory or, once that is deleted, the second one."""
-    folder = start = directory if os.path.isdir(directory) else if_gone
+    """The main checkout that holds the directory or, once that is deleted, the second one.
+
+    Raises OSError if something on the way cannot be read: the answer is then unknown.
+    """
+    folder = start = directory if stat.S_ISDIR(_mode(directory)) else if_gone
     home = os.path.expanduser("~")
     while folder.startswith("/") and folder.strip("/"):
         # Many people keep their dotfiles in a repository at ~. That says nothing of what is below.
@@ -27,6 +36,22 @@ def find(directory: str, if_gone: str) -> Repository | None:
             return repository
         folder = os.path.dirname(folder)
     return None
+
+
+def without_credentials(remote: str) -> str | None:
+    """The remote without user, password and query. None if what remains is no address.
+
+    A password can hold any character, so everything up to the last @ goes.
+    """
+    if remote.startswith(("/", ".", "~", "file://")) or re.match(r"[A-Za-z]:[\\/]", remote):
+        return remote
+    scheme = found[0] if (found := _SCHEME.match(remote)) else ""
+    before, _, address = remote.removeprefix(scheme).rpartition("@")
+    if re.search(r"[?&][\w-]+=", before):  # the @ may be part of a secret in the query
+        return None
+    address = re.split(r"[?#]", address)[0]
+    is_address = (_AFTER_SCHEME if scheme else _WITHOUT_SCHEME).fullmatch(address)
+    return scheme + address if is_address else None
 
 
 def identity(remote: str | None) -> str | None:
@@ -39,7 +64,7 @@ def identity(remote: str | None) -> str | None:
 
 def _at(folder: str) -> Repository | None:
     git_dir = os.path.join(folder, ".git")
-    if not os.path.exists(git_dir):
+    if not _mode(git_dir):
         return None
     root = folder
     if pointer := _read(git_dir).partition("gitdir:")[2].strip():
@@ -51,14 +76,25 @@ def _at(folder: str) -> Repository | None:
             root = os.path.dirname(git_dir) if is_hidden else git_dir
     remotes = dict(_REMOTE.findall(_read(os.path.join(git_dir, "config"))))
     remote = remotes.get("origin") or next(iter(remotes.values()), None)
-    return Repository(root, remote and _CREDENTIALS.sub("", remote))
+    return Repository(
+        root, remote and without_credentials(_COMMENT.sub("", remote).strip().strip('"'))
+    )
+
+
+def _mode(path: str) -> int:
+    """The file's type and permissions, or 0 if there is no such file."""
+    try:
+        return os.stat(path).st_mode
+    except ValueError:  # a character that no path can have
+        return 0
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP):
+            return 0
+        raise
 
 
 def _read(path: str) -> str:
-    if not os.path.isfile(path):
+    if not stat.S_ISREG(_mode(path)):
         return ""
-    try:
-        with open(path, encoding="utf-8", errors="replace") as file:
-            return file.read(_LONGEST_GIT_FILE)
-    except OSError:
-        return ""
+    with open(path, encoding="utf-8", errors="replace") as file:
+        return file.read(_MAX_GIT_FILE_BYTES)

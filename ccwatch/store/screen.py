@@ -1,15 +1,27 @@
-"""Keeps what was forgotten or excluded out of the rows on their way in, by the rules of erasure.py."""
+"""Keeps forgotten and excluded work out of the rows on their way in.
+
+This file decides which sessions and places are hidden. A batch that touches any is copied into a
+database in memory, where erasure.py removes them just as it does for `db forget`.
+"""
 
 import json
 import sqlite3
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+
+from msgspec.structs import replace
 
 from ccwatch import facts
+from ccwatch.db import stamps
 from ccwatch.facts import Cursor
-from ccwatch.store import erasure, projects, repositories, tombstones
-from ccwatch.store.carried import CARRIED, Rows, column, fields
+from ccwatch.store import erasure, repositories, tombstones
+from ccwatch.store.carried import CARRIED, Rows, column, columns, fields
+from ccwatch.store.repositories import Repository
 from ccwatch.store.tombstones import MIXED, SESSION, Tombstones
+
+#: Takes a parser state, and a function that gives a session's stored directories and whether any
+#: of its work is hidden. Returns what may be stored of the state.
+StateFilter = Callable[[bytes, Callable[[str], tuple[set[str], bool]]], bytes | None]
 
 _STORED_STARTS = """SELECT session_id, min(at) FROM places
 WHERE session_id IN (SELECT value FROM json_each(?)) AND cwd != '' GROUP BY 1"""
@@ -21,16 +33,16 @@ _EARLY_TRACES = " UNION ".join(
 
 
 class Screen:
-    """For one batch. What it drops gets a tombstone, since the rest of it may come in a later one."""
+    """Filters one batch. What it drops gets a tombstone, so child rows in later batches go too."""
 
     def __init__(self, db: sqlite3.Connection, hidden: Tombstones, rows: Rows) -> None:
         self._db = db
         self._hidden = hidden
-        self._given = rows
-        self._kept: Rows = {table: rows.get(table, []) for table in CARRIED}
-        #: Session ids and row ids.
-        self._gone: set[Any] = set()
+        self._rows: Rows = {table: rows.get(table, []) for table in CARRIED}
+        #: The sessions that go whole, those that lose only some places, and the ids of rows that go.
+        self._sessions: set[str] = set()
         self._mixed: set[str] = set()
+        self._ids: set[int] = set()
         #: When each session with a place that stays began.
         self._starts: dict[str, str] = {}
         #: Session ids and directories that the parser's state may hold.
@@ -38,28 +50,41 @@ class Screen:
         #: Threads that are dropped for now, but may yet turn out to be somewhere else.
         self._doubtful: set[int] = set()
 
-    def rows(self, cursors: Sequence[Cursor], *, is_local: bool) -> Rows:
-        """`cursors` are those of the files that the rows come from."""
-        self._judge_sessions(cursors, is_local)
-        for table in CARRIED:
-            if erasure.links(fields(table)):
-                self._drop_dependants(table)
-        self._drop_unattached()
+    def rows(self, cursors: Sequence[Cursor], found: Mapping[str, Repository]) -> Rows:
+        """The rows that stay. `cursors` are of their files, and `found` has their repositories."""
+        self._judge_sessions(cursors, found)
+        self._ids.update(self._hidden.among(erasure.ids_named(self._rows)))
+        if self._sessions or self._mixed or self._ids:
+            self._hidden.add(self._erase() - self._doubtful, for_good=False)
         self._hide_names()
-        lasting = (id for id in self._gone - self._doubtful if isinstance(id, int))
-        self._hidden.add(lasting, for_good=False)
-        return self._kept
+        return self._rows
 
-    def hides(self, cursor: Cursor) -> bool:
-        """After `rows`."""
-        return (
+    def cursor(self, cursor: Cursor, filter_state: StateFilter | None) -> Cursor:
+        """The cursor as it may be stored, once the rows that stay are.
+
+        A hidden file needs one too, or every catch-up would read it again.
+        """
+        if not (
             self._hidden.hide_path(cursor.path)
-            or bool(cursor.thread_id and self._hidden.among([cursor.thread_id]))
-            or any(secret.encode() in (cursor.state or b"") for secret in self._secrets)
-        )
+            or (cursor.thread_id and self._hidden.among([cursor.thread_id]))
+            or self._has_secret(cursor.state)
+        ):
+            return cursor
+        state = cursor.state and filter_state and filter_state(cursor.state, self._visible_cwds)
+        state = state if state and not self._has_secret(state) else None
+        path = cursor.path if stamps.is_sealed(cursor.path) else stamps.sealed_path(cursor.path)
+        return replace(cursor, path=path, state=state)
 
-    def _judge_sessions(self, cursors: Sequence[Cursor], is_local: bool) -> None:
-        given, hidden = self._given, self._hidden
+    def _has_secret(self, state: bytes | None) -> bool:
+        return any(secret.encode() in (state or b"") for secret in self._secrets)
+
+    def _visible_cwds(self, session_id: str) -> tuple[set[str], bool]:
+        marks = self._hidden.among(tombstones.of(kind, session_id) for kind in (SESSION, MIXED))
+        query = "SELECT cwd FROM places WHERE session_id = ? AND cwd != ''"
+        return {cwd for (cwd,) in self._db.execute(query, [session_id])}, bool(marks)
+
+    def _judge_sessions(self, cursors: Sequence[Cursor], found: Mapping[str, Repository]) -> None:
+        given, hidden = self._rows, self._hidden
         sessions = {
             session_id
             for table in given
@@ -69,18 +94,17 @@ class Screen:
         forgotten = hidden.named(SESSION, sessions)
         self._mixed = hidden.named(MIXED, sessions)
         self._starts = dict(self._db.execute(_STORED_STARTS, [_json(sessions)]))
-        places = [facts.Place(*row) for row in given["places"]]
-        self._gone.update(hidden.among(place.id for place in places))
-        known = {cwd: (root, remote) for _, cwd, root, remote in given.get("directories", ())}
+        places = [facts.Place(*row[: len(fields("places"))]) for row in given["places"]]
+        self._ids.update(hidden.among(place.id for place in places))
         for place in places:
-            if place.cwd not in known:
-                known[place.cwd] = (is_local and projects.look_up(place.cwd)) or (place.cwd, None)
-            repository, remote = known[place.cwd]
-            if place.id in self._gone or any(
+            root, remote = found.get(place.cwd, (place.cwd, None))
+            if place.cwd == erasure.HIDDEN_NAME:
+                self._ids.add(place.id)
+            elif place.id in self._ids or any(
                 hidden.hide_directory(path, repositories.identity(remote), place.at)
-                for path in {place.cwd, repository}
+                for path in {place.cwd, root}
             ):
-                self._gone.add(place.id)
+                self._ids.add(place.id)
                 self._mixed.add(place.session_id)
                 self._secrets.add(place.cwd or place.session_id)
             elif place.cwd:
@@ -93,73 +117,37 @@ class Screen:
         placeless = {name for name in sessions - self._starts.keys() if name in paths}
         absent = self._mixed - self._starts.keys()
         if traces := [name for (name,) in self._db.execute(_EARLY_TRACES, [_json(absent)])]:
-            self._gone.update(erasure.erase(self._db, traces))
-        self._gone |= forgotten | absent | placeless
+            self._ids.update(erasure.erase(self._db, traces))
+        self._sessions = forgotten | absent | placeless
         self._secrets |= forgotten | absent
-        threads = (facts.Thread(*row) for row in given["threads"])
         undecided = placeless - self._secrets
-        self._doubtful = {thread.id for thread in threads if thread.session_id in undecided}
+        threads = (column(given, "threads", name) for name in ("id", "session_id"))
+        self._doubtful = {id for id, name in zip(*threads, strict=True) if name in undecided}
 
-    def _drop_dependants(self, table: str) -> None:
-        names, rows = fields(table), self._kept[table]
-        links = [names.index(name) for name in erasure.links(names)]
-        own = [names.index("id")] if CARRIED[table].key == ("id",) else []
-        ends = {names.index(name): to for name, to in erasure.LOOSE_ENDS.items() if name in names}
-        ids = {row[index] for index in (*links, *own, *ends) for row in rows}
-        self._gone.update(self._hidden.among(id for id in ids if isinstance(id, int)))
-        # A thread's own tombstone is for its context alone.
-        checked = links if table == "threads" else links + own
-        kept = self._kept[table] = []
-        dropped = []
-        for row in rows:
-            is_mixed = "session_id" in names and row[names.index("session_id")] in self._mixed
-            is_unsplittable = is_mixed and table in erasure.UNSPLITTABLE
-            if is_unsplittable or any(row[index] in self._gone for index in checked):
-                dropped.append(row)
-                continue
-            if is_mixed:
-                row = [*map(erasure.WORDS.get, names, row), *row[len(names) :]]
-                if table == "threads":
-                    self._gone.add(row[own[0]])
-            for index, replacement in ends.items():
-                if row[index] in self._gone:
-                    row[index] = replacement
-            kept.append(row)
-        for index in own:
-            # What a hidden fork has only copied is still its parent's.
-            lost = {row[index] for row in dropped} - {row[index] for row in kept}
-            query = f"SELECT value FROM json_each(?) WHERE value NOT IN (SELECT id FROM {table})"
-            self._gone.update(id for (id,) in self._db.execute(query, [_json(lost)]))
-
-    def _drop_unattached(self) -> None:
-        """The rows that name no parent go when all that used them has."""
-        for table, name, user, use in (
-            ("context_parts", "item_hash", "context_items", "hash"),
-            ("directories", "cwd", "places", "cwd"),
-        ):
-            unused = {*column(self._given, user, use)} - {*column(self._kept, user, use)}
-            index = fields(table).index(name)
-            self._kept[table] = [row for row in self._kept[table] if row[index] not in unused]
-        given, kept = (
-            {*column(rows, "agent_calls", "task_id")} for rows in (self._given, self._kept)
-        )
-        query = """SELECT value FROM json_each(?)
-            WHERE NOT EXISTS (SELECT 1 FROM agent_calls WHERE task_id = value)"""
-        tasks = self._db.execute(query, [_json(given - kept - {None})])
-        self._gone.update(tombstones.of(erasure.TASK, name) for (name,) in tasks)
-        endings = self._kept["task_endings"]
-        causes = [
-            {tombstones.of(erasure.TASK, ending.task_id), facts.key(ending.tool_use_id)}
-            for ending in (facts.TaskEnding(*row) for row in endings)
-        ]
-        self._gone.update(self._hidden.among(set().union(*causes)))
-        self._kept["task_endings"] = [
-            row for row, ids in zip(endings, causes, strict=True) if self._gone.isdisjoint(ids)
-        ]
+    def _erase(self) -> set[int]:
+        """Remove the hidden rows from the batch, and return the ids that need a tombstone."""
+        with closing(sqlite3.connect(":memory:")) as batch:
+            tables = []
+            for name, rows in self._rows.items():
+                # The parser's rows lack the parser version that those of a merge end with.
+                names = columns(name)[: len(rows[0])] if rows else fields(name)
+                tables.append(erasure.Table(name, names, CARRIED[name].key == ("id",)))
+                batch.execute(f"CREATE TABLE {name} ({', '.join(names)})")
+                batch.executemany(
+                    f"INSERT INTO {name} VALUES ({', '.join('?' * len(names))})", rows
+                )
+            ids = erasure.remove_rows(
+                batch, tables, self._sessions, self._mixed, self._ids, stored=self._db
+            )
+            self._rows = {
+                name: [*map(list, batch.execute(f"SELECT * FROM {name} ORDER BY rowid"))]
+                for name in self._rows
+            }
+        return ids
 
     def _hide_names(self) -> None:
         """A session elsewhere may have read a hidden file."""
-        kept = self._kept
+        kept = self._rows
         threads = zip(
             *(column(kept, "threads", name) for name in ("id", "session_id")), strict=True
         )

@@ -1,11 +1,11 @@
 """Facts, their file cursors and all that derives from them go in together, or not at all."""
 
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from ccwatch import facts
 from ccwatch.config import Config, Home
@@ -17,10 +17,10 @@ from ccwatch.store import (
     agents,
     carried,
     context,
+    old_text,
     projects,
     retraction,
     roots,
-    sealing,
     set_up,
     stale,
     time_totals,
@@ -29,8 +29,10 @@ from ccwatch.store import (
     unlogged,
 )
 from ccwatch.store.carried import Rows, column
+from ccwatch.store.directories import Directories
 from ccwatch.store.merge import MERGES, merge
-from ccwatch.store.screen import Screen
+from ccwatch.store.repositories import Repository
+from ccwatch.store.screen import Screen, StateFilter
 from ccwatch.store.tombstones import Tombstones
 
 _CURSOR_COLUMNS = Cursor.__struct_fields__
@@ -43,12 +45,18 @@ class Store:
         self._writer = Writer(home)
         self._config = config
         self._underived_turns = 0
+        #: Files that are held back, by id, each with the directory that could not be looked up.
+        self.held_files: dict[int, str] = {}
         try:
+            with explained(home.database, "read"):
+                if schema.setting(self._writer.connection, old_text.PENDING):
+                    old_text.remove(home)
             stale.install(self._writer.connection)
             turns.install(self._writer.connection)
             with self.transaction() as db:
                 self.machine = roots.machine_name(db, config)
                 set_up.set_up(db, config)
+            self._directories = Directories(self._writer.connection, self.machine)
         except BaseException:
             self.close()
             raise
@@ -87,7 +95,7 @@ class Store:
             rows = self._writer.connection.execute(query, [str(ids)])
             stored = {row[0]: Cursor(*row) for row in rows}
         return [
-            sealing.opened(stored.get(id) or Cursor(id, path), path)
+            replace(stored[id], path=path) if id in stored else Cursor(id, path)
             for id, path in zip(ids, paths, strict=True)
         ]
 
@@ -106,17 +114,61 @@ class Store:
         with explained(self._writer.home.database, "read"):
             return db.total_changes, db.execute("PRAGMA data_version").fetchone()[0]
 
-    def add(self, rows: Rows, moves: Sequence[tuple[Cursor, Cursor]]) -> dict[str, int]:
+    def look_up(self, cwds: Iterable[str]) -> dict[str, OSError]:
+        """Ask the disk for the directories' repositories, outside `transaction`.
+
+        Returns those whose repository stays unknown, each with the reason.
+        """
+        with explained(self._writer.home.database, "read"):
+            return self._directories.look_up(cwds)
+
+    def needs_look_up(self, rows: Rows) -> bool:
+        """Whether `look_up` has to come before `add`, which otherwise leaves it for later."""
+        with explained(self._writer.home.database, "read"):
+            is_new = not self._directories.asked.issuperset(column(rows, "places", "cwd"))
+            return is_new and Tombstones(self._writer.connection, self._config.exclude).exist()
+
+    def undecided(self, rows: Rows) -> list[facts.Place]:
+        """The places that may be excluded or forgotten, but whose repository is unknown."""
+        hidden = Tombstones(self._writer.connection, self._config.exclude)
+        with explained(self._writer.home.database, "read"):
+            return [
+                place
+                for place in (facts.Place(*row) for row in rows["places"])
+                if place.cwd in self._directories.unknown
+                and hidden.may_hide_repository(place.at)
+                and not hidden.hide_directory(place.cwd, None, place.at)
+            ]
+
+    def finish_look_ups(self) -> None:
+        """Ask about the directories that were left for later, and forget this round's answers."""
+        with explained(self._writer.home.database, "read"):
+            postponed = self._directories.postponed()
+        if postponed - self.look_up(postponed).keys():
+            with self.transaction():
+                self._directories.save_postponed()
+        self._directories.clear()
+
+    def add(
+        self,
+        rows: Rows,
+        moves: Sequence[tuple[Cursor, Cursor]],
+        filter_state: StateFilter | None = None,
+    ) -> dict[str, int]:
         """Store facts with the cursors (before, after) of their files, inside `transaction`.
 
+        A hidden file's parser state is kept only as far as `filter_state` passes it.
         Returns how many turns and prompts were new.
         """
         db = self._writer.connection
+        screen = None
         if (hidden := Tombstones(db, self._config.exclude)).exist():
             screen = Screen(db, hidden, rows)
-            rows = screen.rows([after for _, after in moves], is_local=True)
-            moves = [(old, sealing.sealed(new) if screen.hides(new) else new) for old, new in moves]
+            rows = screen.rows([after for _, after in moves], self._directories.found)
         added = self._upsert(rows, merge)
+        self._directories.save(facts.Place(*row) for row in rows["places"])
+        if screen:
+            moves = [(before, screen.cursor(after, filter_state)) for before, after in moves]
         _move_cursors(db, moves)
         self._underived_turns += len(rows["turns"])
         is_mid_file = any(after.size_bytes < 0 for _, after in moves)
@@ -128,7 +180,8 @@ class Store:
         """Like `add`, for the rows of another database."""
         db = self._writer.connection
         if (hidden := Tombstones(db, self._config.exclude)).exist():
-            rows = Screen(db, hidden, rows).rows([], is_local=False)
+            found = {cwd: Repository(root, remote) for _, cwd, root, remote in rows["directories"]}
+            rows = Screen(db, hidden, rows).rows([], found)
         named_here = {id for (id,) in db.execute("SELECT id FROM roots WHERE is_watched")}
         carried.upsert(db, "roots", [root for root in rows["roots"] if root[0] not in named_here])
         for table in ("profiles", "profile_marks"):
@@ -166,7 +219,6 @@ class Store:
         stale.mark_sessions_of_quarters(db)
         time_totals.refresh(db)
         unlogged.refresh(db)
-        projects.look_up_directories(db, self.machine)
         projects.refresh(db, self._config.aliases)
         stale.clear(db)
         self._underived_turns = 0

@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+import unicodedata
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
@@ -20,6 +21,20 @@ def of(kind: str, name: str) -> int:
     return key(f"{kind}\n{name}")
 
 
+def of_any_spelling(kind: str, path: str) -> int:
+    """Like `of`, for a path in any case and Unicode form. Format 1 had only the exact kind."""
+    return of(f"{kind}, folded", projects.folded(path))
+
+
+def _ids(kind: str, path: str) -> list[int]:
+    """Every tombstone that would cover the path."""
+    return [of_any_spelling(kind, path), *(of(kind, form) for form in unicode_forms(path))]
+
+
+def unicode_forms(path: str) -> set[str]:
+    return {path, unicodedata.normalize("NFC", path), unicodedata.normalize("NFD", path)}
+
+
 def encoded(path: str) -> str:
     """The name of the folder under projects/ in which the client keeps a directory's sessions."""
     return re.sub(r"[^A-Za-z0-9*]", "-", path)
@@ -31,10 +46,18 @@ class Tombstones:
     def __init__(self, db: sqlite3.Connection, excluded: Sequence[str] = ()) -> None:
         self._db = db
         self._excluded = excluded
+        self._excluded_names = {
+            encoded(form).lower() for glob in excluded for form in unicode_forms(glob)
+        }
         self._hidden_until: dict[str, str] = {}
 
     def exist(self) -> bool:
         return bool(self._excluded or self._db.execute("SELECT 1 FROM tombstones").fetchone())
+
+    def may_hide_repository(self, at: str) -> bool:
+        """Whether work that began at that time could be hidden because of its repository."""
+        query = "SELECT 1 FROM tombstones WHERE until > ?"
+        return bool(self._excluded or self._db.execute(query, [at]).fetchone())
 
     def add(self, ids: Iterable[int], until: str | None = None, *, for_good: bool) -> None:
         self._db.executemany(
@@ -56,16 +79,17 @@ class Tombstones:
 
     def hide_directory(self, cwd: str, remote: str | None, at: str) -> bool:
         """Whether work that began there at that time is hidden."""
-        ids = [of(FOLDER, projects.spelled_one_way(cwd)), of(REMOTE, remote or "")]
+        ids = [*_ids(FOLDER, projects.spelled_one_way(cwd)), of(REMOTE, remote or "")]
         return any(self._hide(path, ids) > at for path in {cwd, projects.folder_of(cwd)})
 
     def hide_path(self, path: str, at: str = "") -> bool:
         """Whether a file's path would give away a hidden folder or session."""
         if path not in self._hidden_until:
             names = {part.partition(".")[0] for part in _SEPARATOR.split(path)}
-            ids = [of(kind, name) for name in names for kind in (SESSION, MIXED, ENCODED)]
+            ids = [of(kind, name) for name in names for kind in (SESSION, MIXED)]
+            ids += [id for name in names for id in _ids(ENCODED, name)]
             is_excluded = any(
-                fnmatchcase(name, encoded(glob)) for glob in self._excluded for name in names
+                fnmatchcase(name.lower(), glob) for glob in self._excluded_names for name in names
             )
             self._hidden_until[path] = "9999" if is_excluded else self._hide(path, ids)
         return self._hidden_until[path] > at
@@ -75,5 +99,5 @@ class Tombstones:
             return "9999"
         path = projects.spelled_one_way(path)
         folders = [path, *(path[: cut.start()] for cut in _SEPARATOR.finditer(path))]
-        ids = [*other_ids, *(of(TREE, folder) for folder in folders)]
+        ids = [*other_ids, *(id for folder in folders for id in _ids(TREE, folder))]
         return max(self.among(ids).values(), default="")

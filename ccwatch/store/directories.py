@@ -1,0 +1,87 @@
+"""Which repository each working directory of this machine lies in.
+
+A disk can be slow or hang, so `look_up` runs outside any transaction and `save` only uses its answers.
+"""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterable
+
+from ccwatch.db import schema
+from ccwatch.facts import Place
+from ccwatch.store import projects, repositories
+from ccwatch.store.repositories import Repository
+
+#: A setting: a JSON list of places whose directories are still to be asked about. It holds ids
+#: rather than paths, so that `db forget` leaves nothing here.
+_POSTPONED = "places_to_look_up"
+
+
+class Directories:
+    """The answers of one round of reading."""
+
+    def __init__(self, db: sqlite3.Connection, machine: str) -> None:
+        self._db = db
+        self._machine = machine
+        self.asked: set[str] = set()
+        self.found: dict[str, Repository] = {}
+        self.unknown: dict[str, OSError] = {}
+
+    def clear(self) -> None:
+        self.asked, self.found, self.unknown = set(), {}, {}
+
+    def look_up(self, cwds: Iterable[str]) -> dict[str, OSError]:
+        """Returns every directory of this round whose repository is unknown, with the reason."""
+        for cwd in set(cwds) - self.asked:
+            self.asked.add(cwd)
+            path, stored = projects.spelled_one_way(cwd), self._stored(cwd)
+            answer = None
+            try:
+                # What the disk once said outlasts the directory.
+                if not stored or os.path.isdir(path):
+                    answer = repositories.find(path, projects.folder_of(cwd))
+            except OSError as error:
+                # Format 1 stored an unreadable .git as a repository without a remote.
+                if not (stored and stored.remote):
+                    self.unknown[cwd] = error
+            if repository := answer or stored:
+                self.found[cwd] = repository
+        return self.unknown
+
+    def save(self, places: Iterable[Place]) -> None:
+        """Store the places' repositories, and note the places that have no answer yet."""
+        cwds = {place.id: place.cwd for place in places}
+        if postponed := self._store_answers(cwds):
+            ids = {*json.loads(schema.setting(self._db, _POSTPONED) or "[]"), *postponed}
+            schema.save_setting(self._db, _POSTPONED, json.dumps(sorted(ids)))
+
+    def postponed(self) -> set[str]:
+        return set(self._postponed_places().values())
+
+    def save_postponed(self) -> None:
+        if ids := self._store_answers(self._postponed_places()):
+            schema.save_setting(self._db, _POSTPONED, json.dumps(ids))
+        else:
+            self._db.execute("DELETE FROM settings WHERE name = ?", [_POSTPONED])
+
+    def _postponed_places(self) -> dict[int, str]:
+        query = "SELECT places.id, cwd FROM json_each(?) CROSS JOIN places ON places.id = value"
+        return dict(self._db.execute(query, [schema.setting(self._db, _POSTPONED) or "[]"]))
+
+    def _store_answers(self, cwds: dict[int, str]) -> list[int]:
+        """Takes each place's directory. Returns one place for each directory without an answer."""
+        rows = []
+        for cwd in self.found.keys() & cwds.values():
+            # The first answer stands, unless it lacked the remote.
+            stored = self._stored(cwd)
+            if not stored or (self.found[cwd].remote and not stored.remote):
+                rows.append([self._machine, cwd, *self.found[cwd]])
+        projects.add_directories(self._db, rows)
+        places = {cwd: id for id, cwd in cwds.items()}
+        return [id for cwd, id in places.items() if cwd not in self.asked or cwd in self.unknown]
+
+    def _stored(self, cwd: str) -> Repository | None:
+        query = "SELECT repository, remote FROM directories WHERE machine = ? AND cwd = ?"
+        row = self._db.execute(query, [self._machine, cwd]).fetchone()
+        return Repository(*row) if row else None
