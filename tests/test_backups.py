@@ -165,6 +165,13 @@ def test_restore_does_not_bring_back_what_was_forgotten(laptop, scratch, state):
     assert not any(b"acme" in path.read_bytes() for path in laptop.home.glob("ccwatch.db*"))
 
 
+def test_restore_on_a_new_machine(laptop, scratch):
+    laptop.run("db", "backup", scratch / "backup.db")
+    new = Machine(scratch, "new")
+    assert "damaged" not in new.run("db", "restore", scratch / "backup.db")
+    assert new.dimes() == {"/srv/old": 1} and new.database.stat().st_mode & 0o777 == 0o600
+
+
 def test_restore_changes_nothing_without_a_usable_backup(laptop, scratch):
     assert "no good backup" in laptop.run("db", "restore", exit_code=1)
     laptop.run("db", "backup", bad := scratch / "bad.db")

@@ -82,7 +82,7 @@ def connect(database: Path, patience_seconds: float = 30) -> Reader:
         cannot_create = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR)
         if primary_code(error) not in cannot_create or (log.exists() and log.stat().st_size):
             raise
-        return _open(database, "immutable=1", patience_seconds)
+        return _open(database, "mode=ro&immutable=1", patience_seconds)
 
 
 def _open(database: Path, access: str, patience_seconds: float) -> Reader:

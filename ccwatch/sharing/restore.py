@@ -192,6 +192,8 @@ def _replace_database(home: Home, db: sqlite3.Connection) -> Path | None:
         locked.enter_context(write_lock(home))
         for suffix in ("", "-wal"):
             with suppress(FileNotFoundError):
-                shutil.move(f"{path}{suffix}", f"{kept}{suffix}")
-        Path(f"{path}-shm").unlink(missing_ok=True)
+                if not suffix or os.path.getsize(f"{path}{suffix}"):
+                    shutil.move(f"{path}{suffix}", f"{kept}{suffix}")
+        for suffix in ("-wal", "-shm"):
+            Path(f"{path}{suffix}").unlink(missing_ok=True)
     return kept if kept.exists() else None

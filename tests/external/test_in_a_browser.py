@@ -72,6 +72,16 @@ def test_from_a_project_to_its_turns_tool_calls_and_agents(open_page, browse):
         expect(page.locator("table.rows-and-columns tbody tr")).to_have_count(rows)
 
 
+def test_a_browser_stays_logged_in_after_the_redirect_from_a_file(open_page, browse, scratch):
+    address = browse()
+    (scratch / "open.html").write_text(f'<meta http-equiv="refresh" content="0; url={address}">')
+    page = open_page((scratch / "open.html").as_uri())
+    page.click("text=dashboard")
+    page.reload()
+    expect(page.locator("svg rect").first).to_be_visible()
+    assert "token" in open_page(page.url).inner_text("body")  # another browser is refused
+
+
 def test_the_flame_graph_zooms_in_and_out(open_page, cli, scratch):
     path = scratch / "context.html"
     path.write_bytes(cli("context", "--format", "html").stdout_bytes)
