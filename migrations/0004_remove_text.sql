@@ -16,8 +16,11 @@ UPDATE threads SET description = NULL WHERE agent_type = 'fork';
 
 -- Any other name can be the end of a URL or the first word of a prompt.
 UPDATE hook_runs SET program = ''
-WHERE program NOT IN ('bash', 'sh', 'zsh', 'node', 'npx', 'bun', 'python', 'python3', 'uv', 'jq')
-  AND NOT (program GLOB '*.sh' OR program GLOB '*.py' OR program GLOB '*.[jt]s' OR program GLOB '*.[cm]js');
+WHERE program NOT IN (
+  'bash', 'sh', 'zsh', 'node', 'npx', 'npm', 'pnpm', 'yarn', 'bun', 'bunx', 'python', 'python3', 'uv',
+  'uvx', 'go', 'cargo', 'make', 'git', 'jq', 'curl', 'cat', 'echo', 'prettier', 'eslint', 'ruff',
+  'osascript', 'afplay', 'notify-send', 'terminal-notifier'
+) AND NOT (program GLOB '*.sh' OR program GLOB '*.py' OR program GLOB '*.[jt]s' OR program GLOB '*.[cm]js');
 
 -- A password with a slash was kept whole, or up to a ? or # in it. As in store/repositories.py, all
 -- up to the last @ goes, and a remote that is then no address is dropped.

@@ -112,7 +112,7 @@ def _add_or_hold_back(
     for cwd in sorted(set(undecided.values())):
         reason = (
             f"the work in {cwd}, which may belong to an excluded or forgotten repository "
-            f"({unknown[cwd].strerror}). It is read once this can be"
+            f"({unknown[cwd].strerror}). Make that file readable to have it stored"
         )
         summary.problems.append(Problem(str(unknown[cwd].filename or cwd), reason))
     # A batch does not say which file a row is from, so each is parsed alone.
