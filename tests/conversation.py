@@ -61,8 +61,9 @@ class Conversation:
             "tools": [padded(size, "description", name=name) for name, size in tool_bytes.items()],
         }
         name = new_uuid()
-        self.transcript.row("api-request-shape", self.at, shapeHash=name, shape=shape)
-        self.transcript.row("api-request", self.at, id=new_uuid(), shapeHash=name)
+        # These rows are outside the chain of parents.
+        self.transcript.row("api-request-shape", self.at, uuid=None, shapeHash=name, shape=shape)
+        self.transcript.row("api-request", self.at, uuid=None, id=new_uuid(), shapeHash=name)
 
     def compact(self, summary):
         self.transcript.row("system", self.at, subtype="compact_boundary")

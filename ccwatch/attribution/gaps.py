@@ -20,6 +20,8 @@ class Gap:
     #: In a fork: the bytes before the first copied turn, and the tokens of that turn's context.
     inherited: tuple[int, int] | None = None
     is_after_rewind = False
+    #: The names of the events in it.
+    marks: tuple[str, ...] = ()
 
     def __init__(self, before: Turn | None) -> None:
         #: The turn that the conversation goes on from.
@@ -62,6 +64,8 @@ class Gap:
             self.images += ((kind, name, 0),)
         elif kind == "tool definition":
             self.loaded += ((kind, name, 0),)
+        elif kind == "mark":
+            self.marks += (name,)
         elif kind == "preamble":
             self.preamble = (kind, name, content_hash), size
         elif kind == "copied turn" and not (self.before or self.inherited):
@@ -69,7 +73,7 @@ class Gap:
 
 
 _NO_TEXT = frozenset(
-    {"image", "tool definition", "preamble", "copied turn", "compaction", "rewind"}
+    {"image", "tool definition", "preamble", "copied turn", "compaction", "rewind", "mark"}
 )
 
 

@@ -10,10 +10,13 @@ from collections.abc import Iterator, Sequence
 
 from ccwatch.attribution.gaps import FRAME_BYTES, MOST_BYTES_PER_TOKEN, Gap, gaps
 from ccwatch.attribution.records import (
+    BEFORE_FILE,
     ESTIMATED,
     INHERITED,
     MEASURED,
+    MISSING_START_MARK,
     OUTPUT,
+    RESTORED,
     SPLIT,
     THINKING,
     UNRECORDED_PREAMBLE,
@@ -32,6 +35,7 @@ IMAGE_TOKENS = 1600
 _LEAST_SAMPLE_BYTES = 250
 _AMPLE_SAMPLE_TOKENS = 500
 _OPENING_TOLERANCE = 1.3
+_RESULT_KINDS = ("tool result", "agent result")
 
 
 class Growth:
@@ -40,8 +44,11 @@ class Growth:
     def __init__(self, stretch: Stretch) -> None:
         self._turns = stretch.turns
         self._has_history = stretch.position > 0
-        self._gaps = gaps(stretch.turns, stretch.items)
-        sampled_bytes, self._sampled_tokens = _sample(self._turns, self._gaps)
+        self._is_thread_start = stretch.position == 1
+        self._thread_opening = stretch.thread_opening
+        #: One for each turn.
+        self.gaps = gaps(stretch.turns, stretch.items)
+        sampled_bytes, self._sampled_tokens = _sample(self._turns, self.gaps)
         self.bytes_per_token = sampled_bytes / self._sampled_tokens if sampled_bytes else None
         #: Each source's tokens in the turn last given.
         self.sizes: dict[Source, int] = {}
@@ -52,7 +59,7 @@ class Growth:
     def __iter__(self) -> Iterator[tuple[Turn, list[Change]]]:
         sizes = self.sizes
         taken: list[tuple[Turn, list[Change]]] = []
-        for turn, gap in zip(self._turns, self._gaps, strict=True):
+        for turn, gap in zip(self._turns, self.gaps, strict=True):
             undone = self._undo(taken, gap.before) if gap.is_after_rewind else None
             if not self._has_history:
                 changes = self._apart(turn)
@@ -96,8 +103,11 @@ class Growth:
 
     def _opening(self, turn: Turn, gap: Gap) -> list[Change]:
         tokens = turn.context_tokens
+        lacks_start = turn.agent_type != "fork" and self._lacks_start(gap)
         if gap.preamble is None:
-            gap.unsized = (INHERITED if turn.agent_type == "fork" else UNRECORDED_PREAMBLE,)
+            if turn.agent_type != "fork" and not lacks_start:
+                return self._with_unrecorded_preamble(tokens, gap)
+            gap.unsized = (BEFORE_FILE if lacks_start else INHERITED,)
             return self._shared(tokens, gap)
         self.preamble, self._preamble_bytes = gap.preamble
         gap.texts.insert(0, self.preamble)
@@ -109,6 +119,8 @@ class Growth:
             size_then, tokens_then = gap.inherited
             self.bytes_per_token = (self._preamble_bytes + size_then) / tokens_then
             gap.unsized = (INHERITED,) if tokens > self._estimate(size) + _SLACK_TOKENS else ()
+        elif lacks_start:
+            gap.unsized = (BEFORE_FILE,)
         elif self._sampled_tokens >= _AMPLE_SAMPLE_TOKENS:
             # A compaction can keep messages that it does not repeat.
             if tokens > self._estimate(size) * _OPENING_TOLERANCE + _SLACK_TOKENS:
@@ -118,6 +130,27 @@ class Growth:
         else:
             self.bytes_per_token = size / tokens
         return self._shared(tokens, gap) + pictures
+
+    def _lacks_start(self, gap: Gap) -> bool:
+        """Tell whether the conversation began before its file: a result may answer no turn here."""
+        if not self._is_thread_start or gap.inherited:
+            return False
+        return MISSING_START_MARK in gap.marks or any(s[0] in _RESULT_KINDS for s in gap.texts)
+
+    def _with_unrecorded_preamble(self, tokens: int, gap: Gap) -> list[Change]:
+        """Give the preamble what the text does not explain, up to its size in the first turn."""
+        gap.unsized = (UNRECORDED_PREAMBLE,)
+        changes = self._shared(tokens, gap)
+        if not (first := self._thread_opening or gap.inherited):
+            return changes
+        size_then, tokens_then = first
+        limit = max(tokens_then - self._estimate(size_then), 0)
+        for nth, (source, share, how) in enumerate(changes):
+            if source == UNRECORDED_PREAMBLE and limit and share > limit + _SLACK_TOKENS:
+                changes[nth] = source, limit, how
+                rest = RESTORED if self._thread_opening else INHERITED
+                return [*changes, (rest, share - limit, how)]
+        return changes
 
     def _step(self, before: Turn, held: int, turn: Turn, gap: Gap) -> list[Change]:
         changes: list[Change] = []

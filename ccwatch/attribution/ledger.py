@@ -13,8 +13,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from ccwatch import clock
-from ccwatch.attribution import rebuilds
+from ccwatch.attribution import causes, rebuilds
 from ccwatch.attribution.growth import Growth
 from ccwatch.attribution.records import (
     ESTIMATED,
@@ -74,18 +73,22 @@ class Ledger:
         self.rebuilds: list[Rebuild] = []
         self._stretch = stretch
         self._growth = growth = Growth(stretch)
-        self._lasts_an_hour = self._has_price = False
+        self._lasts_an_hour = False
+        #: The sources that a turn with a price carried or wrote.
+        self._priced: set[Source] = set()
         steps: list[tuple[list[Change], _Rates | None, _Rates]] = []
-        before, preamble = None, growth.preamble
-        for turn, changes in growth:
+        preamble = growth.preamble
+        has_every_price = self._has_every_price = all(t.cost_usd is not None for t in stretch.turns)
+        for nth, (turn, changes) in enumerate(growth):
             if chosen is None or turn.id in chosen:
-                steps.append(self._charge(before, turn, changes, preamble))
-                self._has_price = self._has_price or turn.cost_usd is not None
+                steps.append(self._charge(nth, turn, changes, preamble))
+                if not has_every_price and turn.cost_usd is not None:
+                    self._note_price(turn)
             else:
                 steps.append((changes, None, _FREE))
             if turn.write_tokens:
                 self._lasts_an_hour = turn.write_1h_tokens > 0
-            before, preamble = turn, growth.preamble
+            preamble = growth.preamble
         self._book(steps)
 
     def rows(self, thread_id: int) -> list[tuple[Any, ...]]:
@@ -93,14 +96,20 @@ class Ledger:
         position = self._stretch.position
         return [
             (thread_id, position, *source, *astuple(total))
-            if self._has_price
+            if self._has_every_price or source in self._priced
             else (thread_id, position, *source, *astuple(total)[:-2], None, 0.0)
             for source, total in self.totals.items()
             if total.turns
         ]
 
+    def _note_price(self, turn: Turn) -> None:
+        self._priced.update(source for source, tokens in self._growth.sizes.items() if tokens)
+        self._priced.update((_WRITTEN_OUTPUT, _FEES))
+        if turn.thinking_blocks:
+            self._priced.add(_WRITTEN_THINKING)
+
     def _charge(
-        self, before: Turn | None, turn: Turn, changes: list[Change], old_preamble: Source
+        self, nth: int, turn: Turn, changes: list[Change], old_preamble: Source
     ) -> tuple[list[Change], _Rates, _Rates]:
         """The changes, what the turn paid, and how much of that a rebuild is to blame for."""
         preamble = self._growth.preamble
@@ -117,9 +126,9 @@ class Ledger:
         fresh_rate = (prompt_usd - read * read_rate) / (context - read)
         paid = _by_part(first, carried, context, read, read_rate, fresh_rate)
 
-        if carried - read >= rebuilds.LEAST_TOKENS or before is None:
+        if carried - read >= rebuilds.LEAST_TOKENS or not nth:
             is_new_preamble = preamble != old_preamble
-            if rebuild := self._rebuild(before, turn, carried, is_new_preamble):
+            if rebuild := self._rebuild(nth, changes, carried, is_new_preamble):
                 rate = fresh_rate - read_rate
                 rebuild.excess_usd = None if turn.cost_usd is None else rebuild.tokens * rate
                 self.rebuilds.append(rebuild)
@@ -141,22 +150,26 @@ class Ledger:
         return (turn.cost_usd or 0) - tokens * turn.output_rate - turn.fee_usd
 
     def _rebuild(
-        self, before: Turn | None, turn: Turn, carried: int, is_new_preamble: bool
+        self, nth: int, changes: list[Change], carried: int, is_new_preamble: bool
     ) -> Rebuild | None:
-        if before is None:
+        turns = self._stretch.turns
+        before, turn = turns[nth - 1], turns[nth]
+        if not nth:
             if self._stretch.follows_compaction and turn.write_tokens >= rebuilds.LEAST_TOKENS:
                 return Rebuild(turn.id, rebuilds.COMPACTION, None, turn.write_tokens)
             return None
         cached = 0 if before.iterations else before.read_tokens + before.write_tokens
         if not (tokens := rebuilds.rebuilt_tokens(cached, carried, turn.read_tokens)):
             return None
-        pause_ms = clock.ms_between(before.at, turn.at)
+        pause_ms = causes.pause_ms(before, turn)
         cause = rebuilds.cause(
             is_new_model=(turn.model, turn.is_fast) != (before.model, before.is_fast),
             pause_ms=pause_ms,
             lasts_an_hour=self._lasts_an_hour,
             is_new_preamble=is_new_preamble,
         )
+        if cause == rebuilds.UNEXPLAINED:
+            cause = causes.from_events(turns, self._growth.gaps, nth, changes)
         return Rebuild(turn.id, cause, pause_ms, tokens)
 
     def _book(self, steps: list[tuple[list[Change], _Rates | None, _Rates]]) -> None:

@@ -17,6 +17,16 @@ THINKING: Source = ("thinking", "sent back", 0)
 UNRECORDED_PREAMBLE: Source = ("unattributed", "system prompt and tools", 0)
 INHERITED: Source = ("unattributed", "inherited by a fork", 0)
 UNRECORDED_TEXT: Source = ("unattributed", "not in the transcript", 0)
+BEFORE_FILE: Source = ("unattributed", "from before the transcript starts", 0)
+RESTORED: Source = ("unattributed", "restored after a compaction", 0)
+
+#: The names of the items of kind `mark`, which record an event and add no text.
+MICRO_COMPACTION_MARK = "micro-compaction"
+RESUME_MARK = "resume"
+MISSING_START_MARK = "missing start"
+WINDOW_MARK = "window"
+#: The window that a model's name asks for with `[1m]`.
+LARGE_WINDOW_TOKENS = 1_000_000
 
 
 class Turn(Struct, gc=False):
@@ -43,13 +53,19 @@ class Turn(Struct, gc=False):
     #: Dollars for one token.
     read_rate: float
     output_rate: float
+    effort: str | None
+    client_version: str | None
+    #: From the request to `at`. 0 unless the client recorded when it sent the request.
+    lead_ms: int
 
 
 class Stretch(Struct, gc=False):
-    """A thread from its start, or a compaction, to the next. Nothing outside it affects it."""
+    """A thread from its start, or a compaction, to the next. No later row affects it."""
 
     #: 0 for the turns that have no place in the thread's file, and so no history.
     position: int
     turns: list[Turn]
     items: list[Item]
     follows_compaction: bool = False
+    #: After a compaction: the bytes before the thread's first turn, and that turn's context tokens.
+    thread_opening: tuple[int, int] | None = None

@@ -23,7 +23,7 @@ _WINDOW_MAX = click.option(
     "--window-max",
     type=click.IntRange(1, 10**10),
     metavar="TOKENS",
-    help="The window's size. Default: the largest that the model offers.",
+    help="The window's size. Default: what the session shows, else the model's.",
 )
 
 
@@ -113,7 +113,7 @@ def show(
             whole = contexts.allocation(filters, window_max)
             if format == "json":
                 _print_json(whole.as_json(cuts))
-                output.notes(whole.caveats)
+                output.notes(whole.caveats + whole.window_caveats())
             else:
                 output.show_report(whole, lambda _: pages.tree(whole, name, cuts), format, tz)
         elif format in ("jsonl", "csv"):
@@ -165,7 +165,8 @@ def compare(given: Listing, old: str, new: str, top_items: int, window_max: int 
         whole = {"old": before.as_json(), "new": after.as_json()}
         deltas = allocation.compare(before, after, top_items)
         _print_json({"schema_version": allocation.SCHEMA_VERSION, **whole, **deltas})
-        output.notes(dict.fromkeys(before.caveats + after.caveats))
+        notes = (note for side in sides for note in side.caveats + side.window_caveats())
+        output.notes(dict.fromkeys(notes))
     else:
         page = comparison((old, new), before, after, top_items)
         output.show_report(page, lambda _: page, given.format, given.filters.tz)
@@ -196,7 +197,8 @@ def trend(given: Listing, subjects: tuple[str, ...], window_max: int | None) -> 
     page = pages.trend(ordered)
     if given.format == "json":
         _print_json([each.as_json() for each in ordered])
-        output.notes(page.caveats)
+        assumed = (note for each in ordered for note in each.window_caveats())
+        output.notes(dict.fromkeys([*page.caveats, *assumed]))
     elif given.format in ("jsonl", "csv"):
         rows = [tuple(row.values()) for row in pages.trend_rows(ordered)]
         output.show(Result(pages.TREND_COLUMNS, rows, [*page.caveats]), given.format, filters.tz)

@@ -29,10 +29,24 @@ SELECT {POSITION}, id, at, model, agent_type, is_fast, iterations, context_token
     output_tokens, thinking_tokens, output_bytes, thinking_bytes, thinking_blocks,
     NOT is_undercounted AND (stop_reason IS NOT NULL OR output_tokens > {_MOST_PLACEHOLDER_TOKENS}),
     cost_usd, coalesce({fee_sql("t")}, 0),
-    coalesce({rate_sql("t", "cache_read_usd")}, 0), coalesce({rate_sql("t", "output_usd")}, 0)
+    coalesce({rate_sql("t", "cache_read_usd")}, 0), coalesce({rate_sql("t", "output_usd")}, 0),
+    effort, (SELECT client_version FROM main.places WHERE id = t.place_id),
+    iif(api_measured, max(coalesce(api_ms - stream_ms, 0), 0), 0)
 FROM main.turns t WHERE thread_id = ? AND at >= ? AND {POSITION} BETWEEN ? AND ?"""
 _ITEMS = """SELECT position, id, kind, name, bytes, hash FROM main.context_items
-WHERE thread_id = ? AND position BETWEEN ? AND ? AND kind != 'mark' ORDER BY position, id"""
+WHERE thread_id = ? AND position BETWEEN ? AND ? ORDER BY position, id"""
+# A subagent that is known only from its parent's progress rows has no items, but its calls have sizes.
+_RESULTS_AS_ITEMS = """SELECT t.position, c.id, 'tool result', c.tool, c.result_bytes, 0
+FROM main.turns t CROSS JOIN main.tool_calls c ON c.turn_id = t.id
+WHERE t.thread_id = ? AND t.position > 0 AND c.result_bytes ORDER BY 1, 2"""
+_OPENING = f"""SELECT (
+    SELECT coalesce(sum(bytes), 0) FROM main.context_items WHERE thread_id = ?1 AND position < t.position
+        AND kind NOT IN ('image', 'rewind', 'copied turn', 'mark')
+), context_tokens
+FROM (
+    SELECT position, context_tokens FROM main.turns t
+    WHERE thread_id = ?1 AND {POSITION} BETWEEN 1 AND ?2 - 1 ORDER BY at, position, id LIMIT 1
+) t"""
 _START = """SELECT position, (
     SELECT min(started_at) FROM main.stretches WHERE thread_id = ?1 AND position BETWEEN s.position AND ?3
 ) FROM main.stretches s WHERE thread_id = ?1 AND position BETWEEN min(?2, 1) AND ?2
@@ -79,4 +93,9 @@ def read(
             entered = items[bisect_left(items, (start,)) : bisect_left(items, (end,))]
             # In a fork, the first turn after the compaction can have been the parent's.
             is_first = start in compactions and all(item[2] != "copied turn" for item in entered)
-            yield Stretch(start, own, entered, is_first)
+            opening = None
+            if start in compactions:
+                opening = db.execute(_OPENING, (thread_id, start)).fetchone()
+            elif start and not entered:
+                entered = db.execute(_RESULTS_AS_ITEMS, [thread_id]).fetchall()
+            yield Stretch(start, own, entered, is_first, opening)

@@ -103,7 +103,7 @@ def with_pictures(page: Page, whole: Allocation, growth: list[tuple[str, Counter
     if whole.window_tokens:
         fullest += (
             f", {whole.peak_tokens / whole.window_tokens:.0%} of {compact(whole.window_tokens)}"
-        )
+        ) + _basis(whole)
     page.flames = [
         Flame("Where the money went", _branches(whole, lambda share: share.cost_usd), "cost_usd"),
         Flame(fullest, _branches(whole, lambda share: share.peak_tokens), "peak_tokens"),
@@ -121,6 +121,10 @@ def with_pictures(page: Page, whole: Allocation, growth: list[tuple[str, Counter
         labels = [local_time(at)[5:] for at, _ in points]
         page.blocks = [Chart(title, labels, series, column="tokens", is_wide=True), *page.blocks]
     return page
+
+
+def _basis(whole: Allocation) -> str:
+    return f" ({whole.window_basis})" if whole.window_basis else ""
 
 
 def _branches(whole: Allocation, size: Callable[[Share], float]) -> Branch:
@@ -148,12 +152,13 @@ def tree(whole: Allocation, subject: str, cut_candidates: int) -> Page:
 
     def row(name: str, shares: Sequence[Share]) -> dict[str, Any]:
         peak = sum(share.peak_tokens for share in shares)
+        has_price = any(share.has_price for share in shares) if shares else whole.has_price
         return {
             "": name,
             "fullest_turn_tokens": peak,
             "window_share": peak / window,
             "all_turns_tokens": sum(share.tokens for share in shares),
-            "cost_usd": sum(share.cost_usd for share in shares) if whole.has_price else None,
+            "cost_usd": sum(share.cost_usd for share in shares) if has_price else None,
         }
 
     def rows() -> Iterator[dict[str, Any]]:
@@ -170,6 +175,7 @@ def tree(whole: Allocation, subject: str, cut_candidates: int) -> Page:
     columns = list(row("", []))
     cuts = [row(_short(item.label), [item]) for item in whole.cut_candidates(cut_candidates)]
     note = f"{whole.peak_tokens / window:.0%} of a window of {compact(window)}, on {whole.model}"
+    note += _basis(whole)
     return Page(
         f"The context window: {subject}",
         figures=[

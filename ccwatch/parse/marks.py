@@ -1,11 +1,16 @@
 """Records events that change a thread's context or its cache without adding any text."""
 
+from ccwatch.attribution.records import (
+    LARGE_WINDOW_TOKENS,
+    MICRO_COMPACTION_MARK,
+    MISSING_START_MARK,
+    RESUME_MARK,
+    WINDOW_MARK,
+)
 from ccwatch.facts import key
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import Row
 from ccwatch.parse.state import ThreadState
-
-_LARGE_WINDOW_TOKENS = 1_000_000
 
 
 def _add(reading: Reading, thread: ThreadState, name: str, tokens: int = 0) -> None:
@@ -16,30 +21,30 @@ def read_system(reading: Reading, row: Row, thread: ThreadState) -> None:
     """Note a micro-compaction, in which the client clears old tool results."""
     if row.subtype == "microcompact_boundary":
         saved = row.microcompact_metadata.tokens_saved if row.microcompact_metadata else None
-        _add(reading, thread, "micro-compaction", saved or 0)
+        _add(reading, thread, MICRO_COMPACTION_MARK, saved or 0)
 
 
 def read_session_start(reading: Reading, thread: ThreadState, hook_name: str | None) -> None:
     """Note a resume, which shows only in the name of a SessionStart hook."""
     if hook_name == "SessionStart:resume":
-        _add(reading, thread, "resume")
+        _add(reading, thread, RESUME_MARK)
 
 
 def read_exit(reading: Reading, thread: ThreadState) -> None:
     """Note that the client left the session, so that any later turn follows a resume."""
-    _add(reading, thread, "resume")
+    _add(reading, thread, RESUME_MARK)
 
 
 def read_turn(reading: Reading, row: Row, thread: ThreadState) -> None:
     """Note a change of the requested context window. `row` is the first of a turn."""
     if row.requested_model:
-        tokens = _LARGE_WINDOW_TOKENS if row.requested_model.endswith("[1m]") else 0
-        if thread.marks.get("window") != tokens:
-            thread.marks["window"] = tokens
-            _add(reading, thread, "window", tokens)
+        tokens = LARGE_WINDOW_TOKENS if row.requested_model.lower().endswith("[1m]") else 0
+        if thread.marks.get(WINDOW_MARK) != tokens:
+            thread.marks[WINDOW_MARK] = tokens
+            _add(reading, thread, WINDOW_MARK, tokens)
 
 
 def read_first_row(reading: Reading, row: Row, thread: ThreadState) -> None:
     """Note a conversation that began before its file did."""
     if row.parent_uuid:
-        _add(reading, thread, "missing start")
+        _add(reading, thread, MISSING_START_MARK)

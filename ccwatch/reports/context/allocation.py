@@ -9,6 +9,7 @@ from ccwatch.attribution.shares import server_of
 from ccwatch.errors import UsageError
 from ccwatch.query.run import Scope
 from ccwatch.reports.context.parts import Part, Parts
+from ccwatch.reports.context.window import Window, window_at
 
 SCHEMA_VERSION = "allocation/v1"
 BUCKETS = ("system", "skill", "mcp", "file", "reasoning", "output")
@@ -32,10 +33,10 @@ _BEYOND_CUTTING = (
 )
 
 _TOTALS = """
-SELECT {0}, kind, name, hash, total(cost_usd),
+SELECT {0}, kind, name, hash, sum(cost_usd),
     sum(carried_tokens + iif(name = 'generated' AND kind IN ('output', 'thinking'), entered_tokens, 0))
 FROM context_totals {1} GROUP BY 1, name, kind, hash"""
-# With max(), SQLite takes the bare columns from the same row. A subagent has a window of its own.
+# With one max(), SQLite takes the bare columns from the same row. A subagent has a window of its own.
 _PEAKS = """
 SELECT name, id, model, context_tokens, started_at, turns
 FROM (
@@ -56,6 +57,8 @@ class Share:
     cost_usd: float = 0.0
     #: In the fullest turn.
     peak_tokens: int = 0
+    #: False if only turns without a price carried it.
+    has_price: bool = False
 
     @property
     def label(self) -> str:
@@ -75,6 +78,9 @@ class Allocation:
     turns: int
     shares: list[Share]
     caveats: list[str] = field(default_factory=list)
+    #: How the window's size is known.
+    window_basis: str = ""
+    is_window_assumed: bool = False
 
     @property
     def tokens(self) -> int:
@@ -86,7 +92,7 @@ class Allocation:
 
     @property
     def has_price(self) -> bool:
-        return any(share.cost_usd for share in self.shares)
+        return any(share.has_price for share in self.shares)
 
     def items(self) -> list[Share]:
         """The shares with one label added up, largest first."""
@@ -99,6 +105,14 @@ class Allocation:
                 "or as window_tokens under [[prices]] in config.toml"
             )
         return self.window_tokens
+
+    def window_caveats(self) -> list[str]:
+        if not self.is_window_assumed:
+            return []
+        return [
+            f"Nothing recorded shows the window's size on {self.model}, so "
+            f"{self.window():,} tokens is assumed. --window-max sets another."
+        ]
 
     def tokens_by_bucket(self) -> dict[str, int]:
         tokens = dict.fromkeys(BUCKETS, 0)
@@ -159,6 +173,7 @@ def _by_label(shares: Iterable[Share]) -> list[Share]:
         )
         item.tokens += share.tokens
         item.cost_usd += share.cost_usd
+        item.has_price |= share.has_price
         item.peak_tokens += share.peak_tokens
     found = [item for item in items.values() if item.tokens]
     return sorted(found, key=lambda item: (-item.tokens, item.bucket, item.label))
@@ -199,20 +214,20 @@ def _allocations(
         for part, part_tokens, share in parts.of((kind, name, item_hash), count):
             where = placed(part)
             tokens[session_id][where] += part_tokens
-            dollars[session_id, where] += usd * share
-    query = "SELECT model, max(window_tokens) FROM price_periods GROUP BY model"
-    windows: dict[str, int | None] = dict(view.result(query).rows)
+            if usd is not None:
+                dollars[session_id, where] += usd * share
     for session_id, turn_id, model, peak, started_at, turns in view.result(
         _PEAKS.format(group)
     ).rows:
         shares = [
-            Share(*where, count, dollars[session_id, where])
+            Share(*where, count, usd or 0.0, has_price=usd is not None)
             for where, count in tokens[session_id].most_common()
+            for usd in [dollars.get((session_id, where))]
         ]
-        window = windows.get(model)
-        # Some models have had a larger window in beta, which the table does not hold.
-        window = window_tokens or (window if window and peak <= window else None)
-        yield Allocation(session_id, model, peak, window, started_at, turns, shares), turn_id
+        window = Window(window_tokens) if window_tokens else window_at(view.db, turn_id)
+        found = Allocation(session_id, model, peak, window.tokens, started_at, turns, shares)
+        found.window_basis, found.is_window_assumed = window.basis, window.is_assumed
+        yield found, turn_id
 
 
 def compare(old: Allocation, new: Allocation, top_items: int) -> dict[str, Any]:

@@ -31,7 +31,7 @@ class Contexts:
             yield view
 
     def sources(self, filters: Filters = _EVERYTHING) -> Sources:
-        """The sources, dearest first, with cache rebuilds and findings."""
+        """The sources, most expensive first, with cache rebuilds and findings."""
         with self._view(filters) as view:
             found = sources.sources(view)
         found.caveats[:0] = self._skipped
@@ -67,7 +67,7 @@ class Contexts:
     def allocation(
         self, filters: Filters = _EVERYTHING, window_tokens: int | None = None
     ) -> Allocation:
-        """The six buckets. The window is by default the largest that the model offers."""
+        """The six buckets. The window is by default the one that the session shows."""
         with self._view(filters) as view:
             found = allocation.allocation(view, window_tokens)
         found.caveats[:0] = self._skipped

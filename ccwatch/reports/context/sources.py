@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from ccwatch.attribution.records import BEFORE_FILE, UNRECORDED_PREAMBLE
 from ccwatch.query.run import Scope
 from ccwatch.render.cells import count_of
 from ccwatch.reports.context import waste
@@ -14,6 +15,15 @@ Rows = list[dict[str, Any]]
 _REBUILDS = """
 SELECT cause, count(*) AS rebuilds, sum(rebuilt_tokens) AS rebuilt_tokens, sum(excess_usd) AS excess_usd
 FROM rebuilds GROUP BY cause ORDER BY 4 DESC, 1"""
+
+_UNATTRIBUTED_NOTES = {
+    UNRECORDED_PREAMBLE[
+        1
+    ]: "For {} the client recorded no system prompt or tools, so those, and any "
+    "instruction files, are unattributed. `ccwatch request capture` shows today's.",
+    BEFORE_FILE[1]: "{} carried a conversation that began before its transcript. Its parts are "
+    "unknown, and include the system prompt and tools unless the client recorded those.",
+}
 
 
 @dataclass
@@ -59,13 +69,11 @@ def sources(view: Scope) -> Sources:
 
 
 def _unattributed(rows: Rows) -> list[str]:
-    for row in rows:
-        if (row["kind"], row["name"]) == ("unattributed", "system prompt and tools"):
-            return [
-                f"For {count_of(row['turns'], 'turn')} the client recorded no system prompt or tools, "
-                "so those, and any instruction files, are unattributed."
-            ]
-    return []
+    return [
+        _UNATTRIBUTED_NOTES[row["name"]].format(count_of(row["turns"], "turn"))
+        for row in rows
+        if row["kind"] == "unattributed" and row["name"] in _UNATTRIBUTED_NOTES
+    ]
 
 
 def growth(view: Scope) -> list[tuple[str, Counter[str]]]:

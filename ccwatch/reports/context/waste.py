@@ -1,13 +1,13 @@
 """Findings about the context.
 
 They cover the main conversations, because the findings about agents claim whole runs. The excess of
-a rebuild is claimed by the finding about pauses or by none.
+a rebuild is claimed by the finding about its cause or by none.
 """
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from ccwatch.attribution.rebuilds import EXPIRY
+from ccwatch.attribution import rebuilds
 from ccwatch.attribution.shares import server_of
 from ccwatch.query.run import Scope, scope
 from ccwatch.render.cells import compact, count_of, duration, short_path
@@ -25,16 +25,60 @@ SELECT iif(server = '', kind, 'mcp server') AS kind, iif(server = '', name, serv
 FROM context_sources
 WHERE server != '' OR kind IN ('claude.md', 'rule', 'memory', 'repeated read')
 GROUP BY 1, 2 HAVING usd >= ? ORDER BY usd DESC"""
-_PAUSES = """
-SELECT count(*) AS count, total(excess_usd) AS usd, avg(rebuilt_tokens) AS tokens, min(pause_ms) AS ms
-FROM rebuilds WHERE cause = ?"""
+_REBUILDS = """
+SELECT cause, count(*) AS count, total(excess_usd) AS usd, avg(rebuilt_tokens) AS tokens, min(pause_ms) AS ms
+FROM rebuilds GROUP BY cause HAVING count(*) >= ?"""
+#: Title, what to count, and advice. The other causes are the client's own doing, or save more than
+#: they cost.
+_REBUILD_ADVICE = {
+    rebuilds.EXPIRY: (
+        "Pauses let the cache expire",
+        "pause",
+        "Use /compact or /clear before a break.",
+    ),
+    rebuilds.THINKING_SWITCH: (
+        "Skills and accepted plans switch thinking off, which rebuilds the cache",
+        "change",
+        "Upgrade Claude Code: 2.1.42 keeps thinking on during a skill.",
+    ),
+    rebuilds.RESUME: (
+        "Resuming a session rebuilds its cache",
+        "resume",
+        "Keep a long session open, or use /compact before you leave it.",
+    ),
+    rebuilds.CLIENT_UPGRADE: (
+        "Upgrading Claude Code in mid-session rebuilds the cache",
+        "upgrade",
+        "Finish a long session before you restart into a new version.",
+    ),
+    rebuilds.MODEL_SWITCH: (
+        "Switching models rebuilds the cache",
+        "model change",
+        "Choose the model and fast mode at the start, or give the other model's work to a subagent.",
+    ),
+    rebuilds.EFFORT: (
+        "Changing the effort rebuilds the cache",
+        "change",
+        "Set the effort at the start of a session.",
+    ),
+    rebuilds.NEW_PREAMBLE: (
+        "Changing the tools or the system prompt rebuilds the cache",
+        "change",
+        "Connect MCP servers and enable plugins before a session starts.",
+    ),
+    rebuilds.LOADED_TOOLS: (
+        "Loading deferred tools rebuilds the cache",
+        "load",
+        "Ask for the tools that a task needs early, while the context is small.",
+    ),
+}
 
 
 def findings(view: Scope) -> list[Finding]:
     if view.selection.agent not in (None, "main"):
         return []
     with scope(view.home, view.selection._replace(agent="main")) as main:
-        return [*_sources(main), *_pauses(main)]
+        return [*_sources(main), *_rebuilds(main)]
 
 
 def _sources(main: Scope) -> Iterator[Finding]:
@@ -83,13 +127,16 @@ def _servers_in_use(main: Scope) -> set[str]:
         }
 
 
-def _pauses(main: Scope) -> Iterator[Finding]:
-    row = main.row(_PAUSES, [EXPIRY])
-    if row["count"] >= _LEAST_REPEATS:
-        yield Finding(
-            "Pauses let the cache expire",
-            f"After {count_of(row['count'], 'pause')} of {duration(row['ms'])} or more, "
-            f"{compact(row['tokens'])} tokens on average were written again.",
-            "Use /compact or /clear before a break. `ccwatch query cache-rebuilds` lists each.",
-            row["usd"],
-        )
+def _rebuilds(main: Scope) -> Iterator[Finding]:
+    for row in main.rows(_REBUILDS, [_LEAST_REPEATS]):
+        if row["cause"] in _REBUILD_ADVICE:
+            title, noun, advice = _REBUILD_ADVICE[row["cause"]]
+            events = count_of(row["count"], noun)
+            if row["cause"] == rebuilds.EXPIRY:
+                events += f" of {duration(row['ms'])} or more"
+            yield Finding(
+                title,
+                f"After {events}, {compact(row['tokens'])} tokens on average were written again.",
+                f"{advice} `ccwatch query cache-rebuilds` lists each.",
+                row["usd"],
+            )
