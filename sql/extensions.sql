@@ -1,6 +1,6 @@
 -- Which MCP servers, skills, agent types and tools earn their place in the context?
 -- One row per extension, the never used first. `turns` carried its definition, which is only its name
--- for a deferred tool; 0 where the client records none. `project` is where most of those turns were.
+-- for a deferred tool; NULL where the client records none. `project` is where most of those turns were.
 WITH
   -- `item` keeps apart the listings that name one extension in the same turns.
   loaded AS MATERIALIZED (
@@ -20,10 +20,13 @@ WITH
     GROUP BY item_hash, type, extension
   ),
   definitions AS (
-    -- With max(), SQLite takes the bare column from the same row.
-    SELECT type, extension, project, max(turns), count(*) AS projects, sum(turns) AS turns, sum(usd) AS usd
+    SELECT
+      type, extension, max(iif(place = 1, project, NULL)) AS project, count(*) AS projects,
+      sum(turns) AS turns, sum(usd) AS usd
     FROM (
-      SELECT type, extension, project, max(turns) AS turns, sum(usd) AS usd
+      SELECT
+        type, extension, project, max(turns) AS turns, sum(usd) AS usd,
+        row_number() OVER (PARTITION BY type, extension ORDER BY max(turns) DESC, project) AS place
       FROM (
         SELECT type, extension, project, sum(turns) AS turns, sum(usd * share) AS usd
         FROM loaded JOIN defined USING (hash) GROUP BY type, extension, project, item
@@ -83,10 +86,12 @@ FROM (
     turns, projects, project
   FROM definitions
   UNION ALL
-  SELECT type, extension, 0, 0, NULL, iif(is_definition, usd, NULL), iif(is_definition, NULL, usd), 0, 0, NULL
+  SELECT
+    type, extension, 0, 0, NULL, iif(is_definition, usd, NULL), iif(is_definition, NULL, usd),
+    NULL, NULL, NULL
   FROM results
   UNION ALL
-  SELECT type, extension, calls, errors, at, NULL, NULL, 0, 0, NULL FROM uses
+  SELECT type, extension, calls, errors, at, NULL, NULL, NULL, NULL, NULL FROM uses
 )
 GROUP BY type, extension
 ORDER BY sum(calls) > 0, cost_usd DESC, 1, 2

@@ -57,6 +57,7 @@ def test_a_conversation_older_than_its_file_is_not_the_system_prompt(talk, histo
     found = sources(history)
     assert PREAMBLE not in found
     assert found[BEFORE_FILE]["cost_usd"] == approx(90_000 * WRITE)
+    assert history.context.allocation().tokens_by_bucket()["system"] == 0
 
 
 def test_what_a_compaction_restores_is_not_the_system_prompt(talk, claude, history, scratch):
@@ -95,6 +96,12 @@ def test_a_source_that_only_unpriced_turns_carried_has_no_cost(talk, history, cl
     tree = cli("context", "--tree", "--window-max", 200_000).stdout.splitlines()
     assert [line for line in tree if "Grep" in line and "$" not in line]
     assert not [line for line in tree if "Grep" in line and "$" in line]
+
+
+def test_extensions_leaves_unrecorded_definitions_unknown(talk, history):
+    talk.use(10_000, "Bash", "ok")
+    (row,) = history.query("extensions")
+    assert (row["calls"], row["turns"], row["projects"]) == (1, None, None)
 
 
 def resume_hook(talk):

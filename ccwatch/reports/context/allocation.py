@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from ccwatch.attribution.records import BEFORE_FILE
 from ccwatch.attribution.shares import server_of
 from ccwatch.errors import UsageError
 from ccwatch.query.run import Scope
@@ -162,6 +163,8 @@ def placed(part: Part) -> tuple[str, str, str]:
         return "mcp", "mcp server", part.server
     if server := server_of(part.name):
         return "mcp", part.kind, server
+    if part[:2] == BEFORE_FILE[:2]:
+        return "output", part.kind, part.name
     return _BUCKET_BY_KIND.get(part.kind, "system"), part.kind, part.name
 
 

@@ -60,6 +60,10 @@ class Contexts:
 
         with self._view(filters) as view:
             result = versions.versions(view)
+            if not result.rows:
+                result.caveats.append(
+                    "The selected turns record no instruction file. Older clients record none."
+                )
             result.caveats += view.name_caveats()
         result.caveats[:0] = self._skipped
         return result
