@@ -1,10 +1,12 @@
 -- What does each project cost?
--- One row per repository, worktrees included. Dollars at list prices; cost_usd includes unlogged_usd.
+-- One row per repository, worktrees included.
+-- Dollars at list prices; cost_usd includes unlogged_usd, but not the estimate undercount_usd.
 SELECT
   project,
   sum(turns) AS turns,
   sum(cost_usd) AS cost_usd,
   total(unlogged_usd) AS unlogged_usd,
+  sum(undercount_usd) AS undercount_usd,
   sum(unpriced_turns) AS unpriced_turns,
   sum(input_tokens) AS input_tokens,
   sum(output_tokens) AS output_tokens,

@@ -1,7 +1,8 @@
 -- Which sessions cost the most?
--- One row per session, its subagents included. Dollars at list prices; cost_usd includes unlogged_usd.
+-- One row per session, its subagents included.
+-- Dollars at list prices; cost_usd includes unlogged_usd, but not the estimate undercount_usd.
 SELECT
-  session_id, started_at, project, title, turns, cost_usd, unlogged_usd, unpriced_turns,
+  session_id, started_at, project, title, turns, cost_usd, unlogged_usd, undercount_usd, unpriced_turns,
   input_tokens, output_tokens, cache_write_5m_tokens, cache_write_1h_tokens, cache_read_tokens
 FROM (
   SELECT
@@ -9,6 +10,7 @@ FROM (
     sum(turns) AS turns,
     sum(cost_usd) AS cost_usd,
     total(unlogged_usd) AS unlogged_usd,
+    sum(undercount_usd) AS undercount_usd,
     sum(unpriced_turns) AS unpriced_turns,
     sum(input_tokens) AS input_tokens,
     sum(output_tokens) AS output_tokens,

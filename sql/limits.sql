@@ -8,7 +8,8 @@ SELECT
   CASE WHEN julianday(resets_at) > julianday('now') AND empty_day < julianday(resets_at)
     THEN max(CAST((empty_day - julianday('now')) * 86400000 AS INTEGER), 0)
   END AS left_ms,
-  turns, cost_usd, project, project_usd / cost_usd AS project_rate, limit_hits, account
+  turns, cost_usd, project, project_usd / cost_usd AS project_rate, limit_hits, account,
+  undercount_usd, unpriced_turns
 FROM (
   SELECT *, julianday(started_at) + (julianday(read_at) - julianday(started_at)) / used_rate AS empty_day
   FROM limit_windows

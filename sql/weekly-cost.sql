@@ -1,11 +1,12 @@
 -- What did each week cost?
 -- One row per week in the reader's zone, named by its Monday.
--- Dollars at list prices; cost_usd includes unlogged_usd.
+-- Dollars at list prices; cost_usd includes unlogged_usd, but not the estimate undercount_usd.
 SELECT
   date(at, 'localtime', '-6 days', 'weekday 1') AS week,
   sum(turns) AS turns,
   sum(cost_usd) AS cost_usd,
   total(unlogged_usd) AS unlogged_usd,
+  sum(undercount_usd) AS undercount_usd,
   sum(unpriced_turns) AS unpriced_turns,
   sum(input_tokens) AS input_tokens,
   sum(output_tokens) AS output_tokens,

@@ -3,6 +3,8 @@
 _TOKEN_COST = """({0}.input_tokens * input_usd + {0}.output_tokens * output_usd
     + ({0}.cache_write_tokens - {0}.cache_write_1h_tokens) * cache_write_5m_usd
     + {0}.cache_write_1h_tokens * cache_write_1h_usd + {0}.cache_read_tokens * cache_read_usd)"""
+# The count at the start of a stream is at most about this, and comes with no stop reason.
+_MAX_PLACEHOLDER_TOKENS = 32
 
 
 def cost_sql(row: str, *, is_one_request: bool = True) -> str:
@@ -22,6 +24,12 @@ def rate_sql(row: str, column: str) -> str:
 def fee_sql(row: str) -> str:
     fee = _at_its_prices(row, f"{row}.web_searches * web_search_usd", True)
     return f"iif({row}.web_searches, {fee}, 0)"
+
+
+def lacks_final_count_sql(turn: str) -> str:
+    """SQL for whether a turn's output count may still be the one from the start of its stream."""
+    return f"""({turn}.is_undercounted
+        OR {turn}.stop_reason IS NULL AND {turn}.output_tokens <= {_MAX_PLACEHOLDER_TOKENS})"""
 
 
 def _factor(row: str, is_one_request: bool) -> str:

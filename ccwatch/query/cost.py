@@ -21,8 +21,8 @@ DIMENSIONS = {
     "route": ("route", "route"),
 }
 COST_COLUMNS = (
-    "turns cost_usd unlogged_usd unpriced_turns input_tokens output_tokens cache_write_5m_tokens "
-    "cache_write_1h_tokens cache_read_tokens"
+    "turns cost_usd unlogged_usd undercount_usd unpriced_turns input_tokens output_tokens "
+    "cache_write_5m_tokens cache_write_1h_tokens cache_read_tokens"
 ).split()
 _PERIODS = ("day", "week", "month")
 

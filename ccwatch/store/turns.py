@@ -31,7 +31,11 @@ CREATE TEMP TRIGGER turn_repriced AFTER UPDATE OF output_tokens ON main.turns BE
 END"""
 
 _ADD_UP = f"""
-INSERT INTO turn_totals
+INSERT INTO turn_totals (
+    thread_id, at, place_id, agent_type, model, turns, cost_usd, unpriced_turns, undercounted_turns,
+    input_tokens, output_tokens, cache_write_5m_tokens, cache_write_1h_tokens, cache_read_tokens,
+    web_searches
+)
 SELECT q.thread_id, q.at, place_id, coalesce(agent_type, 'unknown'), model, count(*), sum(cost_usd),
     sum(cost_usd IS NULL), sum(is_undercounted), sum(input_tokens), sum(output_tokens),
     sum(cache_write_5m_tokens), sum(cache_write_1h_tokens), sum(cache_read_tokens), sum(web_searches)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ccwatch.db.pricing import cost_sql
 from ccwatch.facts import COPIED_SUMMARY
-from ccwatch.store import stale
+from ccwatch.store import stale, undercount
 
 _COUNTS = (
     "input_tokens",
@@ -66,13 +66,15 @@ WHERE (origin_turn_id = {COPIED_SUMMARY}
 
 _INSERT = f"""
 INSERT INTO unlogged_spend (
-    total_id, model, session_id, region, thread_id, place_id, prompt_id, at, {", ".join(_COUNTS)}
-) VALUES ({", ".join("?" * (8 + len(_COUNTS)))})"""
+    total_id, model, session_id, region, thread_id, place_id, prompt_id, at, covers_since, covers_until,
+    {", ".join(_COUNTS)}
+) VALUES ({", ".join("?" * (10 + len(_COUNTS)))})"""
 _PRICE = f"""
 UPDATE unlogged_spend AS u SET cost_usd = {cost_sql("u", is_one_request=False)} WHERE total_id = ?"""
 
 
 def refresh(db: sqlite3.Connection) -> None:
+    """Work out the unlogged spend of stale sessions, then estimate what no total covers."""
     stale.mark_sessions(db, db.execute(_FORKS_OF_STALE_SESSIONS).fetchall())
     rows = [(row[0], Total._make(row[1:])) for row in db.execute(_TOTALS)]
     for _, chain in groupby(rows, lambda row: (row[1].session_id, row[1].started_at)):
@@ -84,6 +86,7 @@ def refresh(db: sqlite3.Connection) -> None:
                 else:
                     _settle(db, total, _first_baseline(db, total))
             previous = total
+    undercount.refresh(db)
 
 
 def _first_baseline(db: sqlite3.Connection, total: Total) -> Baseline | None:
@@ -114,6 +117,7 @@ def _first_baseline(db: sqlite3.Connection, total: Total) -> Baseline | None:
 def _settle(db: sqlite3.Connection, total: Total, baseline: Baseline | None) -> None:
     growth_usd = max(total.total_usd - baseline.total_usd, 0) if baseline else None
     db.execute("UPDATE client_totals SET growth_usd = ? WHERE id = ?", [growth_usd, total.id])
+    undercount.mark_covered_turns(db, total.id)
     db.execute("DELETE FROM unlogged_spend WHERE total_id = ?", [total.id])
     if baseline is None:
         return
@@ -136,10 +140,10 @@ def _settle(db: sqlite3.Connection, total: Total, baseline: Baseline | None) -> 
         )
         if any(extra.values()):
             where = _last_turn(db, total) or (total.thread_id, total.place_id, None, total.at)
-            db.execute(
-                _INSERT, [total.id, model, total.session_id, region, *where, *extra.values()]
-            )
+            values = [*where, baseline.since, total.end, *extra.values()]
+            db.execute(_INSERT, [total.id, model, total.session_id, region, *values])
             db.execute(_PRICE, [total.id])
+    undercount.mark_covered_turns(db, total.id)
 
 
 def _last_turn(db: sqlite3.Connection, total: Total) -> tuple[int, int, int | None, str] | None:

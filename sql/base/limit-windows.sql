@@ -33,12 +33,12 @@ WITH RECURSIVE
       AND (root_id, resets_at) NOT IN (SELECT root_id, resets_at FROM measured WHERE hours = 5)
   ),
   use AS (
-    SELECT w.root_id, w.hours, w.resets_at, p.project, t.turns, t.cost_usd
+    SELECT w.root_id, w.hours, w.resets_at, p.project, t.turns, t.cost_usd, t.undercount_usd, t.unpriced_turns
     FROM windows w
     CROSS JOIN turn_totals t ON t.at >= w.started_at AND t.at < w.resets_at
     CROSS JOIN places p ON p.id = t.place_id AND p.root_id = w.root_id
     UNION ALL
-    SELECT w.root_id, w.hours, w.resets_at, p.project, 0, u.cost_usd
+    SELECT w.root_id, w.hours, w.resets_at, p.project, 0, u.cost_usd, iif(u.cost_usd IS NULL, NULL, 0.0), 0
     FROM windows w
     CROSS JOIN unlogged_spend u ON u.at >= w.started_at AND u.at < w.resets_at
     CROSS JOIN places p ON p.id = u.place_id AND p.root_id = w.root_id
@@ -47,9 +47,12 @@ WITH RECURSIVE
     -- With max(), SQLite takes the bare column from the same row.
     SELECT
       root_id, hours, resets_at, sum(turns) AS turns, sum(cost_usd) AS cost_usd,
+      sum(undercount_usd) AS undercount_usd, sum(unpriced_turns) AS unpriced_turns,
       project, max(coalesce(cost_usd, 0)) AS project_usd
     FROM (
-      SELECT root_id, hours, resets_at, project, sum(turns) AS turns, sum(cost_usd) AS cost_usd
+      SELECT
+        root_id, hours, resets_at, project, sum(turns) AS turns, sum(cost_usd) AS cost_usd,
+        sum(undercount_usd) AS undercount_usd, sum(unpriced_turns) AS unpriced_turns
       FROM use GROUP BY 1, 2, 3, 4
     )
     GROUP BY 1, 2, 3
@@ -61,7 +64,8 @@ WITH RECURSIVE
 SELECT
   (SELECT account FROM roots WHERE id = w.root_id) AS account,
   hours, source, started_at, resets_at, used_rate, read_at,
-  coalesce(turns, 0) AS turns, cost_usd, project, project_usd,
+  coalesce(turns, 0) AS turns, cost_usd, undercount_usd, coalesce(unpriced_turns, 0) AS unpriced_turns,
+  project, project_usd,
   (
     SELECT count(*) FROM hits
     WHERE hits.root_id = w.root_id AND hits.at >= w.started_at AND hits.at < w.resets_at

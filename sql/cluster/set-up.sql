@@ -23,12 +23,14 @@ LEFT JOIN checkouts AS c
 GROUP BY place_id;
 
 -- A turn takes its largest counts, and the place where it first happened. Of unlogged spend the
--- least is right: that machine knew the most turns.
+-- least is right: that machine knew the most turns. Nothing is missing from a turn if any machine has
+-- its final count, or a total that covers it.
 CREATE OR REPLACE TEMPORARY VIEW spend AS
 SELECT
   s."at", session_id, project, cwd, branch, model, agent_type, account, machine, turns,
   CASE WHEN turns = 1 THEN most_usd ELSE cost_usd END AS cost_usd,
   unlogged_usd,
+  CASE WHEN least_missing = 0 THEN least_missing ELSE most_missing END AS undercount_usd,
   CASE WHEN turns = 1 AND most_usd IS NULL THEN 1 ELSE 0 END AS unpriced_turns,
   CASE WHEN turns = 1 THEN most_input ELSE input_tokens END AS input_tokens,
   CASE WHEN turns = 1 THEN most_output ELSE output_tokens END AS output_tokens,
@@ -41,6 +43,8 @@ FROM (
     "at", at_utc, place_id, message_id, model, agent_type, turns, cost_usd, unlogged_usd, input_tokens,
     output_tokens, cache_write_5m_tokens, cache_write_1h_tokens, cache_read_tokens, size,
     max(cost_usd) OVER (PARTITION BY spend_id) AS most_usd,
+    min(undercount_usd) OVER (PARTITION BY spend_id) AS least_missing,
+    max(undercount_usd) OVER (PARTITION BY spend_id) AS most_missing,
     max(input_tokens) OVER (PARTITION BY spend_id) AS most_input,
     max(output_tokens) OVER (PARTITION BY spend_id) AS most_output,
     max(cache_write_5m_tokens + cache_write_1h_tokens) OVER (PARTITION BY spend_id) AS most_written,
