@@ -130,3 +130,22 @@ def test_a_saved_week_is_written_again_when_it_changes(session, history):
         history.ingest()
         assert (save_reports(history.home), save_reports(history.home)) == (1, 0)
         assert total in (history.home.reports / "2026-06-08.html").read_text()
+
+
+def test_an_unpriced_week_is_not_a_saving(session, report, cli):
+    session.reply(-7 * 86400, dimes=10)
+    session.reply(0, model="local-llm")
+    week = report("--week", "2026-06-10")
+    unknown = [week[name] for name in ("cost_usd", "change_rate", "cache_saved_usd")]
+    assert [*unknown, week["days"][2]["cost_usd"], week["trend"][-1]["cost_usd"]] == [None] * 5
+    lines = cli("report", "--week", "2026-06-10").stdout.splitlines()
+    assert ["Wed", "10", "-"] in map(str.split, lines)
+    assert any("█? 8 Jun" in line for line in lines) and "-100%" not in "".join(lines)
+    assert ">?</text>" in cli("report", "--week", "2026-06-10", "--format", "html").stdout
+
+    session.reply(1)
+    week = report("--week", "2026-06-10")
+    assert (week["cost_usd"], week["change_rate"]) == (0.1, None)
+    assert week["by_project"][0]["change_usd"] is None
+    assert "$0.10 + unpriced" in cli("report", "--week", "2026-06-10").stdout
+    assert "the week before: $0.10 + unpriced" in cli("report", "--week", "2026-06-17").stdout

@@ -81,3 +81,12 @@ def test_an_unpriced_day_is_not_called_ordinary(spike, cli):
     assert text.startswith("Cannot tell") and ["local-llm", "-"] in map(
         str.split, text.splitlines()
     )
+    assert "$0.00" not in text and "Excess" not in text
+
+
+def test_unpriced_days_do_not_lower_the_usual_cost(claude, why):
+    for day in range(-3, 1):
+        ordinary_day(claude, day)
+        Transcript(claude).reply((day - 4) * DAY, model="local-llm")
+    day = why("2026-06-10")
+    assert (day["samples"], day["usual_usd"], day["excess_usd"]) == (3, 1, 0)

@@ -2,7 +2,8 @@
 
 from datetime import UTC, datetime
 
-from ccwatch.render.cells import dollars, last_part
+from ccwatch.pages.shared import cost_figure
+from ccwatch.render.cells import last_part, total_cost
 from ccwatch.render.page import Figure, Page, Table
 from ccwatch.reports.activity import Activity
 from ccwatch.reports.findings import tool_name
@@ -28,11 +29,16 @@ def layout(now: Activity) -> Page:
     running = [{**row, "doing": row["description"] or tool_name(row)} for row in now.running]
     limits = [{**row, "resets_in_ms": ms_from_now(row["resets_at"])} for row in now.limits]
     waiting = sum(row["state"] == "waiting" for row in running)
+    today = now.today
+    this_week = f"{total_cost(now.week.cost_usd, now.week.unpriced_turns)} this week"
+    per_hour = total_cost(now.hourly_usd, now.recent_unpriced_turns)
     return Page(
         f"ccwatch top, {moment.astimezone():%H:%M:%S}",
         figures=[
-            Figure("Today", dollars(now.today_usd), f"{dollars(now.week_usd)} this week"),
-            Figure("Per hour", dollars(now.hourly_usd), "at the pace of the last 30 minutes"),
+            cost_figure(
+                "Today", today.cost_usd, today.undercount_usd, today.unpriced_turns, this_week
+            ),
+            Figure("Per hour", per_hour, "at the pace of the last 30 minutes"),
             *([Figure("Waiting", str(waiting), "for you")] if waiting else []),
         ],
         blocks=[

@@ -2,8 +2,8 @@
 
 from datetime import date
 
-from ccwatch.pages.shared import findings, wall_time
-from ccwatch.render.cells import count_of, dollars, last_part
+from ccwatch.pages.shared import cost_figure, findings, sums, wall_time
+from ccwatch.render.cells import count_of, last_part, total_cost
 from ccwatch.render.page import Block, Chart, Figure, Page, Table
 from ccwatch.reports.findings import tool_name
 from ccwatch.reports.rollup import Rollup, Rows
@@ -17,7 +17,7 @@ def layout(report: Rollup) -> Page:
     subtitle = f"{first:%a} {first.day} {first:%b} to {last:%a} {last.day} {last:%b}"
     if report.is_partial:
         subtitle += f", so far; compared with the {report.unit} before up to the same point"
-    if not (report.turns or report.cost_usd):
+    if not report.turns and report.cost_usd == 0:
         hint = "" if report.is_partial else f" For the one under way: --{report.unit} this"
         subtitle = f"Nothing was used. {subtitle}.{hint}"
         return Page(report.label, subtitle, _figures(report)[:1], [_trend(report)], report.caveats)
@@ -56,16 +56,19 @@ def layout(report: Rollup) -> Page:
 
 
 def _figures(report: Rollup) -> list[Figure]:
-    change = f"nothing to compare with in the {report.unit} before"
+    previous = total_cost(report.previous_cost_usd, report.previous_unpriced_turns)
     if report.change_rate is not None:
-        change = f"{report.change_rate:+.0%} on {dollars(report.previous_cost_usd)} the {report.unit} before"
+        change = f"{report.change_rate:+.0%} on {previous} the {report.unit} before"
+    elif report.previous_cost_usd == 0 and not report.previous_unpriced_turns:
+        change = f"nothing to compare with in the {report.unit} before"
+    else:
+        change = f"no comparison without all prices; the {report.unit} before: {previous}"
     hit_rate = "-" if report.cache_hit_rate is None else f"{report.cache_hit_rate:.0%}"
-    is_unpriced = report.unpriced_turns and not report.cost_usd
     return [
-        Figure("Cost", "unpriced" if is_unpriced else dollars(report.cost_usd), change),
+        cost_figure("Cost", report.cost_usd, report.undercount_usd, report.unpriced_turns, change),
         Figure("Turns", f"{report.turns:,}", f"in {count_of(report.session_count, 'session')}"),
         Figure("Cache hit rate", hit_rate, "of all input, cache writes included"),
-        Figure("Caching saved", dollars(report.cache_saved_usd), "against uncached input"),
+        Figure("Caching saved", total_cost(report.cache_saved_usd), "against uncached input"),
     ]
 
 
@@ -79,21 +82,26 @@ def _days(report: Rollup) -> Chart:
             name if nth < _MOST_SERIES else "(others)", [0.0] * len(report.days)
         )
         for index, day in enumerate(report.days):
-            values[index] += day["by_project"].get(project, 0)
+            values[index] += day["by_project"].get(project) or 0
     days = [date.fromisoformat(day["day"]) for day in report.days]
-    return Chart("By day", [f"{day:%a} {day.day}" for day in days], series)
+    labels = [f"{day:%a} {day.day}" for day in days]
+    return Chart("By day", labels, series, unknown=_unpriced(report.days))
 
 
 def _trend(report: Rollup) -> Chart:
     days = [date.fromisoformat(row["first_day"]) for row in report.trend]
     labels = [f"{day:%b}" if report.unit == "month" else f"{day.day} {day:%b}" for day in days]
-    costs = [row["cost_usd"] for row in report.trend]
-    return Chart(f"By {report.unit}", labels, {"all": costs}, is_sparkline=True)
+    series = {"all": [row["cost_usd"] or 0 for row in report.trend]}
+    unknown = _unpriced(report.trend)
+    return Chart(f"By {report.unit}", labels, series, is_sparkline=True, unknown=unknown)
+
+
+def _unpriced(rows: Rows) -> list[int]:
+    return [nth for nth, row in enumerate(rows) if row["cost_usd"] is None]
 
 
 def _split(title: str, column: str, rows: Rows) -> Table:
     shown = [{column: row["name"], **row} for row in rows[:_MOST_ROWS]]
     if rest := rows[_MOST_ROWS:]:
-        sums = {name: sum(row[name] or 0 for row in rest) for name in ("cost_usd", "change_usd")}
-        shown.append({column: f"({len(rest)} others)", **sums})
+        shown.append({column: f"({len(rest)} others)", **sums(rest, "cost_usd", "change_usd")})
     return Table(title, [column, "cost_usd", "change_usd"], shown, "cost_usd")

@@ -1,9 +1,11 @@
 """Blocks that several pages have."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from ccwatch.render.cells import dollars, duration
-from ccwatch.render.page import Note, Notes, Table
+from ccwatch.query.cost import known_sum
+from ccwatch.render.cells import dollars, duration, total_cost, undercount_note
+from ccwatch.render.page import Figure, Note, Notes, Table
 from ccwatch.reports.findings import LEAST_TURNS, Finding
 
 PART_NAMES = {
@@ -14,6 +16,19 @@ PART_NAMES = {
     "user": "User thinking",
     "idle": "Idle",
 }
+
+
+def cost_figure(
+    label: str, usd: float | None, undercount_usd: float | None, unpriced_turns: int, note: str = ""
+) -> Figure:
+    """A total, with what it leaves out beside it."""
+    notes = (undercount_note(undercount_usd, usd), note)
+    return Figure(label, total_cost(usd, unpriced_turns), "; ".join(filter(None, notes)))
+
+
+def sums(rows: Sequence[Mapping[str, Any]], *columns: str) -> dict[str, float | None]:
+    """The dollar columns of the row that stands for the rows left out of a table."""
+    return {name: known_sum(row[name] for row in rows) for name in columns}
 
 
 def wall_time(ms_by_part: Mapping[str, float], basis: Mapping[str, str] | None = None) -> Table:

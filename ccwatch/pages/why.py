@@ -1,6 +1,6 @@
 """Why it was dear."""
 
-from ccwatch.pages.shared import findings
+from ccwatch.pages.shared import cost_figure, findings, sums
 from ccwatch.render.cells import count_of, dollars, local_time, signed_dollars
 from ccwatch.render.page import Block, Figure, Note, Notes, Page, Table
 from ccwatch.reports.why import Explanation, Rows
@@ -9,35 +9,33 @@ _MOST_ROWS = 5
 
 
 def layout(subject: str, why: Explanation) -> Page:
-    figures = [
-        Figure(
-            "Cost", dollars(why.cost_usd), "and some that is unpriced" if why.has_unpriced else ""
-        )
-    ]
+    figures = [cost_figure("Cost", why.cost_usd, why.undercount_usd, why.has_unpriced)]
     if not why.count:
         return Page(f"Nothing was spent: {subject}", figures=figures, caveats=why.caveats)
-    is_dear = why.usual_usd is not None and why.excess_usd >= 0.005
+    is_dear = why.usual_usd is not None and (why.excess_usd or 0) >= 0.005
     amount = "excess_usd" if is_dear else "cost_usd"
     samples = count_of(why.samples, f"active {why.unit}")
     if why.usual_usd is None:
         title = f"Where the money went: {subject}"
-        subtitle = f"The four weeks before have {samples}: too few to say what is usual."
+        subtitle = (
+            f"The four weeks before have {samples} with prices: too few to say what is usual."
+        )
     else:
         otherwise = "Cannot tell without all prices" if why.has_unpriced else "No dearer than usual"
         title = f"{'Dearer than usual' if is_dear else otherwise}: {subject}"
         subtitle = f"Usual is the middle half of your {samples} in the four weeks before."
-        figures += [
-            Figure("Usual", dollars(why.usual_usd), f"for {count_of(why.count, why.unit)}"),
-            Figure("Excess", signed_dollars(why.excess_usd)),
-        ]
+        figures += [Figure("Usual", dollars(why.usual_usd), f"for {count_of(why.count, why.unit)}")]
+        if why.excess_usd is not None and (is_dear or not why.has_unpriced):
+            at_least = "at least" if why.has_unpriced else ""
+            figures += [Figure("Excess", signed_dollars(why.excess_usd), at_least)]
 
     def table(title: str, names: list[str], rows: Rows) -> Table:
         shown = rows[:_MOST_ROWS]
         if rest := rows[_MOST_ROWS:]:
-            sums = {
-                name: sum(row[name] or 0 for row in rest) for name in ("cost_usd", "excess_usd")
-            }
-            shown = [*shown, {names[0]: f"({len(rest)} more)", **sums}]
+            shown = [
+                *shown,
+                {names[0]: f"({len(rest)} more)", **sums(rest, "cost_usd", "excess_usd")},
+            ]
         return Table(title, [*names, *dict.fromkeys(["cost_usd", amount])], shown, amount)
 
     sessions = [

@@ -1,6 +1,7 @@
 """Spend by any mix of dimensions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from ccwatch.errors import UsageError, did_you_mean
 
@@ -25,6 +26,20 @@ COST_COLUMNS = (
     "cache_write_5m_tokens cache_write_1h_tokens cache_read_tokens"
 ).split()
 _PERIODS = ("day", "week", "month")
+_MAX_UNPRICED_SHARE = 0.01
+
+
+def known_sum(amounts: Iterable[float | None]) -> float | None:
+    """Add up dollars as SQL does: None if none is known. The sum of no amounts is zero."""
+    amounts = list(amounts)
+    known = [usd for usd in amounts if usd is not None]
+    return float(sum(known)) if known or not amounts else None
+
+
+def is_comparable(rows: Sequence[Mapping[str, Any]]) -> bool:
+    """Whether so few of the rows' turns lack a price that their cost can be compared with another."""
+    unpriced, turns = (sum(row[name] for row in rows) for name in ("unpriced_turns", "turns"))
+    return bool(unpriced <= _MAX_UNPRICED_SHARE * turns)
 
 
 def cost_sql(by: Sequence[str]) -> str:

@@ -43,8 +43,8 @@ class Scope:
     def name_caveats(self) -> list[str]:
         return caveats.about_unknown_names(self.db, self.selection)
 
-    def cost_caveats(self, *, agents_only: bool = False) -> list[str]:
-        return caveats.about_cost(self.db, self.home.config, agents_only=agents_only)
+    def cost_caveats(self) -> list[str]:
+        return caveats.about_cost(self.db, self.home.config)
 
 
 @contextmanager
@@ -85,9 +85,7 @@ def run(
             raise UsageError(f"{label} cannot be filtered by --{view.selection.given()[0]}")
         if not result.rows:
             result.caveats += view.name_caveats()
-        if result.rows and any(column.endswith("cost_usd") for column in result.columns):
-            agents_only = not view.db.tables_used & {"turns", "turn_totals", "context_totals"}
-            result.caveats += view.cost_caveats(agents_only=agents_only)
+        result.caveats += caveats.about_result(view.db, home.config, result)
         return result
 
 

@@ -7,6 +7,8 @@ from datetime import datetime
 from typing import Any
 
 MISSING = "-"
+UNPRICED = "unpriced"
+_MIN_NOTICEABLE_SHARE = 0.01
 
 # Control characters, and the marks that reorder or break a line.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -41,6 +43,25 @@ def dollars(usd: float) -> str:
     if size < 0.0005:
         return f"{sign}<$0.001"
     return f"{sign}${size:.3f}" if size < 0.0095 else f"{sign}${size:,.2f}"
+
+
+def total_cost(usd: float | None, unpriced_turns: int = 0) -> str:
+    """Format a total that may leave out turns without a price. None means that none has one."""
+    if usd is None or (unpriced_turns and not usd):
+        return UNPRICED
+    return f"{dollars(usd)} + {UNPRICED}" if unpriced_turns else dollars(usd)
+
+
+def is_noticeable(undercount_usd: float | None, cost_usd: float | None) -> bool:
+    """Whether an estimate of missing cost is worth showing beside that cost."""
+    return bool(undercount_usd and undercount_usd >= _MIN_NOTICEABLE_SHARE * (cost_usd or 0))
+
+
+def undercount_note(undercount_usd: float | None, cost_usd: float | None) -> str:
+    """The words to put beside a total; empty if little is missing."""
+    if not is_noticeable(undercount_usd, cost_usd):
+        return ""
+    return f"about {dollars(undercount_usd or 0)} more not recorded"
 
 
 def signed_dollars(usd: float) -> str:

@@ -70,5 +70,6 @@ def _plot(chart: Chart) -> dict[str, Any]:
     return {
         "lines": [(100 - 100 * nth / lines, axis(nth * step)) for nth in range(lines + 1)],
         "bars": bars,
+        "unknown": [slot * (nth + 0.5) for nth in chart.unknown],
         "labels": [(slot * (nth + 0.5), label) for nth, label in enumerate(chart.labels)][::every],
     }

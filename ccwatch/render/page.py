@@ -1,6 +1,6 @@
 """A page of figures, charts and tables, apart from the medium that shows it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -46,6 +46,8 @@ class Chart:
     #: What the amounts are, named as for cells.py.
     column: str = "cost_usd"
     is_wide: bool = False
+    #: The indexes of the labels whose amount is not known. They are drawn without a bar.
+    unknown: Collection[int] = ()
 
     def totals(self) -> list[float]:
         stacks = zip(*self.series.values(), strict=True)

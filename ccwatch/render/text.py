@@ -28,16 +28,17 @@ def sparkline(values: list[float]) -> str:
 
 def _spark_summary(chart: Chart) -> str:
     totals = chart.totals()
-    return (
-        f"{chart.labels[0]} {sparkline(totals)} {chart.labels[-1]}, "
-        f"between {cells.dollars(min(totals))} and {cells.dollars(max(totals))}"
-    )
+    sparks = ("?" if nth in chart.unknown else spark for nth, spark in enumerate(sparkline(totals)))
+    line = f"{chart.labels[0]} {''.join(sparks)} {chart.labels[-1]}"
+    if known := [total for nth, total in enumerate(totals) if nth not in chart.unknown]:
+        return f"{line}, between {cells.dollars(min(known))} and {cells.dollars(max(known))}"
+    return line
 
 
 def _as_table(chart: Chart) -> Table:
     rows = [
-        {"": label, chart.column: amount}
-        for label, amount in zip(chart.labels, chart.totals(), strict=True)
+        {"": label, chart.column: None if nth in chart.unknown else amount}
+        for nth, (label, amount) in enumerate(zip(chart.labels, chart.totals(), strict=True))
     ]
     return Table(chart.title, ["", chart.column], rows, bar=chart.column)
 

@@ -32,10 +32,11 @@ ORDER BY s.ended_at DESC"""
 
 @dataclass
 class Activity:
-    today_usd: float
-    week_usd: float
-    #: The last half hour's spend, doubled.
-    hourly_usd: float
+    today: budgets.Spent
+    week: budgets.Spent
+    #: The last half hour's spend, doubled. None if none of it has a price.
+    hourly_usd: float | None
+    recent_unpriced_turns: int
     sessions: Rows
     running: Rows
     limits: Rows
@@ -46,7 +47,14 @@ class Activity:
 def activity(home: Home, tz: str | None) -> Activity:
     now = datetime.now(UTC)
     with scope(home, Filters(since=now - ACTIVE_FOR, tz=tz)) as view:
-        recent_usd = view.row("SELECT total(cost_usd) AS usd FROM spend_totals")["usd"]
+        recent = view.row(
+            """SELECT iif(count(*), sum(cost_usd) * ?, 0.0) AS hourly_usd,
+                coalesce(sum(unpriced_turns), 0) AS unpriced_turns FROM spend_totals""",
+            [timedelta(hours=1) / ACTIVE_FOR],
+        )
+        today, week = (Period.around(unit, times.today()) for unit in ("day", "week"))
+        since = min(week.start, now - ACTIVE_FOR)
+    with scope(home, Filters(since=since, tz=tz)) as view:
         caveats = view.cost_caveats()
     with scope(home, Filters(tz=tz)) as view:
         running = view.rows("SELECT * FROM running")
@@ -57,9 +65,10 @@ def activity(home: Home, tz: str | None) -> Activity:
             session["state"] = busy.get(session["session_id"], "idle")
             session["cost_usd"] = budgets.spent_in(view.db, session["session_id"])
         return Activity(
-            budgets.spent(view.db, Period.around("day", times.today()))[0],
-            budgets.spent(view.db, Period.around("week", times.today()))[0],
-            recent_usd * (timedelta(hours=1) / ACTIVE_FOR),
+            budgets.spent(view.db, today),
+            budgets.spent(view.db, week),
+            recent["hourly_usd"],
+            recent["unpriced_turns"],
             sessions,
             running,
             view.rows("SELECT * FROM limits WHERE resets_at > ?", [clock.stored(now)]),

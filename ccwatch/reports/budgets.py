@@ -12,9 +12,24 @@ _LEAST_SHARE_ELAPSED = 0.25
 _LEAST_ACTIVE_DAYS = 3
 
 _SPENT = """
-SELECT total(cost_usd), count(DISTINCT date(at, 'localtime')) FROM spend_totals
+SELECT total(cost_usd), count(DISTINCT date(at, 'localtime')), total(undercount_usd),
+    coalesce(sum(unpriced_turns), 0)
+FROM spend_totals
 WHERE at >= :since AND at < :until
     AND (:project = '' OR project IN (SELECT project FROM projects WHERE :project IN (project, name)))"""
+
+
+class Spent(NamedTuple):
+    #: Of the turns that have a price.
+    cost_usd: float
+    active_days: int
+    undercount_usd: float
+    unpriced_turns: int
+
+    @property
+    def known_usd(self) -> float | None:
+        """The cost, or None if nothing that was used has a price."""
+        return None if self.unpriced_turns and not self.cost_usd else self.cost_usd
 
 
 class Budget(NamedTuple):
@@ -22,19 +37,21 @@ class Budget(NamedTuple):
     project: str | None
     period: str
     limit_usd: float
-    cost_usd: float
-    used_rate: float
+    #: None if nothing that was used has a price.
+    cost_usd: float | None
+    used_rate: float | None
     #: For the whole period at the pace so far.
     forecast_usd: float | None
-    #: over, heading over or ok.
+    #: over, heading over or ok; unknown in place of ok if some turns have no price.
     status: str
+    undercount_usd: float | None
+    unpriced_turns: int
 
 
-def spent(db: sqlite3.Connection, period: Period, project: str = "") -> tuple[float, int]:
-    """Dollars, and the number of days with any."""
+def spent(db: sqlite3.Connection, period: Period, project: str = "") -> Spent:
     since, until = (stored(moment) for moment in (period.start, period.end))
     row = db.execute(_SPENT, {"since": since, "until": until, "project": project}).fetchone()
-    return row[0], row[1]
+    return Spent._make(row)
 
 
 def has_unpriced(db: sqlite3.Connection, since: datetime) -> bool:
@@ -53,22 +70,28 @@ def check(db: sqlite3.Connection, now: datetime) -> list[Budget]:
     budgets = []
     for project, unit, limit_usd in db.execute("SELECT * FROM budgets ORDER BY rowid").fetchall():
         period = Period.around(unit, now.astimezone().date())
-        cost_usd, active_days = spent(db, period, project)
+        used = spent(db, period, project)
+        cost_usd = used.known_usd
         elapsed = (now - period.start) / (period.end - period.start)
-        can_forecast = elapsed >= _LEAST_SHARE_ELAPSED and active_days >= _LEAST_ACTIVE_DAYS
-        forecast_usd = cost_usd / elapsed if can_forecast else None
-        status = "heading over" if (forecast_usd or 0) > limit_usd else "ok"
-        if round(cost_usd, 6) > limit_usd:
+        can_forecast = elapsed >= _LEAST_SHARE_ELAPSED and used.active_days >= _LEAST_ACTIVE_DAYS
+        forecast_usd = cost_usd / elapsed if can_forecast and cost_usd is not None else None
+        if round(used.cost_usd, 6) > limit_usd:
             status = "over"
+        elif (forecast_usd or 0) > limit_usd:
+            status = "heading over"
+        else:
+            status = "unknown" if used.unpriced_turns else "ok"
         budgets.append(
             Budget(
                 project or None,
                 unit,
                 limit_usd,
                 cost_usd,
-                cost_usd / limit_usd,
+                None if cost_usd is None else cost_usd / limit_usd,
                 forecast_usd,
                 status,
+                None if cost_usd is None else used.undercount_usd,
+                used.unpriced_turns,
             )
         )
     return budgets

@@ -22,7 +22,7 @@ _DIMENSIONS = ("project", "model", "agent")
 
 _CACHE = f"""
 SELECT 1.0 * sum(reads) / nullif(sum(input_tokens), 0) AS hit_rate,
-    total({cost_sql("uncached")} - cost_usd) AS saved_usd
+    iif(count(*), sum({cost_sql("uncached")} - cost_usd), 0.0) AS saved_usd
 FROM (
     SELECT at, model, region, is_fast, is_batch, context_tokens, output_tokens, web_searches, cost_usd,
         input_tokens + cache_write_tokens + cache_read_tokens AS input_tokens, cache_read_tokens AS reads,
@@ -49,18 +49,22 @@ class Rollup:
     last_day: str
     #: If so, the previous period is cut at the same point.
     is_partial: bool
-    cost_usd: float
+    #: Here and below, None if nothing that was used has a price.
+    cost_usd: float | None
     unlogged_usd: float
+    #: An estimate of the output that was never counted. It is not part of the cost.
+    undercount_usd: float | None
     turns: int
     unpriced_turns: int
     session_count: int
-    previous_cost_usd: float
-    #: None if the previous period cost nothing.
+    previous_cost_usd: float | None
+    previous_unpriced_turns: int
+    #: None if the previous period cost nothing, or either has too many turns without a price.
     change_rate: float | None
     #: Cache reads over all input, cache writes included.
     cache_hit_rate: float | None
     #: What the same input would have cost uncached, less what it did cost.
-    cache_saved_usd: float
+    cache_saved_usd: float | None
     trend: Rows
     days: Rows
     by_project: Rows
@@ -125,7 +129,7 @@ def _trend(home: Home, period: Period, filters: Filters) -> Rows:
     return [
         {
             "first_day": str(each.first_day),
-            "cost_usd": costs.get(str(each.first_day)[:key_length]) or 0,
+            "cost_usd": costs.get(str(each.first_day)[:key_length], 0),
         }
         for each in periods
     ]
@@ -133,27 +137,43 @@ def _trend(home: Home, period: Period, filters: Filters) -> Rows:
 
 def _compared(now: Rows, before: Rows) -> Rows:
     """Each name of either period, dearest first. An unpriced cost stays None."""
-    new, old = (
-        {next(iter(row.values())): row["cost_usd"] for row in rows} for rows in (now, before)
-    )
-    pairs = {name: (new.get(name, 0), old.get(name, 0)) for name in new | old}
+    new, old = ({next(iter(row.values())): [row] for row in rows} for rows in (now, before))
+    pairs = {name: (new.get(name, []), old.get(name, [])) for name in new | old}
     return [
         {
             "name": name,
-            "cost_usd": usd,
-            "previous_usd": previous_usd,
-            "change_usd": None if None in (usd, previous_usd) else usd - previous_usd,
+            "cost_usd": _sum(rows, "cost_usd"),
+            "previous_usd": _sum(previous, "cost_usd"),
+            "change_usd": _change_usd(rows, previous),
         }
-        for name, (usd, previous_usd) in pairs.items()
+        for name, (rows, previous) in pairs.items()
     ]
+
+
+def _sum(rows: Rows, column: str) -> float | None:
+    return cost.known_sum(row[column] for row in rows)
+
+
+def _count(rows: Rows, column: str) -> int:
+    return sum(row[column] for row in rows)
+
+
+def _change_usd(now: Rows, before: Rows) -> float | None:
+    """None where work that moved to or from an unpriced model could pass for a change in cost."""
+    usd, previous_usd = _sum(now, "cost_usd"), _sum(before, "cost_usd")
+    if usd is None or previous_usd is None or not all(map(cost.is_comparable, (now, before))):
+        return None
+    return usd - previous_usd
 
 
 def _gather(
     view: Scope, period: Period, is_partial: bool, previous: dict[str, Rows], trend: Rows
 ) -> Rollup:
-    total = {name: value or 0 for name, value in view.row(cost.cost_sql([])).items()}
-    previous_usd = sum(row["cost_usd"] or 0 for row in previous["model"])
-    split = {name: _compared(rows, previous[name]) for name, rows in _by_dimension(view).items()}
+    current = _by_dimension(view)
+    models = current["model"]
+    previous_usd = _sum(previous["model"], "cost_usd")
+    change_usd = _change_usd(models, previous["model"])
+    split = {name: _compared(rows, previous[name]) for name, rows in current.items()}
     changes = [
         {"kind": kind, **row}
         for kind, rows in split.items()
@@ -162,7 +182,7 @@ def _gather(
     ]
     cache = view.row(_CACHE)
     sessions = view.rows("SELECT session_id, project, title, turns, cost_usd FROM cost_by_session")
-    has_enough_data = total["turns"] >= LEAST_TURNS
+    has_enough_data = _count(models, "turns") >= LEAST_TURNS
 
     def top(query: str, where: str = "true") -> Rows:
         return view.rows(f"SELECT * FROM {query} WHERE {where} LIMIT {_TOP}")
@@ -173,13 +193,15 @@ def _gather(
         first_day=str(period.first_day),
         last_day=str(period.days[-1]),
         is_partial=is_partial,
-        cost_usd=total["cost_usd"],
-        unlogged_usd=total["unlogged_usd"],
-        turns=total["turns"],
-        unpriced_turns=total["unpriced_turns"],
+        cost_usd=_sum(models, "cost_usd"),
+        unlogged_usd=_sum(models, "unlogged_usd") or 0,
+        undercount_usd=_sum(models, "undercount_usd"),
+        turns=_count(models, "turns"),
+        unpriced_turns=_count(models, "unpriced_turns"),
         session_count=len(sessions),
         previous_cost_usd=previous_usd,
-        change_rate=total["cost_usd"] / previous_usd - 1 if previous_usd else None,
+        previous_unpriced_turns=_count(previous["model"], "unpriced_turns"),
+        change_rate=change_usd / previous_usd if previous_usd and change_usd is not None else None,
         cache_hit_rate=cache["hit_rate"],
         cache_saved_usd=cache["saved_usd"],
         trend=trend,
@@ -209,10 +231,10 @@ def _time(view: Scope) -> dict[str, int] | None:
 
 
 def _days(view: Scope, period: Period) -> Rows:
-    by_day: dict[str, dict[str, float]] = {str(day): {} for day in period.days}
+    by_day: dict[str, dict[str, float | None]] = {str(day): {} for day in period.days}
     for row in view.rows(cost.cost_sql(["day", "project"])):
-        by_day[row["day"]][row["project"]] = row["cost_usd"] or 0
+        by_day[row["day"]][row["project"]] = row["cost_usd"]
     return [
-        {"day": day, "cost_usd": sum(projects.values()), "by_project": projects}
+        {"day": day, "cost_usd": cost.known_sum(projects.values()), "by_project": projects}
         for day, projects in by_day.items()
     ]

@@ -12,6 +12,7 @@ from typing import Any
 from ccwatch import clock
 from ccwatch.config import Home
 from ccwatch.query import times
+from ccwatch.query.cost import is_comparable, known_sum
 from ccwatch.query.filters import Filters
 from ccwatch.query.run import Scope, scope
 from ccwatch.reports.findings import LEAST_TURNS, Finding, findings
@@ -30,16 +31,19 @@ class Explanation:
     unit: str
     #: How many of them had any spend.
     count: int
-    cost_usd: float
+    #: None if nothing that was used has a price.
+    cost_usd: float | None
+    #: An estimate of the output that was never counted. It is not part of the cost.
+    undercount_usd: float | None
     #: If so, the cost is a lower bound, and cannot be called ordinary.
     has_unpriced: bool
     #: None with too little earlier history; the parts then add up to the whole cost.
     usual_usd: float | None
-    excess_usd: float
-    #: How many earlier days or sessions there were to go by.
+    excess_usd: float | None
+    #: How many earlier days or sessions there were to go by. Those without a price are left out.
     samples: int
     #: How far the cost is below the usual. If it is above, each list's excess adds up to the whole.
-    shortfall_usd: float
+    shortfall_usd: float | None
     by_project: Rows
     by_session: Rows
     by_prompt: Rows
@@ -54,7 +58,8 @@ def explain(home: Home, filters: Filters) -> Explanation:
     with scope(home, filters) as view:
         columns = ", ".join(_PARTS)
         leaves = view.rows(
-            f"SELECT {columns}, sum(cost_usd) AS cost_usd FROM spend GROUP BY {columns}"
+            f"SELECT {columns}, sum(cost_usd) AS cost_usd, sum(undercount_usd) AS undercount_usd "
+            f"FROM spend GROUP BY {columns}"
         )
         first_at = view.row("SELECT min(at) AS at FROM spend_totals")["at"]
         start = view.selection.since or times.day_start(
@@ -65,7 +70,7 @@ def explain(home: Home, filters: Filters) -> Explanation:
         )
         facts = view.row(
             f"SELECT count(DISTINCT {unit}) AS units, total(turns) AS turns, "
-            "total(unpriced_turns) AS unpriced FROM spend"
+            "max(cost_usd IS NULL) AS unpriced FROM spend"
         )
         count = facts["units"]
         earlier = replace(filters, since=start - _LOOK_BACK, until=start, session=None)
@@ -79,11 +84,12 @@ def explain(home: Home, filters: Filters) -> Explanation:
             unit="session" if is_session else "day",
             count=count,
             cost_usd=cost_usd,
+            undercount_usd=known_sum(leaf["undercount_usd"] for leaf in leaves),
             has_unpriced=bool(facts["unpriced"]),
             usual_usd=usual_usd if samples >= _LEAST_SAMPLES else None,
-            excess_usd=cost_usd - usual_usd,
+            excess_usd=None if cost_usd is None else cost_usd - usual_usd,
             samples=samples,
-            shortfall_usd=round(shortfall_usd, 9),
+            shortfall_usd=None if cost_usd is None else round(shortfall_usd, 9),
             by_project=_grouped(leaves, "project"),
             by_session=_with_titles(view, _grouped(leaves, "session_id")),
             by_prompt=_with_excerpts(view, _grouped(leaves, "prompt_id", "session_id")),
@@ -108,12 +114,19 @@ def _usual(home: Home, earlier: Filters, unit: str) -> tuple[dict[str, float], i
 
     A median would shrug off outliers too, but medians of parts do not add up.
     """
-    by_unit: dict[str, dict[str, float]] = defaultdict(dict)
+    by_unit: dict[str, Rows] = defaultdict(list)
     with scope(home, earlier) as view:
-        query = f"SELECT {unit}, project, total(cost_usd) FROM spend WHERE {unit} IS NOT NULL GROUP BY 1, 2"
-        for name, project, usd in view.result(query).rows:
-            by_unit[name][project] = usd
-    ordered = sorted(by_unit.values(), key=lambda projects: sum(projects.values()))
+        query = f"""SELECT {unit} AS unit, project, total(cost_usd) AS cost_usd,
+                sum(turns) AS turns, sum(unpriced_turns) AS unpriced_turns
+            FROM spend WHERE {unit} IS NOT NULL GROUP BY 1, 2"""
+        for row in view.rows(query):
+            by_unit[row["unit"]].append(row)
+    costs = [
+        {row["project"]: row["cost_usd"] for row in rows}
+        for rows in by_unit.values()
+        if is_comparable(rows)
+    ]
+    ordered = sorted(costs, key=lambda projects: sum(projects.values()))
     if len(ordered) < _LEAST_SAMPLES:
         return {}, len(ordered)
     trim = (len(ordered) + 1) // 4
@@ -156,8 +169,8 @@ def _excess(leaves: Rows) -> float:
     return float(sum(leaf["excess_usd"] for leaf in leaves))
 
 
-def _cost(leaves: Rows) -> float:
-    return float(sum(leaf["cost_usd"] or 0 for leaf in leaves))
+def _cost(leaves: Rows) -> float | None:
+    return known_sum(leaf["cost_usd"] for leaf in leaves)
 
 
 def _grouped(leaves: Rows, *names: str) -> Rows:
@@ -167,14 +180,12 @@ def _grouped(leaves: Rows, *names: str) -> Rows:
     rows = [
         {
             **dict(zip(names, values, strict=True)),
-            "cost_usd": _cost(group)
-            if any(leaf["cost_usd"] is not None for leaf in group)
-            else None,
-            "excess_usd": _excess(group),
+            "cost_usd": _cost(group),
+            "excess_usd": None if _cost(group) is None else _excess(group),
         }
         for values, group in groups.items()
     ]
-    return sorted(rows, key=lambda row: (-row["excess_usd"], -(row["cost_usd"] or 0)))
+    return sorted(rows, key=lambda row: (-(row["excess_usd"] or 0), -(row["cost_usd"] or 0)))
 
 
 def _with_titles(view: Scope, sessions: Rows) -> Rows:
