@@ -5,8 +5,10 @@ import json
 import sqlite3
 from contextlib import closing
 
+import duckdb
 import pytest
 from freezegun import freeze_time
+from machines import Machine
 from support import REPOSITORY
 
 from ccwatch import Filters, History
@@ -107,6 +109,21 @@ def test_a_format_1_database_gets_the_column_without_its_transcripts(scratch):
                 AND id NOT IN (SELECT turn_id FROM tool_calls))"""
         )
     assert missing(History(scratch / "old"), "") == pytest.approx([0.25])
+
+
+def test_an_export_takes_the_machine_that_saw_the_final_count(scratch):
+    early, late = Machine(scratch, "early"), Machine(scratch, "late")
+    session = early.session()
+    uncounted(session, 1)
+    row = uncounted(session, DAY)
+    early.run("db", "export", scratch / "tree")
+    session.reply(DAY, 1, OPUS_4_6, id=row["message"]["id"], usage={"output_tokens": 9000})
+    late.copy(session)
+    late.run("db", "export", scratch / "tree")
+    with duckdb.connect() as db:
+        db.execute(late.run("query", "daily-cost", "--show-sql", "--dialect", "duckdb"))
+        column = [name for name, *_ in db.description].index("undercount_usd")
+        assert [day[column] for day in db.fetchall()] == pytest.approx([0.25, 0])
 
 
 def test_the_caveat_is_about_the_rows_shown(session, history):

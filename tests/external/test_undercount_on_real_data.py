@@ -2,6 +2,7 @@
 
 import json
 import tarfile
+from statistics import median
 
 import pytest
 from support import SHARED
@@ -10,6 +11,16 @@ from ccwatch import History
 
 TURNS = """SELECT message_id, model, thinking_blocks AND NOT thinking_bytes AS thinks_unseen,
     cost_usd, undercount_usd, output_tokens, output_bytes + thinking_bytes AS bytes FROM turns"""
+# Long Opus turns, at $25 a million tokens, after which little else entered the context.
+AGAINST_GROWTH = """
+SELECT (output_tokens + undercount_usd / 25e-6) / growth FROM (
+    SELECT *, lead(context_tokens) OVER w - context_tokens AS growth, lead(position) OVER w AS next
+    FROM turns WHERE position > 0 WINDOW w AS (PARTITION BY thread_id ORDER BY position)
+) t
+WHERE is_undercounted AND model LIKE '%opus%' AND output_bytes > 1000 AND growth > 0 AND (
+    SELECT total(bytes) FROM context_items
+    WHERE thread_id = t.thread_id AND position BETWEEN t.position AND next
+) < 300"""
 
 
 def hide_counts(value):
@@ -62,6 +73,11 @@ def test_a_teams_history(scratch):
     check(turns, 900)
     for model in ("claude-opus-4-5", "claude-opus-4-6"):
         check(turns, 200, lambda turn, model=model: turn["model"] == model)
+
+    # Where the count is really lost, the next turn's context still grew by about that output.
+    ratios = [ratio for (ratio,) in History(scratch / "with counts").sql(AGAINST_GROWTH).rows]
+    print(f"{len(ratios)} turns without a count: {median(ratios):.2f} times the context's growth")
+    assert len(ratios) > 500 and median(ratios) == pytest.approx(1, rel=0.15)
 
 
 def test_public_transcripts(scratch):
