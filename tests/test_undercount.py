@@ -40,7 +40,8 @@ def test_it_is_beside_the_recorded_cost_in_every_cost_query(session, history):
     for result in (*map(history.query, names.split()), history.cost("prompt", ragged)):
         (row,) = result
         assert (row["cost_usd"], row["undercount_usd"]) == pytest.approx((0.15, 0.25))
-        assert "about $0.25 (167%) more" in result.caveats[0]
+        amount = "167%" if "resets_at" in row else "$0.25 (167%)"
+        assert f"about {amount} more" in result.caveats[0]
     assert missing(history, filters=ragged) == pytest.approx([0.25])
 
 

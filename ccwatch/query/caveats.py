@@ -2,10 +2,10 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from math import isclose
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ccwatch.errors import did_you_mean
 from ccwatch.query.cost import DIMENSIONS
@@ -28,8 +28,8 @@ _SPEND = """
 SELECT model, total(cost_usd), total(undercount_usd), max(cost_usd IS NULL OR unpriced_turns),
     sum(unpriced_turns) {keys}
 FROM {source} GROUP BY model {keys}"""
-_IS_ANY_DOUBTFUL = """
-SELECT 1 FROM spend_totals WHERE cost_usd IS NULL OR unpriced_turns OR undercount_usd LIMIT 1"""
+_IS_UNPRICED = "(cost_usd IS NULL OR unpriced_turns)"
+_IS_ANY_DOUBTFUL = f"SELECT 1 FROM spend_totals WHERE {_IS_UNPRICED} OR undercount_usd LIMIT 1"
 
 
 class _Spend(NamedTuple):
@@ -42,9 +42,7 @@ class _Spend(NamedTuple):
 
 def about_cost(db: sqlite3.Connection, config: Path) -> list[str]:
     """The caveats of all the selected spend."""
-    if not db.execute(_IS_ANY_DOUBTFUL).fetchone():
-        return []
-    spend = [row for row, _ in _spend(db, "spend_totals", [])]
+    spend = [*map(_Spend._make, db.execute(_SPEND.format(source="spend_totals", keys="")))]
     return _unpriced(spend, config) + _undercount(*_sums(spend))
 
 
@@ -53,25 +51,25 @@ def about_result(db: sqlite3.Connection, config: Path, result: Result) -> list[s
     costs = [column for column in result.columns if column.endswith("cost_usd")]
     if not (result.rows and costs and db.execute(_IS_ANY_DOUBTFUL).fetchone()):
         return []
-    source, keys = _source_and_keys(result.columns)
-    shown = {tuple(row[name] for name in keys) for row in result}
-    grouped = _spend(db, source, keys.values())
-    spend = [row for row, key in grouped if key in shown]
-    cost_usd, undercount_usd = _sums(spend)
-    shown_usd = _total(result, costs[0])
-
     if {"cost_usd", "undercount_usd"} <= set(result.columns):
-        # Rows can overlap, as five-hour and weekly windows do, so the selection is the limit.
-        missing_usd = _total(result, "undercount_usd")
-        most_usd = _sums([row for row, _ in grouped])[1]
-        scale = min(most_usd / missing_usd, 1) if missing_usd else 1
-        undercount = _undercount(_total(result, "cost_usd") * scale, missing_usd * scale)
-    elif isclose(shown_usd, cost_usd, rel_tol=0.01):
-        undercount = _undercount(cost_usd, undercount_usd)
-    elif keys and shown_usd:  # averages, or a part of each key's spend
-        undercount = _undercount(cost_usd, undercount_usd, with_amount=False)
+        spend = _spend_in(db, result, _IS_UNPRICED)
+        undercount = _undercount(
+            _total(result, "cost_usd"),
+            _total(result, "undercount_usd"),
+            with_amount="resets_at" not in result.columns,  # the windows of limits overlap
+        )
     else:
-        undercount = []
+        spend = _spend_in(db, result)
+        cost_usd, undercount_usd = _sums(spend)
+        shown_usd = _total(result, costs[0])
+        # Averages, or a part of a key's spend, lack a like share. Of other rows nothing is known.
+        is_whole = isclose(shown_usd, cost_usd, rel_tol=0.01)
+        is_part = shown_usd and _KEYS.keys() & result.columns
+        undercount = (
+            _undercount(cost_usd, undercount_usd, with_amount=is_whole)
+            if is_whole or is_part
+            else []
+        )
 
     is_all_priced = "unpriced_turns" in result.columns and not any(
         row["unpriced_turns"] or row[costs[0]] is None for row in result
@@ -109,12 +107,21 @@ def _source_and_keys(columns: Sequence[str]) -> tuple[str, dict[str, str]]:
     return "spend_totals", keys
 
 
-def _spend(
-    db: sqlite3.Connection, source: str, keys: Iterable[str]
-) -> list[tuple[_Spend, tuple[Any, ...]]]:
-    query = _SPEND.format(source=source, keys="".join(f", {sql}" for sql in keys))
+def _spend_in(db: sqlite3.Connection, result: Result, condition: str = "true") -> list[_Spend]:
+    """The selected spend that meets the condition and has the keys of one of the result's rows."""
+    source, keys = _source_and_keys(result.columns)
+    indexes = [result.columns.index(name) for name in keys]
+    shown = {tuple(row[index] for index in indexes) for row in result.rows}
+    values = []
+    if keys:  # only to add up fewer rows
+        first = next(iter(keys.values()))
+        condition += f" AND ({first} IS NULL OR {first} IN (SELECT value FROM json_each(?)))"
+        values.append(json.dumps([key[0] for key in shown if isinstance(key[0], str)]))
+    query = _SPEND.format(
+        source=f"{source} WHERE {condition}", keys="".join(f", {sql}" for sql in keys.values())
+    )
     width = len(_Spend._fields)
-    return [(_Spend._make(row[:width]), row[width:]) for row in db.execute(query)]
+    return [_Spend._make(row[:width]) for row in db.execute(query, values) if row[width:] in shown]
 
 
 def _sums(spend: list[_Spend]) -> tuple[float, float]:
