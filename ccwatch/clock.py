@@ -1,6 +1,6 @@
 """Times as the database holds them: 2026-06-10T10:00:00.000Z, which sorts as text."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 _parse = datetime.fromisoformat
 
@@ -15,3 +15,8 @@ def now() -> str:
 
 def ms_between(start: str, end: str) -> int:
     return round((_parse(end) - _parse(start)).total_seconds() * 1000)
+
+
+def after(time: str, ms: int) -> str:
+    """The time that many milliseconds later."""
+    return stored(_parse(time) + timedelta(milliseconds=ms))

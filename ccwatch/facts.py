@@ -1,11 +1,20 @@
 """What the parser hands to the store: one record type per table, one field per column.
 
-The columns are described in migrations/. A fact is one sighting; store/merge.py says how two
-sightings of one thing combine.
+The columns are described in migrations/. A fact is one sighting. When two sightings of one thing
+are merged, a field takes its value from the better one, as store/merge.py ranks them, unless its
+type is marked `Largest`, `Least` or `InputCount`.
 """
+
+from typing import Annotated, TypeVar
 
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
+
+T = TypeVar("T")
+Largest = Annotated[T, "largest"]
+Least = Annotated[T, "least"]
+#: The largest, unless only one sighting has final counts: a gateway's first ones can be too high.
+InputCount = Annotated[int, "input count"]
 
 OK, ERROR, DENIED, INTERRUPTED, PENDING = "ok", "error", "denied", "interrupted", "pending"
 MAIN = "main"
@@ -61,7 +70,7 @@ class Session(Fact):
     session_id: str
     title: str | None = None
     title_rank: int = 0
-    route: str | None = None
+    route: Largest[str | None] = None
 
 
 class Place(Fact):
@@ -72,25 +81,27 @@ class Place(Fact):
     branch: str | None
     client_version: str | None
     route: str | None
-    at: str
+    at: Least[str]
+    entrypoint: str | None = None
 
 
 class Thread(Fact):
     id: int
     session_id: str
     agent_id: str | None
-    role: str | None = None
-    agent_type: str | None = None
-    description: str | None = None
-    tool_use_id: str | None = None
-    workflow_run_id: str | None = None
-    task_hash: int | None = None
-    prompt_hash: str | None = None
-    reported_status: str | None = None
-    started_at: str | None = None
+    role: Largest[str | None] = None
+    agent_type: Largest[str | None] = None
+    description: Largest[str | None] = None
+    tool_use_id: Largest[str | None] = None
+    workflow_run_id: Largest[str | None] = None
+    task_hash: Largest[int | None] = None
+    prompt_hash: Largest[str | None] = None
+    reported_status: Largest[str | None] = None
+    started_at: Least[str | None] = None
     ended_at: str | None = None
     end_position: int = 0
     ending: str | None = None
+    teammate: Largest[str | None] = None
 
 
 class Event(Fact):
@@ -121,7 +132,7 @@ class Turn(Fact):
     place_id: int
     at: str
     model: str
-    region: str
+    region: Largest[str]
     position: int
     copy_rank: int
     doubt: int
@@ -129,29 +140,31 @@ class Turn(Fact):
     agent_type: str | None = None
     effort: str | None = None
     skill: str | None = None
-    stop_reason: str | None = None
+    stop_reason: Largest[str | None] = None
     api_ms: int | None = None
     api_measured: int = 0
     stream_ms: int = 0
     context_tokens: int = 0
     iterations: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cache_write_tokens: int = 0
-    cache_write_1h_tokens: int = 0
-    cache_read_tokens: int = 0
-    thinking_tokens: int = 0
-    web_searches: int = 0
-    web_fetches: int = 0
-    is_fast: int = 0
-    is_batch: int = 0
-    output_bytes: int = 0
-    thinking_bytes: int = 0
-    thinking_blocks: int = 0
+    input_tokens: InputCount = 0
+    output_tokens: Largest[int] = 0
+    cache_write_tokens: InputCount = 0
+    cache_write_1h_tokens: InputCount = 0
+    cache_read_tokens: InputCount = 0
+    thinking_tokens: Largest[int] = 0
+    web_searches: Largest[int] = 0
+    web_fetches: Largest[int] = 0
+    is_fast: Largest[int] = 0
+    is_batch: Largest[int] = 0
+    output_bytes: Largest[int] = 0
+    thinking_bytes: Largest[int] = 0
+    thinking_blocks: Largest[int] = 0
+    has_final_input: Largest[int] = 0
 
 
 class LaterRow(Fact):
     id: int
+    thread_id: int
 
 
 class ToolCall(Fact):
@@ -169,6 +182,18 @@ class ToolCall(Fact):
     lines_removed: int = 0
     result_bytes: int = 0
     inferred_wait_ms: int | None = None
+    queue_ms: int | None = None
+    transcript_work_ms: int | None = None
+    is_reported: int = 0
+
+
+class ToolResult(Fact):
+    id: int
+    session_id: str
+    at: str | None
+    status: str
+    error_class: str | None
+    result_bytes: int
 
 
 class ToolTiming(Fact):
@@ -179,8 +204,8 @@ class ToolTiming(Fact):
     tool: str | None
     program: str | None
     input_hash: int | None
-    at: str | None = None
-    ended_at: str | None = None
+    at: Least[str | None] = None
+    ended_at: Least[str | None] = None
     run_ms: int | None = None
 
 
@@ -203,7 +228,7 @@ class LimitReading(Fact):
     hours: int
     resets_at: str
     used_rate: float
-    at: str
+    at: Least[str]
 
 
 class AgentCall(Fact):
@@ -216,6 +241,8 @@ class AgentCall(Fact):
     workflow_run_id: str | None = None
     is_background: int = 0
     is_resume: int = 0
+    reported_tool_calls: int | None = None
+    reported_cause: str | None = None
 
 
 class TaskEnding(Fact):
@@ -223,6 +250,13 @@ class TaskEnding(Fact):
     at: str
     tool_use_id: str
     status: str
+
+
+class PullRequest(Fact):
+    session_id: str
+    repository: str
+    number: int
+    at: Least[str]
 
 
 class Compaction(Event):
@@ -239,6 +273,7 @@ class ApiFailure(Event):
     is_final: int = 0
     retry_wait_ms: int | None = None
     usage_limit: str | None = None
+    resets_at: str | None = None
 
 
 class HookRun(Event):
@@ -257,9 +292,9 @@ class ClientTotal(Fact):
     at: str
     origin_turn_id: int | None
     total_usd: float
-    api_ms: int | None
-    tool_ms: int | None
-    resumed_at: str | None = None
+    api_ms: Largest[int | None]
+    tool_ms: Largest[int | None]
+    resumed_at: Least[str | None] = None
 
 
 class ClientUsage(Fact):
@@ -324,12 +359,14 @@ class Facts(Struct):
     turns: list[Turn] = []
     later_rows: list[LaterRow] = []
     tool_calls: list[ToolCall] = []
+    tool_results: list[ToolResult] = []
     tool_timings: list[ToolTiming] = []
     permission_requests: list[PermissionRequest] = []
     stops: list[Stop] = []
     limit_readings: list[LimitReading] = []
     agent_calls: list[AgentCall] = []
     task_endings: list[TaskEnding] = []
+    pull_requests: list[PullRequest] = []
     compactions: list[Compaction] = []
     api_failures: list[ApiFailure] = []
     hook_runs: list[HookRun] = []

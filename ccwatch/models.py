@@ -11,10 +11,14 @@ _SPELLING = re.compile(
     (?:[-@]\d{8}|-latest|@default|@latest)?
     (?:-v\d+(?::\d+)?)?
     (?:@\d{8})?                             # Vertex puts the date after -v2
+    (?::(?:beta|thinking|nitro|floor|online|exacto))?   # OpenRouter's variants, at the same prices
     (?:\[\w+\])?                            # the client's [1m]
     """,
     re.VERBOSE,
 )
+# From Claude 4 on the family comes first in a plain id, and before that the version. Gateways mix them.
+_VERSION_FIRST = re.compile(r"claude-((?:[4-9]|\d\d)(?:-\d\d?)?)-([a-z]+)")
+_FAMILY_FIRST = re.compile(r"claude-([a-z]+)-(3(?:-\d)?)")
 
 
 @lru_cache(maxsize=1024)
@@ -26,5 +30,7 @@ def canonical(spelling: str) -> tuple[str, str]:
         return spelling or "unknown", ""
     # Gateways write claude-sonnet-4.5, and the API's own alias of Sonnet 4 ends in -4-0.
     name = match["name"].replace(".", "-").removesuffix("-0")
+    if swapped := _VERSION_FIRST.fullmatch(name) or _FAMILY_FIRST.fullmatch(name):
+        name = f"claude-{swapped[2]}-{swapped[1]}".removesuffix("-0")
     region = match["region"] or "global"
     return name, {"global": "", "us-gov": "gov"}.get(region, "regional")

@@ -1,7 +1,8 @@
 """Splits a session's time so that every moment counts once, however much ran in parallel.
 
-A moment is API time if any request was under way; else a wait if a person was being asked; else
-tool time if any tool ran. What is left are gaps, which go by what ends them.
+A moment is API time if any request was under way; else tool time if any tool ran; else a wait if a
+person was being asked. What is left are gaps, which go by what ends them. Working time is API time,
+tool time and the short gaps between them.
 """
 
 from collections.abc import Iterable, Iterator
@@ -10,6 +11,8 @@ PARTS = ("api", "permission", "tool", "overhead", "user", "idle")
 API, PERMISSION, TOOL, OVERHEAD, USER, IDLE = range(len(PARTS))
 #: The kind of the zero-length interval that stands for a prompt.
 PROMPT = USER
+WORKING_PARTS = (API, TOOL, OVERHEAD)
+_BY_PRECEDENCE = (API, TOOL, PERMISSION)
 IDLE_AFTER_MS = 300_000
 
 #: Start and end in epoch milliseconds, the kind or part, and the place.
@@ -27,7 +30,8 @@ def slices(
     for start, end, kind, next_place in intervals:
         now = now or start
         if now < start:
-            for part, until in enumerate(busy_until):
+            for part in _BY_PRECEDENCE:
+                until = busy_until[part]
                 if until > now and now < start:
                     until = until if until < start else start
                     yield now, until, part, place
@@ -44,7 +48,7 @@ def slices(
         if kind != PROMPT and end > busy_until[kind]:
             busy_until[kind] = end
         place = next_place
-    for part, until in enumerate(busy_until):
-        if until > now:
+    for part in _BY_PRECEDENCE:
+        if (until := busy_until[part]) > now:
             yield now, until, part, place
             now = until

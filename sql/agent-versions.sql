@@ -1,15 +1,15 @@
--- Is an agent slower or dearer since it was changed?
+-- Is an agent slower or more expensive since it was changed?
 -- One row per agent type and version (own prompt, model, effort), over runs that ended ok or in
--- error. Milliseconds and dollars per run. The verdict compares with the version before, and
+-- error. Working time and dollars per run. The verdict compares with the version before, and
 -- needs five runs of each and a difference of twice its standard error.
 WITH
   versions AS (
     SELECT
       agent_type, prompt_hash, model, effort, min(at) AS first_at, max(at) AS last_at,
       count(*) AS runs, sum(status = 'error') AS errors,
-      avg(duration_ms) AS ms, avg(cost_usd) AS usd,
+      avg(work_ms) AS ms, avg(cost_usd) AS usd,
       -- Squared standard errors, since sqrt() is optional in SQLite.
-      (avg(1.0 * duration_ms * duration_ms) - avg(duration_ms) * avg(duration_ms)) / (count(*) - 1) AS ms_noise,
+      (avg(1.0 * work_ms * work_ms) - avg(work_ms) * avg(work_ms)) / (count(work_ms) - 1) AS ms_noise,
       (avg(cost_usd * cost_usd) - avg(cost_usd) * avg(cost_usd)) / (count(*) - 1) AS usd_noise
     FROM agent_invocations
     WHERE status IN ('ok', 'error') AND kind NOT IN ('internal', 'unlinked') AND turns > 0
@@ -29,7 +29,7 @@ SELECT
     WHEN min(runs, runs_before) < 5 THEN 'too few runs to tell'
     ELSE coalesce(nullif(ltrim(
       CASE WHEN more_ms * more_ms > 4 * both_ms_noise + 1 THEN iif(more_ms > 0, 'slower', 'faster') ELSE '' END
-      || CASE WHEN more_usd * more_usd > 4 * both_usd_noise + 1e-12 THEN iif(more_usd > 0, ', dearer', ', cheaper') ELSE '' END,
+      || CASE WHEN more_usd * more_usd > 4 * both_usd_noise + 1e-12 THEN iif(more_usd > 0, ', more expensive', ', cheaper') ELSE '' END,
       ', '), ''), 'no clear change')
   END AS verdict,
   model, effort, prompt_hash, last_at, 1.0 * errors / runs AS error_rate,

@@ -1,27 +1,31 @@
 -- Which tools take the time?
--- One row per tool, Bash by program and MCP by server, over calls that ended ok or in error.
--- Milliseconds; nearest-rank percentiles. They time the run alone where hooks measured it
--- (measured_rate), else from call to result less any known wait for a person (wait_ms).
-SELECT
-  tool, nullif(program, '') AS program, calls, total_ms, 1.0 * total_ms / calls AS avg_ms,
-  json_extract(sorted, '$[' || ((calls * 50 - 1) / 100) || ']') AS p50_ms,
-  json_extract(sorted, '$[' || ((calls * 95 - 1) / 100) || ']') AS p95_ms,
-  max_ms, wait_ms, measured_rate
-FROM (
-  -- Picking from a sorted array is several times quicker than window functions.
-  SELECT
-    tool, program, count(*) AS calls, sum(ms) AS total_ms, max(ms) AS max_ms,
-    coalesce(sum(wait_ms), 0) AS wait_ms, avg(is_measured) AS measured_rate,
-    json_group_array(ms) AS sorted
-  FROM (
+-- One row per tool, Bash by program and MCP by server, over calls that ended ok or in error. Milliseconds
+-- of working time, beside the total wait for a person and behind other calls. measured_rate is the share of
+-- calls that hooks or the client timed; a wait hides the run of untimed_calls. Percentiles are nearest-rank.
+WITH
+  -- Far fewer rows than calls, which makes the window functions affordable.
+  durations AS (
     SELECT
-      iif(bucket = 'mcp', 'MCP', tool) AS tool, program,
-      coalesce(run_ms, max(wall_ms - coalesce(wait_ms, 0), 0)) AS ms,
-      wait_ms, run_ms IS NOT NULL AS is_measured
+      iif(bucket = 'mcp', 'MCP', tool) AS tool, program, work_ms AS ms, count(*) AS calls,
+      count(work_ms) AS timed_calls, sum(wait_ms) AS wait_ms, sum(queue_ms) AS queue_ms,
+      sum(is_measured) AS measured
     FROM tool_calls
     WHERE status IN ('ok', 'error') AND wall_ms IS NOT NULL
-    ORDER BY 1, 2, 3
+    GROUP BY 1, 2, 3
+  ),
+  ranked AS (
+    SELECT
+      *, sum(timed_calls) OVER (PARTITION BY tool, program ORDER BY ms) AS up_to,
+      sum(timed_calls) OVER (PARTITION BY tool, program) AS timed
+    FROM durations
   )
-  GROUP BY tool, program
-)
+SELECT
+  tool, nullif(program, '') AS program, sum(calls) AS calls, sum(ms * calls) AS total_ms,
+  1.0 * sum(ms * calls) / sum(timed_calls) AS avg_ms,
+  min(ms) FILTER (WHERE up_to * 100 >= timed * 50) AS p50_ms,
+  min(ms) FILTER (WHERE up_to * 100 >= timed * 95) AS p95_ms,
+  max(ms) AS max_ms, sum(wait_ms) AS wait_ms, 1.0 * sum(measured) / sum(calls) AS measured_rate,
+  sum(queue_ms) AS queue_ms, sum(calls - timed_calls) AS untimed_calls
+FROM ranked
+GROUP BY tool, ranked.program
 ORDER BY total_ms DESC, tool, program

@@ -89,6 +89,9 @@ def compare(db: sqlite3.Connection, expect: dict[str, Any]) -> list[str]:
     for relation, columns in FIXED_NAMES.items():
         db.execute(f"SELECT {columns} FROM {relation}").fetchall()
     faults = agent_faults(db, expect.pop("agents", []))
+    for sql, want in expect.pop("sql", {}).items():
+        if (got := [*map(list, db.execute(sql))]) != want:
+            faults.append(f"{sql}: want {want}, got {got}")
     for key, want in {"unlogged_usd": 0, **expect}.items():
         if key in SCALARS:
             got = db.execute(SCALARS[key]).fetchone()[0]

@@ -27,6 +27,9 @@ ONLY_HOOKS_KNOW = {
     "run_ms",
     "measured_wait_ms",
     "wait_ms",
+    "work_ms",
+    "is_measured",
+    "is_timed_by_hooks",
 }
 
 

@@ -13,9 +13,11 @@ def test_latency_has_nearest_rank_percentiles_over_finished_runs(session, histor
     session.run_agent(5000, 900, text="[Request interrupted by user]", error=True)
     session.call(6000, "Agent", {"subagent_type": "Explore"})
     assert history.query("agent-latency").rows == [
-        ("Explore", 20, 10_500, 10_000, 19_000, 20_000, pytest.approx(0.1))
+        ("Explore", 20, 10_500, 10_000, 19_000, 20_000, pytest.approx(0.1), 0, 1, 10_500, 0, 0)
     ]
-    assert history.query("agent-errors").rows == [("Explore", 22, 1, 0, 1, 1, 0.05, None)]
+    assert history.query("agent-errors").rows == [
+        ("Explore", 22, 1, 0.05, "other 1", 0, None, 0, 1, 1)
+    ]
 
 
 def test_inline_agents_of_old_clients_are_told_apart_by_their_chains(session, history):
@@ -87,7 +89,9 @@ def test_a_background_agent_ends_when_its_notification_is_queued(session, histor
     assert history.sql(RUNS).rows == [("general-purpose", "background", "pending", None, 0)]
     delivered = session.notify(300, "a1", "killed")
     session.row("queue-operation", 20, content=delivered["message"]["content"])
-    assert history.sql(RUNS).rows == [("general-purpose", "background", "interrupted", 20_000, 0)]
+    assert history.sql(RUNS).rows == [
+        ("general-purpose", "background", "interrupted", 20_000, None)
+    ]
 
 
 def test_workflow_agents_share_the_call_and_take_their_outcome_from_the_journal(session, history):

@@ -10,13 +10,12 @@ import pytest
 from builder import Transcript
 from support import count, select, tables, wait_until
 
-from ccwatch import History
+from ccwatch import History, resources
 from ccwatch.db import writer
 from ccwatch.facts import ITEM_KINDS
 from ccwatch.ingest import backlog, catch_up, files
 from ccwatch.parse import transcript
 from ccwatch.resources import PARSER_VERSION
-from ccwatch.store import merge, retraction
 
 
 def execute(path, script):
@@ -168,9 +167,8 @@ def test_a_newer_parser_replaces_and_retracts_only_what_is_still_on_disk(
 
     monkeypatch.setitem(transcript._HANDLERS, "assistant", halving)
     monkeypatch.setitem(transcript._HANDLERS, "user", lambda *_: None)
-    for module in (backlog, catch_up, files, merge, retraction):
+    for module in (backlog, catch_up, files, resources):
         monkeypatch.setattr(module, "PARSER_VERSION", PARSER_VERSION + 1)
-    monkeypatch.setattr(merge, "_statement", merge._statement.__wrapped__)
     history.ingest()
     assert dict(select(home, "SELECT session_id, input_tokens FROM turns")) == {
         kept.id: 20_000,

@@ -73,13 +73,13 @@ def test_every_table_and_column_is_accounted_for(laptop):
     derived |= {"stretches", "context_totals", "rebuilds"}
     local = {"projects", "price_periods", "budgets", "files", "settings", "tombstones"}
     # Forgetting knows these by name, or they hold nothing of a session.
-    unlinked = {"roots", "directories", "task_endings", "context_parts", "later_rows"}
+    unlinked = {"roots", "directories", "task_endings", "context_parts"}
     unlinked |= {"limit_readings"}
     worked_out = {
         "sessions": {"project", "cwd", "started_at", "ended_at"},
         "places": {"project"},
-        "turns": {"cost_usd", "invocation_id"},
-        "tool_calls": {"run_ms", "measured_wait_ms"},
+        "turns": {"cost_usd", "invocation_id", "undercount_usd"},
+        "tool_calls": {"run_ms", "measured_wait_ms", "agent_work_ms", "agent_wait_ms"},
         "permission_requests": {"timing_id"},
         "client_totals": {"growth_usd"},
         "roots": {"is_watched"},

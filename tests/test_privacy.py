@@ -121,3 +121,21 @@ def test_a_hook_is_named_only_by_what_is_clearly_a_program(session, history, hoo
 def test_a_remote_is_stored_without_its_password(scratch, claude, history, remote, stored):
     Transcript(claude, str(checkout(scratch / "shop", remote))).reply(0)
     assert history.sql("SELECT remote FROM directories").rows == [(stored,)]
+
+
+@pytest.mark.parametrize(
+    ("title", "stored"),
+    [
+        ("my secret plan (Branch)", None),
+        ("my secret plan (Branch 2)", None),
+        ("⑂ my secret plan", None),
+        ("Fix the cart ⑂ my secret plan", "Fix the cart"),
+        ("my secret (Branch) ⑂ plan", None),
+    ],
+)
+def test_a_title_made_from_typed_text_is_not_stored(session, history, title, stored):
+    session.reply(0)
+    session.append({"type": "custom-title", "sessionId": session.id, "customTitle": title})
+    session.agent(agentType="fork", isFork=True, description="my secret plan").reply(1)
+    assert history.sql("SELECT title FROM sessions").rows == [(stored,)]
+    assert history.sql("SELECT max(description) FROM threads").rows == [(None,)]

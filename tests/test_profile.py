@@ -74,7 +74,7 @@ def test_parallel_work_counts_once(worked, profile, history):
     }
     assert figures["tokens_cost_by_agent_type"]["general-purpose"]["agents"] == 2
     assert figures["estimated_token_cost_usd"] == pytest.approx(0.8)
-    assert figures["time_basis"]["tool"] == "inferred"
+    assert figures["time_basis"]["tool"] == "partly measured"
 
     (day,) = history.query("time-breakdown")
     assert {part: day[f"{part}_ms"] / 1000 for part in parts} == parts | {"user": 300}

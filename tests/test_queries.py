@@ -95,7 +95,7 @@ def test_agent_versions_gives_a_verdict_only_with_enough_runs(session, history):
     runs(3000, 4, 1, 1, "Skim.")
     assert [(r["runs"], r["avg_ms"], r["verdict"]) for r in history.query("agent-versions")] == [
         (5, 12_000, "first version"),
-        (5, 42_000, "slower, dearer"),
+        (5, 42_000, "slower, more expensive"),
         (5, 43_000, "no clear change"),
         (4, 2500, "too few runs to tell"),
     ]

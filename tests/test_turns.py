@@ -185,3 +185,12 @@ def test_commands_before_the_first_turn_stay_with_the_original(claude, history):
     assert set(rows(history, "SELECT session_id FROM prompts")) == {
         (each.id,) for each in originals
     }
+
+
+def test_entrypoints_and_pull_requests_are_stored(session, history):
+    session.reply(0, entrypoint="sdk-cli")
+    session.reply(5, entrypoint="cli")
+    session.append({"type": "pr-link", "prNumber": 7, "prRepository": "acme/shop"})
+    query = "SELECT entrypoint FROM turns t JOIN places p ON p.id = place_id ORDER BY t.at"
+    assert history.sql(query).rows == [("sdk-cli",), ("cli",)]
+    assert history.sql("SELECT repository, number FROM pull_requests").rows == [("acme/shop", 7)]

@@ -6,11 +6,13 @@ import json
 import pytest
 from support import REPOSITORY, select
 
-from ccwatch import History, resources
+from ccwatch import History
 from ccwatch.store.carried import CARRIED
 
 FORMATS = REPOSITORY / "tests" / "formats"
-VERSIONS = range(1, len(list(resources.MIGRATIONS.glob("*.sql"))) + 1)
+VERSIONS = sorted(int(path.name.partition(".")[0]) for path in FORMATS.glob("*.db.gz"))
+#: Answers that a later version changed on purpose, as the changelog says: an unknown wait was 0.
+CHANGED = {("tool-latency", "wait_ms", 0): None}
 #: What nothing can work out again.
 KEPT = [*CARRIED, "tombstones"]
 
@@ -38,7 +40,11 @@ def counts(home):
 def assert_same_answers(history, answers):
     for name, rows in answers.items():
         now = [{column: row[column] for column in rows[0]} for row in history.query(name)]
-        assert now == [pytest.approx(row) for row in rows], name
+        expected = [
+            {column: CHANGED.get((name, column, value), value) for column, value in row.items()}
+            for row in rows
+        ]
+        assert now == [pytest.approx(row) for row in expected], name
 
 
 def test_it_opens_with_every_row_and_gives_the_same_answers(old):

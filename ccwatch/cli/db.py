@@ -50,7 +50,7 @@ def schema(names: tuple[str, ...]) -> None:
 def _caught_up(no_ingest: bool) -> tuple[Home, Config]:
     history = options.history(no_ingest)
     output.notes(history.refresh())
-    return history.home, config.load(history.home)
+    return history.home, config.load_for_ingest(history.home)
 
 
 @command.command()
@@ -87,7 +87,7 @@ def restore(file: str | None) -> None:
     from ccwatch.sharing.restore import restore
 
     history = options.history(no_ingest=False)
-    done = restore(history.home, config.load(history.home), file)
+    done = restore(history.home, config.load_for_ingest(history.home), file)
     if done.kept:
         click.echo(plain(f"Moved the damaged database to {done.kept}."))
     if done.source:
@@ -130,7 +130,7 @@ def roots(drop: str | None, moved_to: str | None, format: str) -> None:
     from ccwatch.store import roots
     from ccwatch.store.store import Store
 
-    settings = config.load(history.home)
+    settings = config.load_for_ingest(history.home)
     new = moved_to and config.real_path(moved_to)
     if new and not os.path.isdir(f"{new}/projects"):
         raise UsageError(f"{new} has no projects/ folder")
@@ -205,6 +205,7 @@ def forget(project: str | None, session: str | None, yes: bool) -> None:
     title = f" ({target.title})" if target.title else ""
     name = f"project {target.project}" if target.project else f"session {target.session_id}{title}"
     held = f"{count_of(target.turns, 'turn')} in {count_of(target.sessions, 'session')}"
+    name += "".join(f" and {other}" for other in target.other_spellings)
     what = plain(f"{name}: {held}, {dollars(target.cost_usd)}")
     if not yes:
         click.confirm(f"Forget {what}? This cannot be undone", abort=True, err=True)

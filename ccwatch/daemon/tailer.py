@@ -10,10 +10,11 @@ from queue import SimpleQueue
 
 from ccwatch import clock
 from ccwatch.config import Config, Home, real_path
-from ccwatch.daemon.chores import Chore
+from ccwatch.daemon.chores import Chore, DailyBackup
 from ccwatch.daemon.syncing import Syncing
 from ccwatch.daemon.watches import EVERYTHING, Watches, linked_folders
 from ccwatch.errors import CcwatchError
+from ccwatch.facts import key
 from ccwatch.ingest import backlog, catch_up, discovery, failures, heartbeat, hook_events, spool
 from ccwatch.ingest.discovery import Found, Problem, Target, printable
 from ccwatch.ingest.heartbeat import Heartbeat
@@ -47,6 +48,7 @@ class Tailer:
             closing(Chore(home, "ingest", f"--for-daemon={os.getpid()}"))
         )
         self._reports = stack.enter_context(closing(Chore(home, "report", "--for-daemon")))
+        self._backup = stack.enter_context(closing(DailyBackup(home)))
         self._syncing = None
         if config.sync_dir:
             syncing = Syncing(home, config.sync_dir, self._store)
@@ -79,6 +81,8 @@ class Tailer:
             self._note_missed(self._rescan())
         if self._syncing and not self._backfill.is_running and self._syncing.keep_up():
             self._may_have_changed = True
+        if not self._backfill.is_running:
+            self._backup.keep_up()
         self._keep_weekly_reports()
         self._send_heartbeat()
 
@@ -125,6 +129,7 @@ class Tailer:
     def _cover_roots(self, *, retry: bool = False) -> bool:
         roots = catch_up.all_roots(self._config, self._store.watched_roots())
         targets = [discovery.root_target(root) for root in roots]
+        self._root_ids = {root: id for root, id in self._root_ids.items() if root in roots}
         unseen = catch_up.new_roots(targets, list(self._root_ids))
         if unseen:
             ids = self._store.add_roots(unseen)
@@ -185,7 +190,7 @@ class Tailer:
         now: list[Found] = []
         room = _MOST_BYTES_AT_ONCE
         files = sorted(files, key=lambda file: file.mtime_ns, reverse=True)
-        if any(os.access(file.path, os.R_OK) for file in files[_MOST_FILES_AT_ONCE:]):
+        if any(map(self._may_be_read, files[_MOST_FILES_AT_ONCE:])):
             self._backfill.start()
         del files[_MOST_FILES_AT_ONCE:]
         cursors = self._store.cursors([printable(file.path) for file in files])
@@ -199,8 +204,8 @@ class Tailer:
             if unread <= room:
                 now.append(file)
                 room -= unread
-            elif os.access(file.path, os.R_OK):
-                self._backfill.start()  # but not again and again for what cannot be read
+            elif self._may_be_read(file):
+                self._backfill.start()
         if now:
             summary = Summary()
             backlog.read(self._store, now, self._root_ids, summary, lambda _: None, False, 0.2)
@@ -208,6 +213,11 @@ class Tailer:
         for file in reversed(files[:_MOST_ACTIVE]):
             self._active.pop(file.path, None)
             self._active[file.path] = file
+
+    def _may_be_read(self, file: Found) -> bool:
+        """False where a backfill would get nowhere, and so be started again and again."""
+        is_held = key(printable(file.path)) in self._store.held_files
+        return not is_held and os.access(file.path, os.R_OK)
 
     def _log(self, problems: list[Problem]) -> None:
         for problem in problems:

@@ -4,8 +4,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from ccwatch.atomic import replacing as replacing
-from ccwatch.atomic import unfinished as unfinished
+from ccwatch.atomic import replacing
 from ccwatch.config import Home
 from ccwatch.db import failures
 from ccwatch.db.failures import explained

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _COLUMN_COMMENT = re.compile(r"^ *(\w+) .*?-- (.*)$", re.MULTILINE)
+_ADDED_COLUMN_COMMENT = re.compile(r", (\w+) [A-Z0-9 ]*/\* (.*?) \*/")
 _EVERYWHERE = tomllib.loads(Path(__file__).with_name("columns.toml").read_text(encoding="utf-8"))
 
 
@@ -31,9 +32,13 @@ def relations(db: sqlite3.Connection) -> list[Relation]:
     return [_relation(db, *row) for row in db.execute(query).fetchall()]
 
 
+def _column_comments(sql: str) -> dict[str, str]:
+    return dict(_COLUMN_COMMENT.findall(sql) + _ADDED_COLUMN_COMMENT.findall(sql))
+
+
 def _relation(db: sqlite3.Connection, name: str, is_view: int, sql: str) -> Relation:
     opening = takewhile(lambda line: line.startswith("--"), map(str.strip, sql.splitlines()[1:]))
-    comments = _EVERYWHERE | ({} if is_view else dict(_COLUMN_COMMENT.findall(sql)))
+    comments = _EVERYWHERE | ({} if is_view else _column_comments(sql))
     references = dict(db.execute('SELECT "from", "table" FROM pragma_foreign_key_list(?)', [name]))
     columns = [
         Column(column, kind, comments.get(column, ""), references.get(column))

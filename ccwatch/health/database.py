@@ -13,7 +13,7 @@ from ccwatch.errors import CcwatchError
 from ccwatch.health.status import Status, some
 from ccwatch.ingest import catch_up
 from ccwatch.sharing import backup, forget
-from ccwatch.store import projects
+from ccwatch.store import old_text, projects
 
 _COUNTED_TABLES = ("sessions", "prompts", "turns", "tool_calls", "agent_invocations")
 
@@ -98,6 +98,14 @@ def _check_sharing(db: sqlite3.Connection, settings: Config, status: Status) -> 
             status.flag(f"Not merged: {reason.rstrip('.')}.", "It is tried again when it changes.")
     if schema.setting(db, forget.UNFINISHED):
         status.flag("Traces of something forgotten remain.", "Run: ccwatch db forget")
+    if schema.setting(db, old_text.PENDING):
+        status.flag(
+            "Text that an older version stored is not all removed yet.", "Run: ccwatch ingest"
+        )
+    for path in filter(os.path.exists, json.loads(schema.setting(db, old_text.DAMAGED) or "[]")):
+        status.flag(
+            f"{path} is damaged, and may hold text that an older version stored.", "Delete it."
+        )
     stored = {
         project
         for cwd, project in db.execute("SELECT DISTINCT cwd, project FROM places")

@@ -171,7 +171,7 @@ def _read_lines(
     )
     cursor.state = _encode(state) if keeps_state else None
     if state.session_id and not is_journal:
-        cursor.thread_id = thread_key(state.session_id, source.agent_id)
+        cursor.thread_id = thread_key(state.session_id, source.agent_id or state.teammate)
     return is_finished
 
 

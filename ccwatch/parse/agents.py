@@ -2,7 +2,7 @@
 
 import re
 
-from msgspec import Raw
+from msgspec import Raw, field
 
 from ccwatch.facts import (
     ERROR,
@@ -14,14 +14,14 @@ from ccwatch.facts import (
     Turn,
     key,
 )
+from ccwatch.parse import failures
 from ccwatch.parse.decode import reader
 from ccwatch.parse.reading import Reading
-from ccwatch.parse.rows import ApiObject, ClientObject, Row
-from ccwatch.parse.state import Launch, remember
-from ccwatch.parse.values import description, name_or_none
+from ccwatch.parse.rows import ApiObject, ClientObject, Count, Row
+from ccwatch.parse.state import Launch, OpenCall, ThreadState, remember
+from ccwatch.parse.values import description, name_or_none, stored_time
+from ccwatch.tool_names import AGENT_TOOLS
 
-_AGENT_TOOLS = ("Agent", "Task")
-LAUNCHERS = frozenset({*_AGENT_TOOLS, "Workflow", "SendMessage"})
 POLLERS = frozenset({"TaskOutput", "AgentOutputTool"})
 
 _TASK_STATUS = {
@@ -36,7 +36,12 @@ _AGENT_ID_LINE = re.compile(r"^agentId: ([\w-]{1,64})", re.MULTILINE)
 _RESUMED_ID = re.compile(r'"resumedAgentId": ?"([\w-]{1,64})"')
 _NOTIFICATION = re.compile(r"<task-notification>(.*?)(?:</task-notification>|\Z)", re.DOTALL)
 _NOTIFICATION_FIELD = re.compile(r"<(task-id|tool-use-id|status)>([\w.:-]{1,100})</")
-_MOST_TASK_PROMPTS = 50
+_TEAMMATE_ID_LINE = re.compile(r"^agent_id: ([\w.-]{1,50}@[\w.-]{1,49})$", re.MULTILINE)
+_TEAMMATE_NOTICE = re.compile(
+    r'<teammate-message teammate_id="([^"]{1,100})"[^>]*>\s*(\{.*?\})\s*</'
+)
+_MAX_TASK_PROMPTS = 50
+_MAX_TEAMMATES = 50
 
 
 class _Input(ApiObject):
@@ -58,10 +63,19 @@ class _Result(ClientObject):
     task_id: str | None = None
     run_id: str | None = None
     task: _PolledTask | None = None
+    teammate_id: str | None = field(default=None, name="teammate_id")
+    total_tool_use_count: Count = None
+
+
+class _Notice(ClientObject):
+    type: str | None = None
+    timestamp: str | None = None
+    idle_reason: str | None = None
 
 
 _read_input = reader(_Input)
 _read_result = reader(_Result)
+_read_notice = reader(_Notice)
 
 
 def task_hash(task: str) -> int:
@@ -71,7 +85,7 @@ def task_hash(task: str) -> int:
 def read_call(turn: Turn, call: ToolCall, arguments: Raw) -> AgentCall:
     """Only a call with an agent type is a run as such; the others become runs by their results."""
     agent = AgentCall(turn.session_id, call.id)
-    if call.tool in _AGENT_TOOLS:
+    if call.tool in AGENT_TOOLS:
         given = _read_input(arguments)
         agent.agent_type = description(given.subagent_type) or "general-purpose"
         agent.description = description(given.description)
@@ -85,14 +99,23 @@ def read_launch(row: Row, text: str) -> Launch:
     result = _read_result(row.tool_use_result)
     # In a subagent's file a result has no toolUseResult, so the text has to do.
     resumed_id = result.resumed_agent_id or _last(_RESUMED_ID, text if text[:1] == "{" else "")
-    task_id = resumed_id or result.agent_id or result.task_id or _last(_AGENT_ID_LINE, text)
+    teammate_id = result.teammate_id or _last(
+        _TEAMMATE_ID_LINE, text if text[:7] == "Spawned" else ""
+    )
+    task_id = resumed_id or teammate_id or result.agent_id or result.task_id
     is_background = (
         result.status in ("async_launched", "teammate_spawned")
         or text.startswith("Async agent launched")
-        or resumed_id is not None
+        or (resumed_id or teammate_id) is not None
     )
     return Launch(
-        name_or_none(task_id), name_or_none(result.run_id), is_background, resumed_id is not None
+        name_or_none(task_id or _last(_AGENT_ID_LINE, text)),
+        name_or_none(result.run_id),
+        is_background,
+        resumed_id is not None,
+        result.status == "forked" or "(forked execution" in text[:200],
+        result.total_tool_use_count,
+        failures.cause_in_answer(text),
     )
 
 
@@ -101,13 +124,44 @@ def _last(pattern: re.Pattern[str], text: str) -> str | None:
     return found[-1] if found else None
 
 
-def apply_launch(reading: Reading, agent: AgentCall, launch: Launch, prompt_id: int | None) -> None:
+def apply_launch(reading: Reading, thread: ThreadState, opened: OpenCall, launch: Launch) -> None:
+    """Add what a call's result says about its agent. A skill has an agent only if it forked."""
+    call, state = opened.call, reading.state
+    if call.tool == "Skill" and (launch.is_forked_skill or launch.is_background):
+        session_id = thread.response.session_id if thread.response else thread.session_id
+        opened.agent = AgentCall(session_id, call.id, description=f"/{call.program}")
+        call.bucket = "agent_dispatch"
+    if not (agent := opened.agent):
+        return
     agent.task_id = launch.task_id or agent.task_id
     agent.workflow_run_id = launch.workflow_run_id
     agent.is_background = int(launch.is_background)
     agent.is_resume |= launch.is_resume
-    if launch.is_background and agent.task_id and prompt_id:
-        remember(reading.state.task_prompts, agent.task_id, prompt_id, _MOST_TASK_PROMPTS)
+    agent.reported_tool_calls, agent.reported_cause = launch.tool_calls, launch.cause
+    if launch.is_background and agent.task_id:
+        if thread.prompt_id:
+            remember(state.task_prompts, agent.task_id, thread.prompt_id, _MAX_TASK_PROMPTS)
+        if "@" in agent.task_id:
+            remember(
+                state.teammates, agent.task_id.partition("@")[0], agent.task_id, _MAX_TEAMMATES
+            )
+
+
+def stop_task(reading: Reading, task_id: str) -> None:
+    """Record a successful TaskStop, after which some clients write no notification."""
+    _end_task(reading, reading.state.teammates.get(task_id, task_id), "", "stopped")
+
+
+def read_teammate_notices(reading: Reading, text: str) -> None:
+    """Record the end of each teammate's run: its first notice that it is idle, or shutting down."""
+    for name, body in _TEAMMATE_NOTICE.findall(text):
+        notice = _read_notice(body.encode())
+        task_id = reading.state.teammates.get(name.partition("@")[0])
+        if task_id and notice.type in ("idle_notification", "shutdown_approved"):
+            status = {"failed": ERROR, "interrupted": INTERRUPTED}.get(notice.idle_reason or "", OK)
+            # The lead may read the notice long after it was sent.
+            at = min(stored_time(notice.timestamp or "") or reading.at, reading.at)
+            reading.facts.task_endings.append(TaskEnding(task_id, at, "", status))
 
 
 def read_notifications(reading: Reading, text: str) -> int | None:

@@ -9,12 +9,14 @@ from typing import Any
 
 from ccwatch.facts import ApiFailure, key
 from ccwatch.models import canonical
+from ccwatch.parse import limits
 from ccwatch.parse.decode import text_of
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import Message, Row
 from ccwatch.parse.state import Request, ThreadState, remember
 from ccwatch.parse.values import name_or_none, whole
 
+_MAX_MESSAGE_CHARACTERS = 400
 _MOST_OPEN_REQUESTS = 32
 _CLASS_BY_STATUS = {
     400: "invalid_request",
@@ -27,11 +29,6 @@ _CLASS_BY_STATUS = {
     529: "overloaded",
 }
 _STATUS_IN_TEXT = re.compile(r"API Error:? \(?([45]\d\d)\b")
-_USAGE_LIMIT = re.compile(
-    r"(?!API Error).{0,40}?(?:(?<!context )limit reached|hit your .{0,30}limit|out of extra usage)",
-    re.IGNORECASE,
-)
-_LIMIT_BY_WORD = {"extra": "extra", "weekly": "weekly", "session": "session", "5-hour": "session"}
 
 
 def read_request(reading: Reading, row: Row, thread: ThreadState) -> None:
@@ -111,7 +108,15 @@ def read_final_failure(reading: Reading, row: Row, thread: ThreadState, message:
     status = row.api_error_status or (int(in_text[1]) if in_text else None)
     failure = _report(reading, row, thread, status, name_or_none(row.error) or "unknown")
     failure.is_final = 1
-    if _USAGE_LIMIT.match(text):
-        headline = text.lower().partition("·")[0]
-        limits = (limit for word, limit in _LIMIT_BY_WORD.items() if word in headline)
-        failure.error_class, failure.usage_limit = "usage_limit", next(limits, "unknown")
+    if limits.is_usage_limit(text):
+        failure.error_class, failure.usage_limit = "usage_limit", limits.kind(text)
+        failure.resets_at = limits.reset_time(text, failure.at)
+
+
+def cause_in_answer(text: str) -> str | None:
+    """Why an agent failed, if its whole answer is the client's error message."""
+    if len(text.partition("\nagentId:")[0]) > _MAX_MESSAGE_CHARACTERS:
+        return None
+    if _STATUS_IN_TEXT.match(text):
+        return "api_error"
+    return "usage_limit" if limits.is_usage_limit(text) and limits.mentions_reset(text) else None

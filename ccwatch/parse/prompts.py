@@ -2,7 +2,8 @@
 
 import re
 
-from ccwatch.facts import INTERRUPTED, PENDING, Prompt, key
+from ccwatch.clock import ms_between
+from ccwatch.facts import INTERRUPTED, PENDING, Prompt, Turn, key
 from ccwatch.parse import agents, tools
 from ccwatch.parse.decode import text_of
 from ccwatch.parse.reading import Reading
@@ -22,13 +23,20 @@ _CLIENT_PREFIX = re.compile(
     r"(?:\s*<(ide_opened_file|ide_selection|ide_diagnostics|system-reminder)>.*?</\1>)*\s*",
     re.DOTALL,
 )
+# Newer clients put one line of their own before the tag.
+_FROM_ANOTHER_AGENT = re.compile(
+    r"(?:[^\n<]{1,200}:\s+)?<(?:teammate|cross-session|agent)-message[ >]"
+).match
+_MAX_CLOCK_SKEW_MS = 1000
 _CLIENT_TAGS = (
     "<local-command-",
     "<bash-stdout>",
     "<bash-stderr>",
     "<bash-notification>",
     "<agent-notification>",
-    "<teammate-message",
+    "Operation stopped by hook",
+    "UserPromptSubmit operation blocked by hook",
+    "Stop hook feedback:",
     "<user-prompt-submit-hook>",
     "<session-start-hook>",
 )
@@ -37,8 +45,15 @@ _CLIENT_TAGS = (
 def read_user(reading: Reading, row: Row, is_echo: bool = False) -> None:
     if row.message is None:
         return
-    thread = reading.enter(row)
     content = row.message.content
+    if row.team_name and not (reading.state.has_user_row or reading.source.agent_id):
+        _note_teammate(reading, row, text_of(content))
+    reading.state.has_user_row = True
+    thread = reading.enter(row)
+    if row.permission_mode:
+        reading.state.permission_mode = name_or_none(row.permission_mode)
+    if thread.response and reading.at < thread.response.at:
+        _forget_false_latency(thread.response, reading.at)
     row_id = reading.row_key(row, thread)
     has_result = has_image = False
     has_text = isinstance(content, str)
@@ -66,8 +81,20 @@ def read_user(reading: Reading, row: Row, is_echo: bool = False) -> None:
             ending = INTERRUPTED
         if text and not is_echo:
             reading.add_item(thread, row_id, kind, name, len(text.encode()))
-    thread.has_input = True
+    thread.inputs += 1
     reading.note_message(row, thread, ending)
+
+
+def _note_teammate(reading: Reading, row: Row, text: str) -> None:
+    """Treat the file as an agent's if a team's lead, and no person, gave it its first task."""
+    if row.agent_name and not row.is_sidechain and _FROM_ANOTHER_AGENT(text):
+        reading.state.teammate = name_or_none(f"{row.agent_name}@{row.team_name}")
+
+
+def _forget_false_latency(turn: Turn, next_input_at: str) -> None:
+    """A reply that is newer than the input after it is a copy, which a resume stamped anew."""
+    if not turn.api_measured and ms_between(next_input_at, turn.at) > _MAX_CLOCK_SKEW_MS:
+        turn.api_ms = None
 
 
 def _read_text(
@@ -88,12 +115,16 @@ def _read_text(
         return "attachment", "interrupt"
     if body.startswith("<local-command-std"):  # the client has answered the command itself
         thread.invoked = None
+    if _FROM_ANOTHER_AGENT(body) and (thread.inputs or not thread.agent_id):
+        agents.read_teammate_notices(reading, body)
+        _start_exchange(reading, thread)
+        return "attachment", "agent message"
     if row.is_meta:
         skill = _skill_named(thread, body)
         return ("skill", skill) if skill else ("attachment", "note")
     if thread.agent_id:
         _start_exchange(reading, thread)
-        if not thread.has_input:
+        if not thread.inputs:
             fact = reading.thread_fact(thread)
             fact.task_hash = agents.task_hash(text)
             fact.role = "warmup" if text == "Warmup" else fact.role
@@ -187,6 +218,9 @@ def read_queued(reading: Reading, row: Row, thread: ThreadState, queued: Attachm
     text = text_of(queued.prompt)
     if text.lstrip().startswith(_NOTIFICATION):
         agents.read_notifications(reading, text)
+        return None
+    if _FROM_ANOTHER_AGENT(text) and not (queued.origin and queued.origin.kind == "human"):
+        agents.read_teammate_notices(reading, text)
         return None
     is_typed = queued.command_mode in (None, "prompt") and not queued.is_meta
     if thread.agent_id or not is_typed or (queued.origin and queued.origin.kind != "human"):

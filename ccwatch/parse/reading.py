@@ -14,10 +14,11 @@ from ccwatch.facts import (
 from ccwatch.parse.layout import Source, role_of
 from ccwatch.parse.rows import Row
 from ccwatch.parse.state import FileState, OpenCall, ThreadState, remember
-from ccwatch.parse.values import stored_time, time_from_epoch
+from ccwatch.parse.values import name_or_none, stored_time, time_from_epoch
 
 # How sure it is that a row first happened in the file being read. Lower is surer.
-ORIGINAL, UNMARKED, COPIED = 0, 1, 2
+# A session that is sent to the background copies its rows, and marks its own new ones alike.
+ORIGINAL, UNMARKED, COPIED, IN_BACKGROUND = 0, 1, 2, 3
 
 _KIND_CODES = {kind: code for code, kind in enumerate(ITEM_KINDS)}
 _ITEM_ID = (1 << 47) - 1  # six bytes in SQLite
@@ -60,12 +61,17 @@ class Reading:
         else:
             self.damaged += row.timestamp is not None
             self.at = self.at or time_from_epoch(self._mtime)
-        agent_id = self.source.agent_id or (self._inline_agent(row) if row.is_sidechain else "")
+        agent_id = self.source.agent_id or (
+            self._inline_agent(row) if row.is_sidechain else self.state.teammate or ""
+        )
         thread = self.state.threads.get(agent_id) or self._start_thread(row, agent_id)
         if row.cwd:
             thread.cwd = row.cwd
             thread.branch = row.git_branch or None
             thread.client_version = row.version
+            if row.entrypoint and row.entrypoint != thread.entrypoint:
+                thread.entrypoint = name_or_none(row.entrypoint)
+                self.state.first_entrypoint = self.state.first_entrypoint or thread.entrypoint
         return thread
 
     def _note_resumption(self, row: Row) -> None:
@@ -130,18 +136,24 @@ class Reading:
             if thread.agent_id:
                 fact.role = role_of(thread.agent_id)
                 fact.workflow_run_id = self.source.workflow_run_id
+                if thread.agent_id == self.state.teammate:
+                    fact.teammate = thread.agent_id
             self.facts.threads.append(fact)
         return fact
 
     def place_id(self, thread: ThreadState, session_id: str, route: str | None = None) -> int:
         route = route or self.state.route
         where = (session_id, thread.cwd, thread.branch, thread.client_version, route)
-        place = self._places.get(where)
+        entrypoint = thread.entrypoint or self.state.first_entrypoint
+        place = self._places.get((*where, entrypoint))
         if place is None:
-            name = "\n".join([str(self._root_id), *[part or "" for part in where[1:]]])
-            place_id = key_in_session(session_id, name)
-            place = Place(place_id, session_id, self._root_id, *where[1:], self.at)
-            self._places[where] = place
+            parts = [str(self._root_id), *[part or "" for part in where[1:]]]
+            # A file's first entrypoint stays out of the id, which is then the one of format 1.
+            if entrypoint and entrypoint != self.state.first_entrypoint:
+                parts.append(entrypoint)
+            place_id = key_in_session(session_id, "\n".join(parts))
+            place = Place(place_id, session_id, self._root_id, *where[1:], self.at, entrypoint)
+            self._places[*where, entrypoint] = place
             self.facts.places.append(place)
         elif self.at < place.at:
             place.at = self.at
@@ -150,6 +162,8 @@ class Reading:
     def doubt(self, row: Row, thread: ThreadState, session_id: str) -> int:
         if row.forked_from or session_id != thread.session_id:
             return COPIED
+        if row.session_kind == "bg":
+            return IN_BACKGROUND
         return ORIGINAL if self.state.has_made_request else UNMARKED
 
     def row_key(self, row: Row, thread: ThreadState) -> int:

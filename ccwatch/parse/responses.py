@@ -9,8 +9,9 @@ from ccwatch.models import canonical
 from ccwatch.parse import failures, marks, tools
 from ccwatch.parse.reading import COPIED, ORIGINAL, Reading
 from ccwatch.parse.rows import Attachment, Block, Message, Row, Usage
-from ccwatch.parse.state import Request, ThreadState, remember
+from ccwatch.parse.state import Relayed, Request, ThreadState, remember
 from ccwatch.parse.values import elapsed_ms, name_or_none
+from ccwatch.working_time import MAX_BLOCK_MS
 
 # A turn's copy_rank is the sum of the signs that this sighting is not where it first happened.
 _FORKED, _IN_SUBAGENT, _ECHOED = 1, 2, 4
@@ -40,7 +41,10 @@ def read_assistant(reading: Reading, row: Row, is_echo: bool = False) -> None:
     turn = thread.response
     if turn is None or turn.message_id != message.id or thread.relayed:
         turn = _find_turn(reading, row, thread, message, usage, is_echo)
-    raise_counts(turn, usage)
+    if message.model != thread.response_model:  # a fallback model takes over in mid-response
+        thread.response_model = message.model
+        turn.model = canonical(message.model)[0] if message.model else turn.model
+    _read_counts(turn, usage, is_final=message.stop_reason is not None)
     if usage.iterations and (len(usage.iterations) > 1 or usage.iterations[0].type != "message"):
         _read_iterations(reading, turn, usage.iterations)
     if message.stop_reason and message.stop_reason != turn.stop_reason:
@@ -65,7 +69,7 @@ def _find_turn(
     if issued := _PROVIDER_ID.fullmatch(message_id):
         turn_id, route = key(message_id), _ROUTE_BY_ID[issued[1]]
     else:
-        turn_id, route = _relayed_turn_id(reading, row, thread, message_id, usage), "gateway"
+        turn_id, route = _relayed_turn_id(reading, row, thread, message, usage), "gateway"
     if thread.response:
         if thread.response.id == turn_id:
             return thread.response
@@ -84,30 +88,53 @@ def _find_turn(
     if reading.state.origin_turn_id is None or turn.doubt == COPIED:
         reading.state.origin_turn_id = turn_id
     thread.response, thread.response_uuids, thread.invoked = turn, [], None
+    thread.response_model = message.model
     return turn
 
 
 def _relayed_turn_id(
-    reading: Reading, row: Row, thread: ThreadState, message_id: str, usage: Usage
+    reading: Reading, row: Row, thread: ThreadState, message: Message, usage: Usage
 ) -> int:
-    """A gateway may give every response the same id, so the response's first row names the turn."""
-    inputs = (
+    """Find the turn of a row whose message id a gateway made up.
+
+    A gateway may give every response the same id, so the response's first row names the turn.
+    """
+    row_id = reading.row_key(row, thread)
+    if row_id in thread.relayed_rows:
+        return thread.relayed_rows[row_id]
+    counts = (
         usage.input_tokens or 0,
         usage.cache_creation_input_tokens or 0,
         usage.cache_read_input_tokens or 0,
     )
-    row_id = reading.row_key(row, thread)
-    if row_id in thread.relayed_rows:
-        return thread.relayed_rows[row_id]
-    known_inputs, turn_id = thread.relayed.get(message_id, (None, row_id))
-    if known_inputs != inputs:
-        turn_id = row_id
-        remember(thread.relayed, message_id, (inputs, turn_id), _MOST_RELAYED_IDS)
-    elif any(inputs) and not row.forked_from and row.request_session_id in (None, row.session_id):
+    this = Relayed(
+        row_id, counts, bool(message.stop_reason), bool(usage.output_tokens), thread.inputs
+    )
+    last = thread.relayed.get(message.id or "")
+    if last and _continues(last, this):
+        this.turn_id = last.turn_id
+        is_copy = row.forked_from or row.request_session_id not in (None, row.session_id)
         # Not from a copy, which may join rows that were apart: it can lack prompts, or counts.
-        reading.facts.later_rows.append(LaterRow(row_id))
-    remember(thread.relayed_rows, row_id, turn_id, _MOST_RELAYED_ROWS)
-    return turn_id
+        if any(counts) and not is_copy:
+            reading.facts.later_rows.append(LaterRow(row_id, thread.id))
+        if last.has_stop_reason:
+            this = last
+    remember(thread.relayed, message.id or "", this, _MOST_RELAYED_IDS)
+    remember(thread.relayed_rows, row_id, this.turn_id, _MOST_RELAYED_ROWS)
+    return this.turn_id
+
+
+def _continues(last: Relayed, this: Relayed) -> bool:
+    """Whether two rows with one made-up id are of one response.
+
+    Their input counts agree, or those of one are provisional: zeros, or the gateway's estimate.
+    """
+    if last.input_counts == this.input_counts:
+        return True
+    if last.has_stop_reason:
+        return not this.has_stop_reason and last.inputs == this.inputs
+    # Old clients give no stop reason even on a final row, so a result in between counts too.
+    return last.inputs == this.inputs or not last.has_output
 
 
 def _start_turn(
@@ -136,7 +163,7 @@ def _start_turn(
     )
     if thread.agent_id:
         # A forked agent's file opens with its parent's response, before any input of its own.
-        turn.copy_rank = _IN_SUBAGENT if thread.has_input else _IN_SUBAGENT + _FORKED
+        turn.copy_rank = _IN_SUBAGENT if thread.inputs else _IN_SUBAGENT + _FORKED
         if row.attribution_agent:
             reading.thread_fact(thread).agent_type = row.attribution_agent
     else:
@@ -157,12 +184,19 @@ def _time_request(reading: Reading, row: Row, thread: ThreadState, turn: Turn) -
     elif thread.last_at and thread.last_session_id == row.session_id:
         # A 1.0 resume stamps its copies anew under its own session, so those have no latency.
         turn.api_ms = elapsed_ms(thread.last_at, turn.at)
+        previous = thread.response
+        if previous and previous.api_ms is None and thread.last_at < previous.at:
+            turn.api_ms = None  # the input is older than the reply before it: more such copies
+    if (turn.api_ms or 0) > MAX_BLOCK_MS:
+        turn.api_ms, turn.api_measured = None, 0
 
 
 def _extend(turn: Turn, stream_ms: int) -> None:
-    if stream_ms > turn.stream_ms:
+    """Lengthen the response to a later block."""
+    block_ms = stream_ms - turn.stream_ms
+    if block_ms > 0:
         if turn.api_ms is not None:
-            turn.api_ms += stream_ms - turn.stream_ms
+            turn.api_ms = turn.api_ms + block_ms if block_ms <= MAX_BLOCK_MS else None
         turn.stream_ms = stream_ms
 
 
@@ -182,6 +216,20 @@ def _settle_opening_prompts(reading: Reading, turn: Turn) -> None:
     prompts, reading.state.opening_prompts = reading.state.opening_prompts, []
     if turn.doubt == ORIGINAL:
         reading.facts.prompts += (structs.replace(prompt, doubt=ORIGINAL) for prompt in prompts)
+
+
+def _read_counts(turn: Turn, usage: Usage, *, is_final: bool) -> None:
+    """Take a row's counts. A final row's input counts replace those of the rows before it."""
+    has_input = (
+        usage.input_tokens or usage.cache_read_input_tokens or usage.cache_creation_input_tokens
+    )
+    if is_final and has_input and not turn.has_final_input:
+        turn.input_tokens = turn.cache_read_tokens = 0
+        turn.cache_write_tokens = turn.cache_write_1h_tokens = 0
+        turn.has_final_input = 1
+    elif turn.has_final_input and not is_final:
+        usage = Usage(output_tokens=usage.output_tokens)
+    raise_counts(turn, usage)
 
 
 def raise_counts(turn: Turn, usage: Usage) -> None:
@@ -221,19 +269,48 @@ def raise_counts(turn: Turn, usage: Usage) -> None:
 
 def _read_iterations(reading: Reading, turn: Turn, iterations: list[Usage]) -> None:
     prompts = []
+    # What another model wrote before it declined is billed too, and is not in the top-level counts.
+    has_fallback = any(usage.type == "fallback_message" for usage in iterations)
     for number, usage in enumerate(iterations):
-        part = Turn(*structs.astuple(turn)[: Turn.__struct_fields__.index("effort")])
+        part = _turn_beside(turn, number)
         raise_counts(part, usage)
-        if usage.type in _SEPARATE_ITERATIONS:
-            part.id, part.message_id = key(f"{turn.id}:{number}"), f"{turn.message_id}:{number}"
+        is_last = number == len(iterations) - 1
+        if usage.type in _SEPARATE_ITERATIONS or (
+            has_fallback and _is_declined(turn, usage, is_last)
+        ):
             part.model = canonical(usage.model)[0] if usage.model else turn.model
-            part.position = 0
-            reading.facts.turns.append(part)
+            if part.output_tokens or usage.type in _SEPARATE_ITERATIONS:
+                reading.facts.turns.append(part)
         else:
             prompts.append(part.context_tokens)
     if len(prompts) > 1 and max(prompts):
         # The response's counts add its requests up, but each was priced by its own prompt's size.
         turn.iterations, turn.context_tokens = len(prompts), max(prompts)
+
+
+def _is_declined(turn: Turn, usage: Usage, is_last: bool) -> bool:
+    if usage.model:
+        return canonical(usage.model)[0] != turn.model
+    return usage.type == "message" and not is_last
+
+
+def _turn_beside(turn: Turn, number: int) -> Turn:
+    """An empty turn for one iteration of a response, at the same time and place."""
+    return Turn(
+        id=key(f"{turn.id}:{number}"),
+        message_id=f"{turn.message_id}:{number}",
+        session_id=turn.session_id,
+        thread_id=turn.thread_id,
+        place_id=turn.place_id,
+        at=turn.at,
+        model=turn.model,
+        region=turn.region,
+        position=0,
+        copy_rank=turn.copy_rank,
+        doubt=turn.doubt,
+        prompt_id=turn.prompt_id,
+        agent_type=turn.agent_type,
+    )
 
 
 def _read_blocks(
@@ -250,7 +327,7 @@ def _read_blocks(
     if isinstance(content, list):
         for block in content:
             if block.type == "tool_use":
-                tools.open_call(reading, turn, block)
+                tools.open_call(reading, thread, turn, block)
                 calls_tool = True
                 size += len(block.input)
             elif block.type == "text":

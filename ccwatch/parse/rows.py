@@ -136,6 +136,8 @@ class Progress(ClientObject):
     type: str | None = None
     hook_event: str | None = None
     hook_name: str | None = None
+    elapsed_time_seconds: Amount = None
+    elapsed_time_ms: Amount = None
     agent_id: str | None = None
     message: Raw = ABSENT
 
@@ -157,6 +159,10 @@ class Row(ClientObject):
     uuid: str | None = None
     timestamp: str | None = None
     forked_from: Raw = ABSENT
+    entrypoint: str | None = None
+    session_kind: str | None = None
+    team_name: str | None = None
+    agent_name: str | None = None
     # assistant
     request_ref: str | None = None
     request_session_id: str | None = None
@@ -172,6 +178,7 @@ class Row(ClientObject):
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
     origin: Origin | None = None
+    permission_mode: str | None = None
     prompt_source: str | None = None
     permission_decision: PermissionDecision | None = None
     tool_denial_kind: str | None = None
@@ -180,6 +187,7 @@ class Row(ClientObject):
     attachment: Attachment | None = None
     rendered: Raw = ABSENT
     data: Progress | None = None
+    parent_tool_use_id: str | None = field(default=None, name="parentToolUseID")
     subtype: str | None = None
     content: Raw = ABSENT
     compact_metadata: CompactMetadata | None = None
@@ -201,6 +209,9 @@ class Row(ClientObject):
     # titles
     ai_title: str | None = None
     custom_title: str | None = None
+    # pr-link
+    pr_number: Count = None
+    pr_repository: str | None = None
     # cost-state
     start_time: Amount = None
     model_usage: Raw = ABSENT

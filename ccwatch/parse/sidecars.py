@@ -8,7 +8,7 @@ from ccwatch.parse.layout import Source
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import ClientObject, Row
 from ccwatch.parse.state import ThreadState
-from ccwatch.parse.values import description
+from ccwatch.parse.values import description, name_or_none
 
 _STATUS_BY_JOURNAL_ROW: dict[str | None, str] = {"result": OK, "failed": ERROR, "error": ERROR}
 
@@ -17,6 +17,9 @@ class _Meta(ClientObject):
     agent_type: str | None = None
     description: str | None = None
     tool_use_id: str | None = None
+    is_fork: bool | None = None
+    name: str | None = None
+    team_name: str | None = None
 
 
 _read_meta = reader(_Meta)
@@ -27,15 +30,17 @@ def read_meta(source: Source, text: str, facts: Facts) -> bool:
     meta = _read_meta(text.encode())
     if source.session_id and source.agent_id and meta.agent_type:
         facts.sessions.append(Session(source.session_id))
+        # A workflow labels its agents with their prompts, and /subtask with what a person typed.
+        is_typed_text = source.workflow_run_id or meta.is_fork
         thread = Thread(
             thread_key(source.session_id, source.agent_id),
             source.session_id,
             source.agent_id,
             agent_type=description(meta.agent_type),
-            # A workflow labels its agents with their prompts, which are content.
-            description=None if source.workflow_run_id else description(meta.description),
+            description=None if is_typed_text else description(meta.description),
             tool_use_id=meta.tool_use_id,
             workflow_run_id=source.workflow_run_id,
+            teammate=name_or_none(f"{meta.name}@{meta.team_name}") if meta.team_name else None,
         )
         facts.threads.append(thread)
     return meta.agent_type is not None

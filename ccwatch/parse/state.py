@@ -9,6 +9,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from ccwatch.facts import AgentCall, ClientTotal, Prompt, ToolCall, Turn
+from ccwatch.working_time import Sibling
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -32,6 +33,18 @@ class OpenCall(Saved):
     lines_added: int = 0
     lines_removed: int = 0
     agent: AgentCall | None = None
+    #: The background task that it stops.
+    stopped_task: str | None = None
+    #: Of a shell command: its timeout, and whether all its programs return at once.
+    timeout_ms: int | None = None
+    is_quick: bool = False
+    #: Whether the last sign of it is that a PreToolUse hook started.
+    is_at_hook: bool = False
+    #: A command's first progress row: its time, and how long the command had run by then.
+    ticked_at: str | None = None
+    tick_ms: int = 0
+    #: The run time in an MCP call's last progress row.
+    reported_ms: int | None = None
 
 
 class Launch(Saved):
@@ -41,6 +54,11 @@ class Launch(Saved):
     workflow_run_id: str | None
     is_background: bool
     is_resume: bool
+    #: Whether a skill ran as an agent.
+    is_forked_skill: bool
+    tool_calls: int | None
+    #: Why the agent failed, where the result hides that behind a success.
+    cause: str | None
 
 
 class Outcome(Saved):
@@ -49,8 +67,9 @@ class Outcome(Saved):
     error_class: str | None
     result_bytes: int
     launch: Launch | None = None
-    #: When a person who was asked about the call gave the answer.
-    answered_at: str | None = None
+    #: As in working_time.Evidence.
+    was_asked: bool | None = None
+    reported_ms: int | None = None
 
 
 class Request(Saved):
@@ -61,6 +80,17 @@ class Request(Saved):
     purpose: str | None
 
 
+class Relayed(Saved):
+    """The latest row of a response whose id a gateway made up."""
+
+    turn_id: int
+    input_counts: tuple[int, int, int]
+    has_stop_reason: bool
+    has_output: bool
+    #: `ThreadState.inputs` at that row.
+    inputs: int
+
+
 class ThreadState(Saved):
     id: int
     session_id: str
@@ -68,7 +98,7 @@ class ThreadState(Saved):
     cwd: str = ""
     branch: str | None = None
     client_version: str | None = None
-    has_input: bool = False
+    entrypoint: str | None = None
     #: Time and session of the last message: the best guess at when the next request went out.
     last_at: str | None = None
     last_session_id: str | None = None
@@ -76,8 +106,12 @@ class ThreadState(Saved):
     unanswered: Prompt | None = None
     response: Turn | None = None
     response_uuids: list[str] = []
-    #: Made-up message id, to the input counts and the turn that it last stood for.
-    relayed: dict[str, tuple[tuple[int, int, int], int]] = {}
+    #: The response's model, as its latest row spells it.
+    response_model: str | None = None
+    #: Made-up message id, to the response that it last stood for.
+    relayed: dict[str, Relayed] = {}
+    #: How many user rows there have been.
+    inputs: int = 0
     #: The latest rows of such responses, to their turns.
     relayed_rows: dict[int, int] = {}
     requests: dict[str, Request] = {}
@@ -96,6 +130,12 @@ class FileState(Saved):
     at: str | None = None
     session_id: str | None = None
     route: str | None = None
+    first_entrypoint: str | None = None
+    permission_mode: str | None = None
+    #: The client version that is known to log the progress of shell commands in this file.
+    progress_version: str | None = None
+    #: NAME@TEAM, if the file is the session of a teammate that runs in a process of its own.
+    teammate: str | None = None
     #: Forks copy no api-request rows, so whatever follows one happened in this file.
     has_made_request: bool = False
     origin_turn_id: int | None = None
@@ -107,6 +147,10 @@ class FileState(Saved):
     open_calls: dict[str, OpenCall] = {}
     #: When calls began to run, after any wait for permission.
     call_starts: dict[str, str] = {}
+    #: The finished calls of the latest turns, which later calls of those turns queue behind.
+    finished_calls: dict[int, list[Sibling]] = {}
+    #: The name of each teammate that was started here, to its NAME@TEAM.
+    teammates: dict[str, str] = {}
     early_outcomes: dict[str, Outcome] = {}
     #: Background task id to the prompt that started it.
     task_prompts: dict[str, int] = {}
@@ -116,3 +160,4 @@ class FileState(Saved):
     in_oversized_line: bool = False
     #: Whether a row of the conversation has been read, as opposed to a title or the like.
     has_begun: bool = False
+    has_user_row: bool = False

@@ -1,64 +1,37 @@
 """Tool calls and their results."""
 
 import re
+from collections.abc import Callable
 
 from msgspec import Raw
 
 from ccwatch.attribution.shares import server_of
-from ccwatch.facts import DENIED, ERROR, INTERRUPTED, OK, ToolCall, Turn, content_hash, key
-from ccwatch.parse import agents, shell
+from ccwatch.facts import OK, ToolCall, ToolResult, Turn, content_hash, key
+from ccwatch.parse import agents, shell, tool_errors, tool_times
 from ccwatch.parse.decode import reader, text_of
 from ccwatch.parse.reading import Reading
-from ccwatch.parse.rows import ApiObject, Block, Row
+from ccwatch.parse.rows import ABSENT, Amount, ApiObject, Block, Row
 from ccwatch.parse.state import OpenCall, Outcome, ThreadState, remember
-from ccwatch.parse.values import absolute, as_in_tool_names, elapsed_ms, name_or_none, stored_time
+from ccwatch.parse.values import absolute, as_in_tool_names, name_or_none, whole
+from ccwatch.tool_names import EDITORS, LAUNCHERS, READERS, SEARCHERS, SHELLS, WEB_TOOLS
 
 #: Matches the ids that a provider issues, which no two calls share.
 is_unique = re.compile(r"(?:srv)?toolu_(?:vrtx_|bdrk_)?[A-Za-z0-9]{20,}").fullmatch
-_MOST_OPEN_CALLS = 500
-_MOST_EARLY_OUTCOMES = 50
+_MAX_OPEN_CALLS = 500
+_MAX_EARLY_OUTCOMES = 50
 _LIST_START = ord("[")
-
-_EDITORS = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
-_QUESTIONS = frozenset({"AskUserQuestion", "ExitPlanMode"})  # all their time is a person's
 _RESOURCE_TOOLS = frozenset({"ReadMcpResourceTool", "ListMcpResourcesTool"})
-_SHELLS = frozenset({"Bash", "PowerShell"})
 _BUCKETS = {
-    **dict.fromkeys([*_EDITORS, "Read", "NotebookRead", "Glob", "Grep", "LS", "LSP"], "coding"),
-    **dict.fromkeys(["WebFetch", "WebSearch"], "web"),
-    **dict.fromkeys(agents.LAUNCHERS, "agent_dispatch"),
+    **dict.fromkeys(EDITORS | READERS | SEARCHERS, "coding"),
+    **dict.fromkeys(WEB_TOOLS, "web"),
+    **dict.fromkeys(LAUNCHERS, "agent_dispatch"),
 }
-
-# Older clients mark none of this on the row. Each pattern is matched at the start of the text, so
-# that a command which merely prints such words has still failed.
-_FAILURES = [
-    (re.compile(f"(?:<tool_use_error>)?(?:Error: )?(?:{pattern})"), status, error_class)
-    for pattern, status, error_class in [
-        (r"Exit code \d+|Command failed", ERROR, "exit_code"),
-        (r"The user doesn.t want to|User rejected|Tool use was rejected", DENIED, "person"),
-        (r"Permission prompt was aborted", DENIED, "person"),
-        (r"Sibling tool call errored|Cancelled: parallel tool call", INTERRUPTED, "sibling"),
-        (r"\[(?:Request|Tool call) interrupted|Interrupted by user", INTERRUPTED, "person"),
-        (r"(?:PreToolUse\S* hook|Hook PreToolUse|\w+ operation blocked by hook)", DENIED, "hook"),
-        (r"Permission (?:to|for) .*(?:been|was) (?:auto-)?denied", DENIED, "rule"),
-        (
-            r"Claude requested permissions|This (?:Bash )?command .*requires? approval",
-            DENIED,
-            "rule",
-        ),
-        (r".{1,500} (?:was blocked\. For security|needs approval\.)", DENIED, "rule"),
-        (r"Command timed out", ERROR, "timeout"),
-        (r"InputValidationError|No such tool available", ERROR, "bad_call"),
-        (r"File has (?:not been read|been modified since)", ERROR, "stale_file"),
-        (r"String to replace not found|Found \d+ matches", ERROR, "edit_mismatch"),
-        (r"File does not exist|ENOENT|EISDIR", ERROR, "not_found"),
-        (r"Agent terminated early due to an API error", ERROR, "api_error"),
-    ]
-]
 
 
 class _Input(ApiObject):
     command: str | None = None
+    timeout: Raw = ABSENT
+    task_id: str | None = None
     file_path: str | None = None
     skill: str | None = None
     server: str | None = None
@@ -71,25 +44,30 @@ class _Input(ApiObject):
 
 _read_input = reader(_Input)
 _read_blocks = reader(list[Block])
+_read_amount: Callable[[Raw], float | None] = reader(lambda: None, Amount)
 
 
-def open_call(reading: Reading, turn: Turn, block: Block) -> None:
+def open_call(reading: Reading, thread: ThreadState, turn: Turn, block: Block) -> None:
     tool_use_id = block.id or ""
     has_own_id = is_unique(tool_use_id)
     call_id = key(tool_use_id if has_own_id else f"{turn.id}:{tool_use_id}")
     opened = describe(
         ToolCall(call_id, tool_use_id, turn.id, reading.at, ""), block.name, block.input
     )
-    if opened.call.tool in agents.LAUNCHERS:
+    if opened.call.tool in LAUNCHERS:
         opened.agent = agents.read_call(turn, opened.call, block.input)
 
     state = reading.state
     # Parallel results are at times written before their calls.
     if has_own_id and state.early_outcomes and tool_use_id in state.early_outcomes:
-        _finish(reading, opened, state.early_outcomes.pop(tool_use_id), turn.prompt_id)
+        _finish(reading, thread, opened, state.early_outcomes.pop(tool_use_id))
         return
     displaced = state.open_calls.pop(tool_use_id, None)
-    displaced = remember(state.open_calls, tool_use_id, opened, _MOST_OPEN_CALLS) or displaced
+    state.open_calls[tool_use_id] = opened
+    if not displaced and len(state.open_calls) > _MAX_OPEN_CALLS:
+        oldest_id, oldest = next(iter(state.open_calls.items()))
+        if oldest.call.turn_id != turn.id:  # the results of this turn's calls are still to come
+            displaced = state.open_calls.pop(oldest_id)
     if displaced:
         reading.emit_call(displaced)
 
@@ -99,11 +77,16 @@ def describe(call: ToolCall, name: str | None, arguments: Raw) -> OpenCall:
     tool = call.tool = name if name in _BUCKETS else name_or_none(name) or "unknown"
     call.bucket = _BUCKETS.get(tool, "other")
     opened = OpenCall(call)
-    if tool in _SHELLS:
-        call.program, call.bucket = shell.classify(_read_input(arguments).command or "")
+    if tool in SHELLS:
+        given = _read_input(arguments)
+        call.program, call.bucket = shell.classify(given.command or "")
+        opened.is_quick = tool_times.is_quick_command(call.program, given.command or "")
+        opened.timeout_ms = whole(_read_amount(given.timeout))
+    elif tool == "TaskStop":
+        opened.stopped_task = name_or_none(_read_input(arguments).task_id)
     elif tool == "Read":
         opened.path = _read_input(arguments).file_path
-    elif tool in _EDITORS:
+    elif tool in EDITORS:
         change = _read_input(arguments)
         for edit in change.edits or [change]:
             new = edit.new_string or edit.content or edit.new_source or ""
@@ -142,12 +125,12 @@ def read_result(
     size = _measure(reading, thread, block, opened, item_id)
     outcome = Outcome(reading.at, OK, None, size)
     if block.is_error:
-        outcome.status, outcome.error_class = classify_failure(row, text_of(block.content))
+        text = text_of(block.content)
+        outcome.status, outcome.error_class = tool_errors.classify(row, text, opened)
         if row.tool_call_ended == "end_unknown":
             outcome.at = None  # stamped when the killed session was resumed
-    if reading.state.call_starts or block.is_error or (opened and opened.call.tool in _QUESTIONS):
-        outcome.answered_at = _answered_at(reading, row, tool_use_id, opened, outcome)
-    if opened is None or opened.agent:
+    tool_times.note_outcome(reading, row, tool_use_id, outcome)
+    if opened is None or opened.agent or opened.call.tool == "Skill":
         text = text_of(block.content)
         if text.startswith("Fork started"):  # a forked agent's stand-in for its own result
             return
@@ -155,26 +138,17 @@ def read_result(
     elif opened.call.tool in agents.POLLERS:
         agents.read_polled_task(reading, row)
     if opened:
-        _finish(reading, opened, outcome, thread.prompt_id)
-    else:
-        remember(reading.state.early_outcomes, tool_use_id, outcome, _MOST_EARLY_OUTCOMES)
-
-
-def read_start(reading: Reading, row: Row) -> None:
-    if row.tool_use_id and (at := stored_time(row.timestamp or "")):
-        remember(reading.state.call_starts, row.tool_use_id, at, _MOST_EARLY_OUTCOMES)
-
-
-def _answered_at(
-    reading: Reading, row: Row, tool_use_id: str, opened: OpenCall | None, outcome: Outcome
-) -> str | None:
-    started_at = reading.state.call_starts.pop(tool_use_id, None)
-    if outcome.status == DENIED:
-        return outcome.at if outcome.error_class == "person" else None
-    if opened and opened.call.tool in _QUESTIONS:
-        return outcome.at
-    source = row.permission_decision.source if row.permission_decision else None
-    return started_at if source and source.startswith("user") else None
+        tool_times.note_reported_duration(row, opened, outcome)
+        _finish(reading, thread, opened, outcome)
+        return
+    remember(reading.state.early_outcomes, tool_use_id, outcome, _MAX_EARLY_OUTCOMES)
+    if is_unique(tool_use_id):  # its call may be in another file, or one that was rewritten
+        session_id = reading.thread_fact(thread).session_id
+        reading.facts.tool_results.append(
+            ToolResult(
+                key(tool_use_id), session_id, outcome.at, outcome.status, outcome.error_class, size
+            )
+        )
 
 
 def _measure(
@@ -210,32 +184,15 @@ def _measure(
     return size
 
 
-def classify_failure(row: Row, text: str) -> tuple[str, str]:
-    """The status and error class of a result that is marked as an error."""
-    decision = row.permission_decision
-    if row.tool_denial_kind == "interrupted":
-        return INTERRUPTED, "killed" if row.tool_call_ended == "end_unknown" else "person"
-    if decision and decision.decision == "reject":
-        return DENIED, {"hook": "hook", "config": "rule"}.get(decision.source or "", "person")
-    was_allowed = decision is not None and decision.decision == "accept"
-    for pattern, status, error_class in _FAILURES:
-        if pattern.match(text) and not (was_allowed and status == DENIED):
-            return status, error_class
-    if row.tool_denial_kind:
-        return DENIED, "person" if row.tool_denial_kind == "user-rejected" else "rule"
-    return ERROR, "other"
-
-
-def _finish(reading: Reading, opened: OpenCall, outcome: Outcome, prompt_id: int | None) -> None:
+def _finish(reading: Reading, thread: ThreadState, opened: OpenCall, outcome: Outcome) -> None:
     call = opened.call
     call.status, call.error_class = outcome.status, outcome.error_class
     call.result_bytes = outcome.result_bytes
-    if outcome.at:
-        call.wall_ms = elapsed_ms(call.at, outcome.at)
-    if outcome.answered_at:
-        call.inferred_wait_ms = elapsed_ms(call.at, outcome.answered_at)
     if outcome.status == OK:
         call.lines_added, call.lines_removed = opened.lines_added, opened.lines_removed
-    if opened.agent and outcome.launch:
-        agents.apply_launch(reading, opened.agent, outcome.launch, prompt_id)
+        if opened.stopped_task:
+            agents.stop_task(reading, opened.stopped_task)
+    if outcome.launch:
+        agents.apply_launch(reading, thread, opened, outcome.launch)
+    tool_times.split_time(reading, thread, opened, outcome)
     reading.emit_call(opened)

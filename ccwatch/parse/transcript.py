@@ -1,8 +1,9 @@
 """Sends each row of a transcript to the code that knows its type."""
 
+import re
 from collections.abc import Callable, Iterable
 
-from ccwatch.facts import COPIED_SUMMARY, Compaction
+from ccwatch.facts import COPIED_SUMMARY, Compaction, PullRequest
 from ccwatch.parse import (
     agents,
     attachments,
@@ -12,12 +13,12 @@ from ccwatch.parse import (
     preambles,
     prompts,
     responses,
-    tools,
+    tool_times,
     totals,
 )
 from ccwatch.parse.decode import reader, text_of
 from ccwatch.parse.reading import Reading
-from ccwatch.parse.rows import CompactMetadata, Row
+from ccwatch.parse.rows import CompactMetadata, Progress, Row
 from ccwatch.parse.values import description, name_or_none, whole
 
 _MOST_UNKNOWN_TYPES = 20
@@ -27,13 +28,17 @@ _GIVEN_BY_A_PERSON = 1 << 40  # more than any position, so that a custom title b
 _IGNORED = frozenset(
     (
         "agent-color agent-name agent-setting api-request-blob atis-latch declined-call "
-        "file-history-snapshot fork-context-ref last-prompt mode permission-mode pr-link "
+        "file-history-snapshot fork-context-ref last-prompt mode "
         "relocated summary tag tools-used worktree-state"
     ).split()
 )
 
 
 _CONVERSATION = frozenset({"user", "assistant", "attachment", "system", "progress"})
+# The client makes these titles from what a person typed: /branch from the first prompt, and /fork
+# by adding its argument to the session's title.
+_BRANCH_TITLE = re.compile(r"\((?:Branch|Fork)(?: \d+)?\)\s*$")
+_FORK_MARK = "⑂"
 _read_row = reader(Row)
 
 
@@ -55,16 +60,27 @@ def read_rows(reading: Reading, rows: Iterable[Row]) -> None:
 
 
 def _progress(reading: Reading, row: Row) -> None:
-    """Some 2.1 clients echo a subagent's messages here: all there is if its own file is gone."""
     progress = row.data
-    if progress and progress.hook_event == "SessionStart":
-        marks.read_session_start(reading, reading.enter(row), progress.hook_name)
-    if not (progress and progress.agent_id and progress.message) or reading.source.agent_id:
+    if progress is None:
         return
+    if not (progress.agent_id and progress.message):
+        tool_times.read_progress(reading, row, progress)
+        if progress.hook_event == "SessionStart":
+            marks.read_session_start(reading, reading.enter(row), progress.hook_name)
+    elif not reading.source.agent_id:
+        _echo(reading, row, progress)
+
+
+def _echo(reading: Reading, row: Row, progress: Progress) -> None:
+    """Read a subagent's message from its parent's file: all there is if its own file is gone."""
     echo = _read_row(progress.message)
     echo.agent_id, echo.is_sidechain, echo.session_id = progress.agent_id, True, row.session_id
     echo.cwd, echo.git_branch, echo.version = row.cwd, row.git_branch, row.version
-    echo.timestamp = echo.timestamp or row.timestamp
+    echo.timestamp, echo.entrypoint = echo.timestamp or row.timestamp, row.entrypoint
+    if progress.agent_id not in reading.state.threads:
+        opened = reading.state.open_calls.get(row.parent_tool_use_id or "")
+        if opened and not (opened.agent and opened.agent.is_resume):
+            reading.thread_fact(reading.enter(echo)).tool_use_id = row.parent_tool_use_id
     if echo.type == "assistant":
         responses.read_assistant(reading, echo, is_echo=True)
     elif echo.type == "user":
@@ -138,11 +154,26 @@ def _route(reading: Reading, row: Row) -> None:
 
 
 def _title(reading: Reading, row: Row) -> None:
-    if title := description(row.custom_title or row.ai_title):
+    title = (row.custom_title or row.ai_title or "").partition(_FORK_MARK)[0].rstrip()
+    if title and not _BRANCH_TITLE.search(title):
         session = reading.session(row.session_id or reading.file_session(row))
         rank = reading.state.position + (_GIVEN_BY_A_PERSON if row.custom_title else 0)
         if rank > session.title_rank:
-            session.title, session.title_rank = title, rank
+            session.title, session.title_rank = description(title), rank
+
+
+def _permission_mode(reading: Reading, row: Row) -> None:
+    reading.state.permission_mode = name_or_none(row.permission_mode)
+
+
+def _pull_request(reading: Reading, row: Row) -> None:
+    if row.pr_number:
+        reading.enter(row)
+        session = reading.session(row.session_id or reading.file_session(row))
+        repository = name_or_none(row.pr_repository) or ""
+        reading.facts.pull_requests.append(
+            PullRequest(session.session_id, repository, row.pr_number, reading.at)
+        )
 
 
 def _queue_operation(reading: Reading, row: Row) -> None:
@@ -161,9 +192,11 @@ _HANDLERS: dict[str | None, Callable[[Reading, Row], None]] = {
     "api-request": _request,
     "api-request-shape": preambles.read_shape,
     "api-request-route": _route,
-    "call-started": tools.read_start,
+    "call-started": tool_times.read_start,
     "cost-state": _total,
     "ai-title": _title,
     "custom-title": _title,
+    "permission-mode": _permission_mode,
+    "pr-link": _pull_request,
     "queue-operation": _queue_operation,
 }

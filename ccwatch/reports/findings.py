@@ -1,50 +1,86 @@
 """What is worth changing, each with its evidence and its price. No dollar is in two findings."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from ccwatch.query.run import Scope
 from ccwatch.render.cells import count_of, dollars, duration
+from ccwatch.reports.context import waste
+from ccwatch.reports.finding import MIN_TURNS, worth_telling
+from ccwatch.reports.finding import Finding as Finding
+from ccwatch.tool_names import EDITORS, QUESTIONS, sql_list
 
-#: With fewer turns than this, any pattern could be chance.
-LEAST_TURNS = 50
-LEAST_USD = 0.10
-
-_LEAST_MS = 120_000
-_LEAST_FAILURES = 3
-_MOST = 6
-# Only to put findings in dollars and in minutes into one order.
-_USD_PER_MS = 1 / 600_000
-
-
-@dataclass
-class Finding:
-    title: str
-    evidence: str
-    advice: str
-    cost_usd: float | None = None
-    time_ms: int | None = None
+LEAST_TURNS = MIN_TURNS
+_MIN_FAILURES = 3
+_LONG_WAIT_MS = 600_000
+_IS_PERMISSION_WAIT = (
+    f"wait_ms NOT NULL AND agent_work_ms IS NULL AND tool NOT IN {sql_list(QUESTIONS)}"
+)
+#: Cause to its words in a sentence, and what to do about it.
+_CAUSES = {
+    "api_error": (
+        "an API error",
+        "The agent is not at fault. See `ccwatch query api-errors`; --fallback-model helps in an outage.",
+    ),
+    "usage_limit": (
+        "a usage limit",
+        "Give it a smaller `model` in its definition, or run it after the reset: `ccwatch query limits`.",
+    ),
+    "timeout": (
+        "a timeout",
+        "Run it in the background, or raise BASH_DEFAULT_TIMEOUT_MS or MCP_TOOL_TIMEOUT.",
+    ),
+    "exit_code": ("a non-zero exit code", "Say in CLAUDE.md how to run it in this project."),
+    "bad_call": ("bad input", "Say in CLAUDE.md, or in the tool's description, how to call it."),
+    "not_found": (
+        "something that does not exist",
+        "Check CLAUDE.md for paths and names that are out of date.",
+    ),
+    "too_large": (
+        "a result that is too large",
+        "Split the file, or tell Claude to read parts of it.",
+    ),
+    "stale_file": (
+        "a file that had changed or was not read",
+        "Look for a formatter or hook that rewrites files.",
+    ),
+    "edit_mismatch": (
+        "text that did not match",
+        "Look for a formatter or hook that rewrites files.",
+    ),
+    "missing_program": (
+        "a missing program",
+        "Reinstall Claude Code, or restart it after an update.",
+    ),
+    "no_access": ("missing access", "Log in again (/mcp), or fix the permissions."),
+    "connection": ("a lost connection", "Check that the server is running: /mcp."),
+    "http_error": (
+        "an HTTP error",
+        "Give Claude a tool that can log in to that site, such as `gh`.",
+    ),
+}
+_UNKNOWN_CAUSE = ("a cause that the transcript does not show", "Read the failures: {listing}.")
 
 
 def findings(view: Scope) -> list[Finding]:
-    from ccwatch.reports.context import waste
-
     searches = (
         _failing_agents,
-        _dearer_agents,
+        _more_expensive_agents,
         _waits,
+        _long_waits,
         _failing_tools,
+        _blocking_hooks,
         _slow_hooks,
         waste.findings,
     )
     return worth_telling([finding for search in searches for finding in search(view)])
 
 
-def worth_telling(found: list[Finding]) -> list[Finding]:
-    """The largest first."""
-    found = [f for f in found if (f.cost_usd or 0) >= LEAST_USD or (f.time_ms or 0) >= _LEAST_MS]
-    found.sort(key=lambda f: (f.cost_usd or 0) + (f.time_ms or 0) * _USD_PER_MS, reverse=True)
-    return found[:_MOST]
+def _main_cause(causes: str, listing: str) -> tuple[str, str]:
+    """A sentence on the commonest of the `causes` that a query lists, and the advice for it."""
+    listed = [each.split() for each in causes.split(", ") if not each.startswith("blocked_by_hook")]
+    cause, count = listed[0]
+    words, advice = _CAUSES.get(cause, _UNKNOWN_CAUSE)
+    return f"{int(count):,} of them had {words}.", advice.format(listing=f"`ccwatch {listing}`")
 
 
 def tool_name(row: dict[str, str | None]) -> str:
@@ -52,21 +88,23 @@ def tool_name(row: dict[str, str | None]) -> str:
 
 
 def _failing_agents(view: Scope) -> Iterator[Finding]:
-    query = """SELECT agent_type, errors, error_rate, total(cost_usd) AS usd, sum(duration_ms) AS ms
+    query = """SELECT agent_type, errors, error_rate, causes, sum(cost_usd) AS usd, sum(work_ms) AS ms
         FROM agent_errors JOIN agent_invocations USING (agent_type)
-        WHERE status = 'error' AND tool_call_id IS NOT NULL AND errors >= ? AND error_rate >= 0.15
+        WHERE status = 'error' AND tool_call_id IS NOT NULL AND kind != 'unstarted'
+            AND errors >= ? AND error_rate >= 0.15
         GROUP BY agent_type"""
-    for row in view.rows(query, [_LEAST_FAILURES]):
+    for row in view.rows(query, [_MIN_FAILURES]):
+        cause, advice = _main_cause(row["causes"], "query agent-runs")
         yield Finding(
             f"{row['agent_type']} often fails",
-            f"{count_of(row['errors'], 'run')} failed, {row['error_rate']:.0%} of those that ended.",
-            "Look at the failed runs in `ccwatch query agent-runs`, and narrow its task or its tools.",
+            f"{count_of(row['errors'], 'run')} failed, {row['error_rate']:.0%} of those that ended. {cause}",
+            advice,
             row["usd"],
             row["ms"],
         )
 
 
-def _dearer_agents(view: Scope) -> Iterator[Finding]:
+def _more_expensive_agents(view: Scope) -> Iterator[Finding]:
     """Counts the runs that succeeded: the failed ones have a finding of their own."""
     if view.selection.since is None:
         return
@@ -74,13 +112,13 @@ def _dearer_agents(view: Scope) -> Iterator[Finding]:
         FROM main.agent_versions v JOIN agent_invocations run
             ON (run.agent_type, run.prompt_hash, run.model, run.effort)
                 IS (v.agent_type, v.prompt_hash, v.model, v.effort)
-        WHERE verdict LIKE '%dearer' AND status = 'ok'
+        WHERE verdict LIKE '%more expensive' AND status = 'ok'
             AND julianday(run.at) - julianday(v.first_at) < 30
         GROUP BY v.agent_type, v.first_at"""
     for row in view.rows(query):
         before = row["avg_cost_usd"] - row["change_usd"]
         yield Finding(
-            f"{row['agent_type']} is dearer since it was changed",
+            f"{row['agent_type']} is more expensive since it was changed",
             f"A run costs {dollars(row['avg_cost_usd'])}, up from {dollars(before)}; "
             f"{count_of(row['runs'], 'run')} in this period.",
             "Compare with `ccwatch query agent-versions`, and undo the change unless it is worth that.",
@@ -89,28 +127,65 @@ def _dearer_agents(view: Scope) -> Iterator[Finding]:
 
 
 def _waits(view: Scope) -> Iterator[Finding]:
-    query = """SELECT * FROM permission_waits
-        WHERE tool NOT IN ('AskUserQuestion', 'ExitPlanMode') AND waits >= 5 AND denied = 0 LIMIT 2"""
-    for row in view.rows(query):
+    """Counts the short waits: the long ones have a finding of their own."""
+    query = f"""SELECT iif(bucket = 'mcp', 'MCP', tool) AS tool, program, count(*) AS waits,
+            sum(status = 'denied') AS denied, sum(wait_ms) FILTER (WHERE wait_ms < ?) AS ms
+        FROM tool_calls WHERE {_IS_PERMISSION_WAIT}
+        GROUP BY 1, 2 HAVING waits >= 5 AND denied <= 0.05 * waits ORDER BY ms DESC LIMIT 2"""
+    for row in view.rows(query, [_LONG_WAIT_MS]):
+        refusals = (
+            f"said no {count_of(row['denied'], 'time')}" if row["denied"] else "never said no"
+        )
         yield Finding(
             f"Claude waits for permission to use {tool_name(row)}",
-            f"You were asked {count_of(row['waits'], 'time')} and never said no.",
-            "If that is safe to run unasked, allow it with /permissions.",
-            time_ms=row["total_ms"],
+            f"You were asked {count_of(row['waits'], 'time')} and {refusals}.",
+            "Accept edits with Shift+Tab, or set permissions.defaultMode to acceptEdits."
+            if row["tool"] in EDITORS
+            else "If that is safe to run unasked, allow it with /permissions.",
+            time_ms=row["ms"],
+        )
+
+
+def _long_waits(view: Scope) -> Iterator[Finding]:
+    query = f"""SELECT count(*) AS waits, sum(wait_ms) AS ms, max(wait_ms) AS max_ms
+        FROM tool_calls WHERE {_IS_PERMISSION_WAIT} AND wait_ms >= ?"""
+    if (row := view.row(query, [_LONG_WAIT_MS]))["waits"]:
+        yield Finding(
+            "Work stood still at permission prompts",
+            f"{count_of(row['waits'], 'prompt')} stayed open for over ten minutes, "
+            f"the longest for {duration(row['max_ms'])}.",
+            "Before you leave, allow what the task needs with /permissions. "
+            "`ccwatch query permission-waits` shows the tools.",
+            time_ms=row["ms"],
         )
 
 
 def _failing_tools(view: Scope) -> Iterator[Finding]:
     """A failing test is the tool doing its job."""
-    query = """SELECT tool, program, count(*) AS calls, sum(status = 'error') AS errors,
-            sum(coalesce(run_ms, wall_ms - coalesce(wait_ms, 0))) FILTER (WHERE status = 'error') AS ms
-        FROM tool_calls WHERE bucket NOT IN ('test', 'agent_dispatch') AND status IN ('ok', 'error')
-        GROUP BY 1, 2 HAVING errors >= ? AND errors >= 0.25 * calls"""
-    for row in view.rows(query, [_LEAST_FAILURES]):
+    query = """SELECT e.*, ms FROM (
+            SELECT iif(bucket = 'mcp', 'MCP', tool) AS tool, program, sum(work_ms) AS ms FROM tool_calls
+            WHERE bucket NOT IN ('test', 'agent_dispatch') AND status = 'error'
+            GROUP BY 1, 2 HAVING count(*) >= ?
+        ) failed JOIN tool_errors e ON e.tool = failed.tool AND coalesce(e.program, '') = failed.program
+        WHERE error_rate >= 0.25"""
+    for row in view.rows(query, [_MIN_FAILURES]):
+        cause, advice = _main_cause(row["causes"], "query tool-errors")
         yield Finding(
             f"{tool_name(row)} often fails",
-            f"{row['errors']:,} of {count_of(row['calls'], 'call')} failed.",
-            "Mend it, or say in CLAUDE.md how to call it.",
+            f"{row['errors']:,} of {count_of(row['calls'], 'call')} failed. {cause}",
+            advice,
+            time_ms=row["ms"],
+        )
+
+
+def _blocking_hooks(view: Scope) -> Iterator[Finding]:
+    query = """SELECT tool, program, count(*) AS calls, sum(wall_ms - queue_ms) AS ms FROM tool_calls
+        WHERE error_class = 'hook' GROUP BY 1, 2 HAVING calls >= ?"""
+    for row in view.rows(query, [_MIN_FAILURES]):
+        yield Finding(
+            f"A hook keeps blocking {tool_name(row)}",
+            f"It refused {count_of(row['calls'], 'call')}.",
+            "Say in CLAUDE.md what the hook checks, so that Claude does that first.",
             time_ms=row["ms"],
         )
 

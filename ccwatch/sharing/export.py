@@ -34,7 +34,7 @@ _TITLES = ("title", "description")
 _TEXT = {
     *_TITLES,
     *(
-        "session_id project remote cwd branch account client_version spend_id message_id tool_use_id "
+        "cause session_id project remote cwd branch account client_version spend_id message_id tool_use_id "
         "model agent_type caller kind status command tool program bucket error_class at_utc"
     ).split(),
 }
@@ -134,7 +134,7 @@ def _field(name: str) -> Any:
         return name, pa.timestamp("ms", "UTC")
     if name in _TEXT:
         return name, pa.string()
-    return name, pa.float64() if name.endswith("_usd") else pa.int64()
+    return name, pa.float64() if name.endswith(("_usd", "_rate")) else pa.int64()
 
 
 def _partitions(

@@ -11,12 +11,14 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ccwatch import resources
 from ccwatch.config import Config, Home, real_path
 from ccwatch.db import locks
 from ccwatch.errors import UsageError
 from ccwatch.sharing import copies
 from ccwatch.store import carried
 from ccwatch.store.carried import CARRIED, Rows
+from ccwatch.store.merge import MERGES
 from ccwatch.store.store import Store
 
 _BATCH_ROWS = 5000
@@ -25,6 +27,18 @@ _COMMIT_SECONDS = 0.15
 # A directory is part of every session that ran in it.
 _DIRECTORIES = """roots CROSS JOIN places p ON p.root_id = roots.id
 CROSS JOIN directories t ON t.machine = roots.machine AND t.cwd = p.cwd"""
+# The sessions that an older parser read there and this one has read here, with no turn missing.
+# Their rows would bring back what this parser has retracted. A turn with an id that a gateway made
+# up can itself be such a row.
+_SUPERSEDED = """CREATE TEMP TABLE superseded AS
+SELECT session_id FROM main.turns WHERE parser_version < {version}
+UNION SELECT session_id FROM main.prompts WHERE parser_version < {version}
+INTERSECT SELECT session_id FROM own.files CROSS JOIN own.threads ON threads.id = thread_id
+    WHERE parser_version = {version} AND size_bytes >= 0 AND NOT was_rewritten
+EXCEPT SELECT t.session_id FROM main.turns t LEFT JOIN own.turns o USING (id)
+    LEFT JOIN own.sessions s ON s.session_id = t.session_id
+    WHERE o.id IS NULL AND NOT coalesce(
+        t.message_id NOT GLOB 'msg_*' AND t.at BETWEEN s.started_at AND s.ended_at, false)"""
 
 
 class Merged(NamedTuple):
@@ -73,6 +87,7 @@ def _tables() -> list[str]:
 def _set_aside_news(source: sqlite3.Connection, home: Home) -> None:
     """Sort by session the rows that we do not have just so. This takes no lock."""
     source.execute("ATTACH ? AS own", [f"{home.database.as_uri()}?mode=ro"])
+    source.execute(_SUPERSEDED.format(version=resources.PARSER_VERSION))
     for table in _tables():
         theirs, ours = (
             ", ".join(f"{row}.{name}" for name in carried.columns(table)) for row in "to"
@@ -83,10 +98,12 @@ def _set_aside_news(source: sqlite3.Connection, home: Home) -> None:
             session, rows = "p.session_id", _DIRECTORIES
         elif table == "task_endings":
             session = "(SELECT min(session_id) FROM agent_calls WHERE task_id = t.task_id)"
+        is_parsed = table in MERGES and MERGES[table].is_from_transcripts
         source.execute(
             f"""CREATE TEMP TABLE new_{table} AS
             SELECT coalesce({session or "NULL"}, '') AS owner, {theirs} FROM {rows}
-            WHERE {carried.is_finished(table, "t")} AND NOT EXISTS (
+            WHERE {"owner NOT IN superseded" if is_parsed else "true"}
+            AND {carried.is_finished(table, "t")} AND NOT EXISTS (
                 SELECT 1 FROM own.{table} o WHERE {same_key} AND ({ours}) IS ({theirs})
             ) ORDER BY 1"""
         )

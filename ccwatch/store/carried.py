@@ -1,14 +1,13 @@
 """The rows that pass from one database to another: the parser's facts, and a few tables more."""
 
-import re
 import sqlite3
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from ccwatch.facts import Fact
-from ccwatch.store.merge import MERGES, Merge, in_groups
+from ccwatch.facts import Fact, Least
+from ccwatch.store.merge import MERGES, Merge, in_groups, values
 
 #: Table name to rows, each with the `fields` of its table.
 Rows = dict[str, list[list[Any]]]
@@ -34,7 +33,7 @@ class Profile(Fact):
     session_id: str
     name: str | None
     started_at: str
-    stopped_at: str
+    stopped_at: Least[str]
     note: str | None
     tags: str
     cwd: str | None
@@ -58,7 +57,7 @@ CARRIED = MERGES | {
         ("machine", "cwd"),
         ("{0}.remote IS NULL", "{0}.repository", "coalesce({0}.remote, '')"),
     ),
-    "profiles": Merge(Profile, ("id",), least=("stopped_at",)),
+    "profiles": Merge(Profile, ("id",)),
     "profile_marks": Merge(ProfileMark, ("profile_id", "at", "label")),
 }
 
@@ -109,14 +108,7 @@ def is_finished(table: str, row: str) -> str:
 @cache
 def _statement(table: str, parser_version: int | None, row_count: int) -> str:
     rule = CARRIED[table]
-    if not rule.same_record:
-        return rule.statement(table, row_count)
-    rule = rule._replace(computed={**rule.computed, "parser_version": f"{parser_version:d}"})
-    # The rule lets a newer reading replace an older one. Here the older can also come second.
-    other = {"old": "excluded", "excluded": "old"}
-    mirrored = re.sub(r"\b(old|excluded)\b", lambda row: other[row[0]], str(rule.same_record))
-    is_outdated = f"excluded.parser_version < old.parser_version AND {mirrored}"
-    return f"{rule.statement(table, row_count)} WHERE NOT ({is_outdated})"
+    return rule.statement(table, values(len(fields(table)), row_count), parser_version or 0)
 
 
 def upsert(db: sqlite3.Connection, table: str, rows: Sequence[list[Any]]) -> None:
@@ -125,5 +117,5 @@ def upsert(db: sqlite3.Connection, table: str, rows: Sequence[list[Any]]) -> Non
     for row in rows:
         by_version[row.pop() if CARRIED[table].same_record else None].append(row)
     for version, same in by_version.items():
-        for count, values in in_groups(same):
-            db.execute(_statement(table, version, count), values)
+        for count, bound in in_groups(same):
+            db.execute(_statement(table, version, count), bound)

@@ -18,7 +18,7 @@ from ccwatch.store.tombstones import Tombstones
 
 #: What a session loses along with some of its places. Its totals would bring their turns back as
 #: unlogged spend, and its words may be about them.
-UNSPLITTABLE = ("client_totals", "profiles")
+UNSPLITTABLE = ("client_totals", "profiles", "pull_requests")
 WORDS = {"title": None, "title_rank": 0, "description": None}
 #: What a row that stays gets in place of its link to one that goes. A fork's total must still
 #: show that part of it was inherited.
@@ -54,8 +54,7 @@ class Table(NamedTuple):
     @property
     def is_unsplittable(self) -> bool:
         """A session's URL, such as a pull request's, can name any of its repositories."""
-        has_url = "url" in self.columns and links(self.columns) == ["session_id"]
-        return has_url or self.name.strip('"') in UNSPLITTABLE
+        return self.name.strip('"') in UNSPLITTABLE
 
 
 def _tables(db: sqlite3.Connection) -> list[Table]:

@@ -8,11 +8,11 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_type_hints
 
-from ccwatch import facts
+from ccwatch import facts, resources
+from ccwatch.db import schema
 from ccwatch.db.pricing import cost_sql
-from ccwatch.resources import PARSER_VERSION
 
 # SQLite journals each page once per statement, so one statement for many rows is a third quicker.
 _ROWS_PER_STATEMENT = (128, 16, 1)
@@ -21,58 +21,69 @@ sqlite3.register_adapter(type(None), dict[None, None]().get)
 
 
 class Merge(NamedTuple):
+    """The rule for one table."""
+
     fact: type[facts.Fact]
     key: tuple[str, ...]
-    #: Expressions over a row `{0}`. The sighting with the lowest tuple supplies every column that
-    #: no other rule names. Without a rank, those columns keep their largest value.
+    #: Expressions over a row `{0}`. The sighting with the lowest tuple supplies every field that
+    #: facts.py does not mark. Without a rank, those fields keep their largest value.
     rank: tuple[str, ...] = ()
-    largest: tuple[str, ...] = ()
-    least: tuple[str, ...] = ()
-    #: For tables with a parser_version: when two sightings come from the same record.
+    #: For tables with a parser_version: when the rows `{0}` and `{1}` come from the same record, so
+    #: that `{0}` replaces `{1}` if a newer parser read it.
     same_record: str | None = None
     #: Columns that SQL works out from a new row, which is called `fact`.
     computed: Mapping[str, str] = {}
+    #: False if hooks or the status line supply the rows, which no parser can read again.
+    is_from_transcripts: bool = True
 
-    def statement(self, table: str, row_count: int) -> str:
-        """The upsert of that many facts, whose fields are bound one after another."""
+    def statement(self, table: str, source: str, parser_version: int) -> str:
+        """The upsert of the facts that the SELECT or VALUES `source` gives."""
         fields = self.fact.__struct_fields__
-        row = f"({', '.join('?' * len(fields))})"
-        version = {"parser_version": str(PARSER_VERSION)} if self.same_record else {}
+        version = {"parser_version": f"{parser_version:d}"} if self.same_record else {}
         extra = {**version, **self.computed}
         return (
-            f"WITH fact ({', '.join(fields)}) AS (VALUES {', '.join([row] * row_count)}) "
+            f"WITH fact ({', '.join(fields)}) AS ({source}) "
             f"INSERT INTO {table} AS old ({', '.join([*fields, *extra])}) "
             f"SELECT {', '.join(['*', *extra.values()])} FROM fact WHERE true "
             f"ON CONFLICT ({', '.join(self.key)}) {self._on_conflict([*fields, *version])}"
         )
 
     def _on_conflict(self, columns: list[str]) -> str:
-        rank = f"({', '.join(self.rank)})"
-        wins = f"{rank.format('excluded')} < {rank.format('old')}"
+        types = get_type_hints(self.fact, include_extras=True)
         changes = []
         for column in columns:
-            new, old = f"excluded.{column}", f"old.{column}"
-            if column in self.key:
-                continue
-            if column in self.least:
-                merged = f"coalesce(min({new}, {old}), {new}, {old})"
-            elif column in self.largest or not self.rank:
-                merged = f"coalesce(max({new}, {old}), {new}, {old})"
-            else:
-                merged = f"iif({wins}, {new}, {old})"
-            if self.same_record:
-                reread = f"excluded.parser_version > old.parser_version AND {self.same_record}"
-                merged = f"iif({reread}, {new}, {merged})"
-            changes.append(f"{column} = {merged}")
-        return f"DO UPDATE SET {', '.join(changes)}" if changes else "DO NOTHING"
+            if column not in self.key:
+                merged = self._merged(column, getattr(types.get(column), "__metadata__", ()))
+                if self.same_record:
+                    merged = (
+                        f"iif({self._replaces('excluded', 'old')}, excluded.{column}, {merged})"
+                    )
+                changes.append(f"{column} = {merged}")
+        if not changes:
+            return "DO NOTHING"
+        # In a merge of databases, the older parser's reading can also come second.
+        unless = f" WHERE NOT ({self._replaces('old', 'excluded')})" if self.same_record else ""
+        return f"DO UPDATE SET {', '.join(changes)}{unless}"
+
+    def _replaces(self, row: str, other: str) -> str:
+        is_same = str(self.same_record).format(row, other)
+        return f"{row}.parser_version > {other}.parser_version AND {is_same}"
+
+    def _merged(self, column: str, marks: tuple[str, ...]) -> str:
+        new, old = f"excluded.{column}", f"old.{column}"
+        largest = f"coalesce(max({new}, {old}), {new}, {old})"
+        if "least" in marks:
+            return f"coalesce(min({new}, {old}), {new}, {old})"
+        if "input count" in marks:
+            more_final = "excluded.has_final_input - old.has_final_input"
+            return f"CASE {more_final} WHEN 1 THEN {new} WHEN -1 THEN {old} ELSE {largest} END"
+        if "largest" in marks or not self.rank:
+            return largest
+        rank = f"({', '.join(self.rank)})"
+        return f"iif({rank.format('excluded')} < {rank.format('old')}, {new}, {old})"
 
 
-def _fields(fact: type[facts.Fact], first: str, last: str) -> tuple[str, ...]:
-    fields = fact.__struct_fields__
-    return fields[fields.index(first) : fields.index(last) + 1]
-
-
-_SAME_THREAD = "excluded.thread_id = old.thread_id"
+_SAME_THREAD = "{0}.thread_id = {1}.thread_id"
 _WHERE_IT_HAPPENED = ("{0}.at", "{0}.doubt", "{0}.thread_id", "{0}.place_id")
 
 MERGES = {
@@ -80,15 +91,14 @@ MERGES = {
         facts.Session,
         ("session_id",),
         rank=("-{0}.title_rank", "coalesce({0}.title, '')"),
-        largest=("route",),
     ),
-    "places": Merge(facts.Place, ("id",), least=("at",)),
+    "places": Merge(
+        facts.Place, ("id",), rank=("{0}.entrypoint IS NULL", "coalesce({0}.entrypoint, '')")
+    ),
     "threads": Merge(
         facts.Thread,
         ("id",),
         rank=("-coalesce(julianday({0}.ended_at), 0)", "-{0}.end_position"),
-        largest=_fields(facts.Thread, "role", "reported_status"),
-        least=("started_at",),
     ),
     "prompts": Merge(
         facts.Prompt,
@@ -110,11 +120,13 @@ MERGES = {
             *_WHERE_IT_HAPPENED,
             "{0}.position",
             "-{0}.stream_ms",
-            "-coalesce({0}.api_ms, -1)",
+            "{0}.api_ms IS NOT NULL",  # the rows after it can show that a latency is false
+            "-coalesce({0}.api_ms, 0)",
+            "-{0}.has_final_input",
+            "-{0}.output_bytes",
             "-{0}.iterations",
             "-{0}.context_tokens",
         ),
-        largest=("region", "stop_reason", *_fields(facts.Turn, "input_tokens", "thinking_blocks")),
         same_record=_SAME_THREAD,
         computed={"cost_usd": cost_sql("fact")},
     ),
@@ -129,18 +141,31 @@ MERGES = {
             "coalesce({0}.wall_ms, 0)",
             "{0}.status",
             "-{0}.result_bytes",
+            # The sighting that saw more of the call: its progress, its siblings, its input.
+            "-{0}.is_reported",
+            "-coalesce({0}.queue_ms, -1)",
+            "-coalesce({0}.inferred_wait_ms, -1)",
+            "-coalesce({0}.transcript_work_ms, -1)",
+            "-{0}.lines_added - {0}.lines_removed",
         ),
-        largest=("inferred_wait_ms",),
-        same_record="excluded.at = old.at AND excluded.status != 'pending'",
+        same_record="{0}.at = {1}.at AND {0}.status != 'pending'",
     ),
-    "tool_timings": Merge(facts.ToolTiming, ("id",), least=("at", "ended_at")),
-    "permission_requests": Merge(facts.PermissionRequest, ("session_id", "at", "input_hash")),
+    "tool_results": Merge(
+        facts.ToolResult, ("id",), ("coalesce({0}.at, '9')", "{0}.status", "{0}.session_id")
+    ),
+    "tool_timings": Merge(facts.ToolTiming, ("id",), is_from_transcripts=False),
+    "permission_requests": Merge(
+        facts.PermissionRequest, ("session_id", "at", "input_hash"), is_from_transcripts=False
+    ),
     "limit_readings": Merge(
-        facts.LimitReading, ("root_id", "hours", "resets_at", "used_rate"), least=("at",)
+        facts.LimitReading,
+        ("root_id", "hours", "resets_at", "used_rate"),
+        is_from_transcripts=False,
     ),
-    "stops": Merge(facts.Stop, ("session_id", "agent_id")),
+    "stops": Merge(facts.Stop, ("session_id", "agent_id"), is_from_transcripts=False),
     "agent_calls": Merge(facts.AgentCall, ("session_id", "tool_call_id")),
     "task_endings": Merge(facts.TaskEnding, ("task_id", "at", "tool_use_id")),
+    "pull_requests": Merge(facts.PullRequest, ("session_id", "repository", "number")),
     "compactions": Merge(facts.Compaction, ("id",), _WHERE_IT_HAPPENED, same_record=_SAME_THREAD),
     "api_failures": Merge(facts.ApiFailure, ("id",), _WHERE_IT_HAPPENED, same_record=_SAME_THREAD),
     "hook_runs": Merge(facts.HookRun, ("id",), _WHERE_IT_HAPPENED, same_record=_SAME_THREAD),
@@ -148,8 +173,6 @@ MERGES = {
         facts.ClientTotal,
         ("id",),
         rank=("{0}.at", "{0}.place_id"),
-        largest=("api_ms", "tool_ms"),
-        least=("resumed_at",),
     ),
     "client_usage": Merge(facts.ClientUsage, ("total_id", "model")),
     "context_items": Merge(facts.ContextItem, ("thread_id", "position", "id"), same_record="true"),
@@ -157,15 +180,21 @@ MERGES = {
 }
 
 
+def values(column_count: int, row_count: int) -> str:
+    """SQL for that many rows, whose values are bound one after another."""
+    row = f"({', '.join('?' * column_count)})"
+    return f"VALUES {', '.join([row] * row_count)}"
+
+
 @cache
-def _statement(table: str, row_count: int) -> str:
-    return MERGES[table].statement(table, row_count)
+def _statement(table: str, row_count: int, into: str, parser_version: int) -> str:
+    rule = MERGES[table] if into == table else MERGES[table]._replace(computed={})
+    return rule.statement(into, values(len(rule.fact.__struct_fields__), row_count), parser_version)
 
 
 @cache
 def _insertion(table: str, column_count: int, row_count: int) -> str:
-    row = f"({', '.join('?' * column_count)})"
-    return f"INSERT INTO {table} VALUES {', '.join([row] * row_count)}"
+    return f"INSERT INTO {table} {values(column_count, row_count)}"
 
 
 def in_groups(rows: Sequence[Sequence[Any]]) -> Iterator[tuple[int, list[Any]]]:
@@ -177,11 +206,32 @@ def in_groups(rows: Sequence[Sequence[Any]]) -> Iterator[tuple[int, list[Any]]]:
 
 
 def merge(db: sqlite3.Connection, table: str, rows: Sequence[Sequence[Any]]) -> None:
-    for count, values in in_groups(rows):
-        db.execute(_statement(table, count), values)
+    """Store what the parser has read. After an upgrade, also keep it apart for retraction.py."""
+    targets = [table]
+    if rows and MERGES[table].is_from_transcripts and is_rereading(db):
+        targets.append(reread_table(db, table))
+    for count, bound in in_groups(rows):
+        for into in targets:
+            db.execute(_statement(table, count, into, resources.PARSER_VERSION), bound)
+
+
+def is_rereading(db: sqlite3.Connection) -> bool:
+    """Whether the files still have to be read again by this version's parser."""
+    return int(schema.setting(db, "parser_version") or 0) < resources.PARSER_VERSION
+
+
+def reread_table(db: sqlite3.Connection, table: str) -> str:
+    """Name the table that holds only this parser's facts, and create it if need be."""
+    rule, name = MERGES[table], f"reread_{resources.PARSER_VERSION}_{table}"
+    columns = [*rule.fact.__struct_fields__, *["parser_version"] * bool(rule.same_record)]
+    db.execute(
+        f"CREATE TABLE IF NOT EXISTS {name} AS SELECT {', '.join(columns)} FROM {table} WHERE false"
+    )
+    db.execute(f"CREATE UNIQUE INDEX IF NOT EXISTS {name}_key ON {name} ({', '.join(rule.key)})")
+    return name
 
 
 def insert(db: sqlite3.Connection, table: str, rows: Sequence[Sequence[Any]]) -> None:
     """For derived rows, which meet no earlier sighting."""
-    for count, values in in_groups(rows):
-        db.execute(_insertion(table, len(values) // count, count), values)
+    for count, bound in in_groups(rows):
+        db.execute(_insertion(table, len(bound) // count, count), bound)

@@ -21,7 +21,7 @@ QUARTER_TURNS = """stale_quarters q CROSS JOIN turns t ON t.thread_id = q.thread
 NEVER = "9999"
 EVENT_TABLES = ("prompts", "compactions", "api_failures")
 
-_MARK_SINCE = "ON CONFLICT (session_id) DO UPDATE SET since = min(since, excluded.since)"
+KEEP_EARLIEST = "ON CONFLICT (session_id) DO UPDATE SET since = min(since, excluded.since)"
 _MARK_OLD_STRETCH = (
     f"INSERT INTO stale_context VALUES (old.thread_id, {stretches.position_sql('old')});"
 )
@@ -38,7 +38,7 @@ def _mark_agents(row: str) -> str:
 
 def _event_trigger(table: str) -> str:
     marks = (
-        f"INSERT INTO stale_sessions VALUES ({row}.session_id, {row}.at) {_MARK_SINCE};"
+        f"INSERT INTO stale_sessions VALUES ({row}.session_id, {row}.at) {KEEP_EARLIEST};"
         for row in ("old", "new")
     )
     return f"""CREATE TEMP TRIGGER {table}_moved AFTER UPDATE ON main.{table}
@@ -66,7 +66,8 @@ BEGIN {_mark_agents("old")} {_mark_agents("new")} END;
 CREATE TEMP TRIGGER turn_deleted AFTER DELETE ON main.turns
 BEGIN {_mark_turn("old")} {_mark_agents("old")} {_MARK_OLD_STRETCH} END;
 CREATE TEMP TRIGGER call_merged AFTER UPDATE OF status ON main.tool_calls
-WHEN (old.status, old.wall_ms, old.at) IS NOT (new.status, new.wall_ms, new.at)
+WHEN (old.status, old.error_class, old.wall_ms, old.at, old.work_ms, old.wait_ms)
+    IS NOT (new.status, new.error_class, new.wall_ms, new.at, new.work_ms, new.wait_ms)
 BEGIN
     INSERT INTO stale_quarters SELECT thread_id, {quarter("at")} FROM turns WHERE id = new.turn_id
         ON CONFLICT DO NOTHING;
@@ -76,7 +77,9 @@ END;
 CREATE TEMP TRIGGER call_timed AFTER UPDATE OF run_ms ON main.tool_calls
 WHEN (old.run_ms, old.measured_wait_ms) IS NOT (new.run_ms, new.measured_wait_ms)
 BEGIN
-    INSERT INTO stale_sessions SELECT session_id, at FROM turns WHERE id = new.turn_id {_MARK_SINCE};
+    INSERT INTO stale_sessions SELECT session_id, at FROM turns WHERE id = new.turn_id {KEEP_EARLIEST};
+    INSERT INTO stale_sessions SELECT run.session_id, t.at FROM turns t
+        CROSS JOIN agent_invocations run ON run.id = t.invocation_id WHERE t.id = new.turn_id {KEEP_EARLIEST};
 END;
 {"".join(map(_event_trigger, EVENT_TABLES))}
 """
@@ -98,7 +101,7 @@ def mark_inserted(db: sqlite3.Connection, after: dict[str, int]) -> None:
     mark_turns(db, "rowid > ?", [(after["turns"],)])
     for table in EVENT_TABLES:
         db.execute(
-            f"INSERT INTO stale_sessions SELECT session_id, at FROM {table} WHERE rowid > ? {_MARK_SINCE}",
+            f"INSERT INTO stale_sessions SELECT session_id, at FROM {table} WHERE rowid > ? {KEEP_EARLIEST}",
             [after[table]],
         )
 
@@ -113,7 +116,7 @@ def mark_turns(db: sqlite3.Connection, where: str, rows: Iterable[tuple[object, 
 
 def mark_sessions(db: sqlite3.Connection, sessions: Iterable[tuple[str, str]]) -> None:
     """Each comes with the earliest time at which it has changed."""
-    db.executemany(f"INSERT INTO stale_sessions VALUES (?, ?) {_MARK_SINCE}", sessions)
+    db.executemany(f"INSERT INTO stale_sessions VALUES (?, ?) {KEEP_EARLIEST}", sessions)
 
 
 def mark_agents(db: sqlite3.Connection, session_ids: Iterable[str]) -> None:
@@ -123,7 +126,7 @@ def mark_agents(db: sqlite3.Connection, session_ids: Iterable[str]) -> None:
 def mark_sessions_of_quarters(db: sqlite3.Connection) -> None:
     db.execute(
         "INSERT INTO stale_sessions SELECT session_id, q.at FROM stale_quarters q "
-        f"CROSS JOIN threads ON threads.id = q.thread_id WHERE true {_MARK_SINCE}"
+        f"CROSS JOIN threads ON threads.id = q.thread_id WHERE true {KEEP_EARLIEST}"
     )
 
 
@@ -144,7 +147,7 @@ def mark_models(db: sqlite3.Connection, models: Iterable[str]) -> None:
 
 def mark_projects(db: sqlite3.Connection) -> None:
     db.execute(
-        f"INSERT INTO stale_sessions SELECT session_id, '{NEVER}' FROM sessions WHERE true {_MARK_SINCE}"
+        f"INSERT INTO stale_sessions SELECT session_id, '{NEVER}' FROM sessions WHERE true {KEEP_EARLIEST}"
     )
 
 

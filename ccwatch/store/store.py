@@ -14,6 +14,7 @@ from ccwatch.db.failures import explained
 from ccwatch.db.writer import Writer
 from ccwatch.facts import Cursor
 from ccwatch.store import (
+    agent_totals,
     agents,
     carried,
     context,
@@ -25,6 +26,7 @@ from ccwatch.store import (
     stale,
     time_totals,
     timings,
+    tool_calls,
     turns,
     unlogged,
 )
@@ -212,11 +214,12 @@ class Store:
 
     def _derive(self, db: sqlite3.Connection) -> None:
         turns.mark_those_after_new_prompts(db)
+        tool_calls.refresh(db)
         agents.link(db)
         turns.refresh(db)
-        agents.add_up(db)
-        context.refresh(db)
         stale.mark_sessions_of_quarters(db)
+        agent_totals.refresh(db)
+        context.refresh(db)
         time_totals.refresh(db)
         unlogged.refresh(db)
         projects.refresh(db, self._config.aliases)

@@ -5,17 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ccwatch import wall_clock
-from ccwatch.db.intervals import HOUR_MS, LONGEST_CALL_MS, LONGEST_REQUEST_MS, epoch_ms, intervals
+from ccwatch.db import intervals
+from ccwatch.db.intervals import HOUR_MS, LONG_CALL_MS, MAX_REQUEST_MS, epoch_ms
 from ccwatch.store import stale
 
 _QUARTER_MS = HOUR_MS // 4
 #: A longer pause ends a sitting, and belongs to no day.
-_LONGEST_GAP_MS = 2 * HOUR_MS
+_MAX_GAP_MS = 2 * HOUR_MS
 
 # A new row changes the gap before its own start. What decides a moment began at most a long
 # response, a long call and a gap before it.
-_CHANGES_BACK_MS = LONGEST_REQUEST_MS + _LONGEST_GAP_MS
-_DECIDED_BACK_MS = LONGEST_REQUEST_MS + LONGEST_CALL_MS + _LONGEST_GAP_MS
+_CHANGES_BACK_MS = MAX_REQUEST_MS + _MAX_GAP_MS
+_DECIDED_BACK_MS = MAX_REQUEST_MS + LONG_CALL_MS + _MAX_GAP_MS
 
 
 def _time(ms: str) -> str:
@@ -39,7 +40,7 @@ def refresh(db: sqlite3.Connection) -> None:
         db.execute(f"WITH {_RANGES} SELECT session_id, from_ms FROM ranges")
     )
     by_session: dict[str, list[wall_clock.Interval]] = defaultdict(list)
-    for row in db.execute(f"WITH {_RANGES} {intervals('ranges')}"):
+    for row in db.execute(f"WITH {_RANGES} {intervals.of_sessions('ranges')}"):
         by_session[row[0]].append(row[1:])
     db.executemany(_DELETE, from_ms.items())
     db.executemany(
@@ -57,7 +58,7 @@ def _quarters(found: list[wall_clock.Interval]) -> Iterator[list[int]]:
     """Each quarter's start, its place, and its milliseconds of each part."""
     quarter: list[int] = []
     quarter_end = 0
-    for start, end, part, place in wall_clock.slices(found, longest_gap_ms=_LONGEST_GAP_MS):
+    for start, end, part, place in wall_clock.slices(found, longest_gap_ms=_MAX_GAP_MS):
         while start < end:
             if start >= quarter_end:
                 if quarter:

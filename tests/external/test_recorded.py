@@ -133,3 +133,20 @@ def test_the_wait_for_permission_is_no_tool_time(profile_of):
     parts = profile_of("interactive")["wall_breakdown_s"]
     assert parts["permission"] == pytest.approx(9.9, abs=0.2)
     assert parts["tool"] < 1.3
+
+
+def test_working_time_without_hooks_is_near_what_hooks_measured(rows):
+    events = map(json.loads, (RECORDED / "hooks.jsonl").read_text().splitlines())
+    payloads = [event["payload"] for event in events]
+    measured = {
+        payload["tool_use_id"]: payload["duration_ms"]
+        for payload in payloads
+        if "duration_ms" in payload and payload.get("tool_name") != "Agent"
+    }
+    inferred = dict(rows("SELECT tool_use_id, work_ms FROM tool_calls"))
+    errors = sorted(abs(inferred[call] - ms) for call, ms in measured.items())
+    print(len(errors), sum(measured.values()), errors)
+    assert len(errors) > 30
+    assert errors[len(errors) * 9 // 10] < 100
+    # The exception is a call whose two hooks sleep for a second each.
+    assert errors[-2] < 500

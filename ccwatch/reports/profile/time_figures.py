@@ -82,12 +82,12 @@ def tools(timeline: Timeline, calls: list[Json]) -> Json:
         },
         "tool_time_by_tool_s": _seconds_by(steps, lambda step: step.label.partition(" (")[0]),
         "tool_time_by_tool_note": (
-            "Exact times were measured by hooks. Approximate ones run from call to result, less known "
-            "waits, and include queueing. A subagent's time is that of its own requests and tools."
+            "Exact times were measured by hooks or the client. Approximate ones run from call to result, "
+            "less queueing and inferred waits. A subagent's time is that of its own requests and tools."
         ),
         "tool_count_by_tool": count_by_tool(lambda _: True),
-        "tool_exact_count_by_tool": count_by_tool(lambda call: call["run_ms"] is not None),
-        "tool_approx_count_by_tool": count_by_tool(lambda call: call["run_ms"] is None),
+        "tool_exact_count_by_tool": count_by_tool(lambda call: call["is_measured"]),
+        "tool_approx_count_by_tool": count_by_tool(lambda call: not call["is_measured"]),
         "tool_success_count_by_tool": count_by_tool(lambda call: call["status"] == "ok"),
         "tool_failure_count_by_tool": count_by_tool(lambda call: call["status"] == "error"),
         **{f"{key}_time_s": by_bucket.get(bucket, 0.0) for bucket, key in _BUCKET_KEYS.items()},

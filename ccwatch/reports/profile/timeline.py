@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from ccwatch import wall_clock
 from ccwatch.clock import stored
-from ccwatch.db.intervals import epoch_ms, intervals
+from ccwatch.db import intervals
+from ccwatch.db.intervals import epoch_ms
 from ccwatch.wall_clock import PARTS, PROMPT
 
 # Rows outside the window can reach into it, or end a gap in it.
@@ -71,7 +72,9 @@ class Timeline:
         self.start, self.end = to_ms(since), to_ms(until)
         bounds = (datetime.fromisoformat(since) - _MARGIN, datetime.fromisoformat(until) + _MARGIN)
         ranges = "(SELECT ?1 AS session_id, ?2 AS since, ?3 AS until)"
-        rows = db.execute(intervals(ranges, with_details=True), [session_id, *map(stored, bounds)])
+        rows = db.execute(
+            intervals.of_sessions(ranges, with_details=True), [session_id, *map(stored, bounds)]
+        )
         self.lanes = {row[0]: _lane(*row[1:]) for row in db.execute(_THREADS, [session_id])}
         self._main = next((id for id, lane in self.lanes.items() if lane.source == "main"), 0)
         self.lanes.setdefault(self._main, _lane(None, None, None))

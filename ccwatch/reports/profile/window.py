@@ -7,11 +7,12 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from ccwatch.clock import stored
-from ccwatch.db.intervals import epoch_ms, intervals
+from ccwatch.db import intervals
+from ccwatch.db.intervals import epoch_ms
 from ccwatch.errors import UsageError, did_you_mean
 
 _JSON_COLUMNS = ("tags", "git", "env")
-_WHOLE_SESSION = intervals("(SELECT ?1 AS session_id, '' AS since, 'z' AS until)")
+_WHOLE_SESSION = intervals.of_sessions("(SELECT ?1 AS session_id, '' AS since, 'z' AS until)")
 _EDGES = f"""(
     SELECT start, end FROM ({_WHOLE_SESSION})
     UNION ALL SELECT {epoch_ms("started_at")}, {epoch_ms("ended_at")} FROM sessions WHERE session_id = ?1
