@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING
 
 from ccwatch import config
@@ -187,18 +187,24 @@ class History:
     def budgets(self, tz: str | None = None) -> Result:
         """Each limit in config.toml, with what has been spent against it."""
         from ccwatch.reports import budgets
+        from ccwatch.reports.periods import Period
 
         caveats = self.refresh()
         config.load(self.home).require("budgets")
         now = datetime.now(UTC)
-        with scope(self.home, Filters(tz=tz, since=now - timedelta(days=32))) as view:
+        with scope(self.home, Filters(tz=tz)) as view:
             rows = budgets.check(view.db, now)
+            since = min(
+                (Period.around(row.period, times.today()).start for row in rows), default=now
+            )
             caveats += [
                 f"The budget for {name} fits no project."
                 for name in budgets.unknown_projects(view.db)
             ]
-            caveats += view.cost_caveats() if rows else []
-        return Result(list(budgets.Budget._fields), list(rows), caveats)
+        result = Result(list(budgets.Budget._fields), list(rows), caveats)
+        with scope(self.home, Filters(tz=tz, since=since)) as view:
+            result.caveats += view.cost_caveats() if rows else []
+        return result
 
     def refresh(self) -> list[str]:
         """Get the database ready to be read, as every query does. Returns caveats."""

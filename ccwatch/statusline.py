@@ -15,7 +15,7 @@ from ccwatch.db.failures import primary_code
 from ccwatch.health import collection
 from ccwatch.ingest import failures, spool
 from ccwatch.parse import status_line
-from ccwatch.render.cells import dollars, duration, plain
+from ccwatch.render.cells import dollars, duration, plain, total_cost
 from ccwatch.reports import budgets
 from ccwatch.reports.periods import Period
 
@@ -57,10 +57,10 @@ def _spend(home: Home, payload: dict[str, Any]) -> Iterator[str]:
     with closing(reader.connect(home.database, patience_seconds=0.1)) as db:
         if (usd := budgets.spent_in(db, str(payload.get("session_id")))) is not None:
             yield f"{dollars(usd)} session"
-        today = Period.around("day", now.astimezone().date())
-        unpriced = " + unpriced" if budgets.has_unpriced(db, today.start) else ""
-        yield f"{dollars(budgets.spent(db, today)[0])}{unpriced} today"
-        if tightest := max(budgets.check(db, now), key=lambda each: each.used_rate, default=None):
+        today = budgets.spent(db, Period.around("day", now.astimezone().date()))
+        yield f"{total_cost(today.cost_usd, today.unpriced_turns)} today"
+        known = [each for each in budgets.check(db, now) if each.used_rate is not None]
+        if tightest := max(known, key=lambda each: each.used_rate or 0, default=None):
             whose = f"{plain(tightest.project)} " if tightest.project else ""
             yield f"{tightest.used_rate:.0%} of {whose}{tightest.period} budget"
 

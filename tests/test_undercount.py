@@ -180,3 +180,13 @@ def test_top_and_budgets_do_not_show_unpriced_use_as_zero(session, cli, configur
     assert "$0.50 + unpriced" in cli("top", "--once").stdout
     session.reply(3, dimes=15)
     assert budget(exit_code=1) == (2, 2, "over")
+
+
+@freeze_time("2026-06-10 10:05")
+def test_the_overview_and_tables_show_it_unless_it_is_negligible(session, cli):
+    uncounted(session, 1)
+    assert "$0.05  1 turn, about $0.25 more not recorded" in cli().stdout
+    assert "undercount" in cli("cost").stdout
+    session.reply(2, dimes=300)
+    assert "not recorded" not in cli().output and "undercount" not in cli("cost").stdout
+    assert "undercount_usd" in cli("cost", "--format", "csv").stdout

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from ccwatch.api import Filters, Result
 from ccwatch.cli import options, output
 from ccwatch.query import times
+from ccwatch.query.cost import known_sum
 from ccwatch.render import cells
 
 _BAR_CELLS = 24
@@ -28,10 +29,13 @@ def show(no_ingest: bool, tz: str | None) -> None:
         ("This week", list(days)),
         ("Last week", list(history.cost("week", last_week))),
     ):
-        turns = sum(row["turns"] for row in rows)
-        costs = [row["cost_usd"] for row in rows if row["cost_usd"] is not None]
-        cost = cells.dollars(sum(costs)) if costs or not rows else "unpriced"
-        print(f"{bold(f'{label:<10}{cost:>10}')}  {cells.count_of(turns, 'turn')}")
+        turns, unpriced = (sum(row[name] for row in rows) for name in ("turns", "unpriced_turns"))
+        usd, missing = (
+            known_sum(row[name] for row in rows) for name in ("cost_usd", "undercount_usd")
+        )
+        cost = cells.total_cost(usd, unpriced)
+        notes = filter(None, (cells.count_of(turns, "turn"), cells.undercount_note(missing, usd)))
+        print(f"{bold(f'{label:<10}{cost:>10}')}  {', '.join(notes)}")
 
     if days:
         print()

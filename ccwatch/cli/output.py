@@ -99,6 +99,16 @@ def _total(result: Result) -> list[Any]:
     return total
 
 
+def _says_something(result: Result, column: str) -> bool:
+    """False for a column beside the cost that is zero, or negligible, in every row."""
+    if not {"cost_usd", "undercount_usd"} <= set(result.columns):
+        return True
+    if column == "undercount_usd":
+        pairs = ((row[column], row["cost_usd"]) for row in result)
+        return any(str in map(type, pair) or cells.is_noticeable(*pair) for pair in pairs)
+    return column not in _SHOWN_IF_ANY or any(row[column] for row in result)
+
+
 def _show_table(result: Result, *, add_up: bool) -> None:
     from ccwatch.render import table
 
@@ -107,12 +117,7 @@ def _show_table(result: Result, *, add_up: bool) -> None:
     columns = table.formatted_columns(
         result.columns, [*result.rows, _total(result)] if has_total else result.rows
     )
-    if is_cost_table:
-        columns = [
-            column
-            for index, column in enumerate(columns)
-            if column.name not in _SHOWN_IF_ANY or any(row[index] for row in result.rows)
-        ]
+    columns = [column for column in columns if _says_something(result, column.name)]
     shown = table.fit(columns, terminal_width())
     bold, dim = styler(sys.stdout, bold=True), styler(sys.stdout, dim=True)
     print("\n".join(table.lines(shown, has_total=has_total, bold=bold, dim=dim)))

@@ -25,22 +25,18 @@ _MAX_VALUE_BYTES = 1_000_000
 class Reader(sqlite3.Connection):
     """A connection that cannot write anywhere. `mode=ro` alone allows ATTACH and VACUUM INTO."""
 
-    #: What statements have read so far, directly or not.
-    tables_used: set[str]
+    #: The views that statements have read so far, directly or not.
     views_used: set[str]
 
     def guard(self) -> None:
-        tables: set[str] = set()
         views: set[str] = set()
-        self.tables_used, self.views_used = tables, views
+        self.views_used = views
 
         def authorize(
             action: int, name: str | None, argument: str | None, _db: str | None, view: str | None
         ) -> int:
             if view:
                 views.add(view.lower())
-            if name and action == sqlite3.SQLITE_READ:
-                tables.add(name.lower())
             return sqlite3.SQLITE_OK if _only_reads(action, name, argument) else sqlite3.SQLITE_DENY
 
         self.set_authorizer(authorize)

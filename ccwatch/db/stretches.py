@@ -7,7 +7,7 @@ from itertools import starmap
 from operator import attrgetter
 
 from ccwatch.attribution.records import Stretch, Turn
-from ccwatch.db.pricing import fee_sql, rate_sql
+from ccwatch.db.pricing import fee_sql, lacks_final_count_sql, rate_sql
 
 #: The client's own agents, which work on another thread's history.
 ASIDES = "('compaction', 'suggestion', 'side-question')"
@@ -20,14 +20,12 @@ def position_sql(turn: str) -> str:
 
 
 POSITION = position_sql("t")
-# The count at the start of a stream is at most about this, and comes with no stop reason.
-_MOST_PLACEHOLDER_TOKENS = 32
 
 _TURNS = f"""
 SELECT {POSITION}, id, at, model, agent_type, is_fast, iterations, context_tokens,
     cache_write_tokens, cache_write_1h_tokens, cache_read_tokens,
     output_tokens, thinking_tokens, output_bytes, thinking_bytes, thinking_blocks,
-    NOT is_undercounted AND (stop_reason IS NOT NULL OR output_tokens > {_MOST_PLACEHOLDER_TOKENS}),
+    NOT {lacks_final_count_sql("t")},
     cost_usd, coalesce({fee_sql("t")}, 0),
     coalesce({rate_sql("t", "cache_read_usd")}, 0), coalesce({rate_sql("t", "output_usd")}, 0),
     effort, (SELECT client_version FROM main.places WHERE id = t.place_id),

@@ -6,7 +6,7 @@ from typing import Any
 from ccwatch.query.cost import known_sum
 from ccwatch.render.cells import dollars, duration, total_cost, undercount_note
 from ccwatch.render.page import Figure, Note, Notes, Table
-from ccwatch.reports.findings import LEAST_TURNS, Finding
+from ccwatch.reports.finding import MIN_TURNS, Finding
 
 PART_NAMES = {
     "api": "API",
@@ -48,5 +48,5 @@ def findings(found: Sequence[Finding], *, has_enough_data: bool = True) -> Notes
         amounts = [dollars(finding.cost_usd)] if finding.cost_usd else []
         amounts += [duration(finding.time_ms)] if finding.time_ms else []
         notes.append(Note(finding.title, ", ".join(amounts), [finding.evidence, finding.advice]))
-    too_little = f"Too little data to tell: findings need {LEAST_TURNS} turns."
+    too_little = f"Too little data to tell: findings need {MIN_TURNS} turns."
     return Notes("Findings", notes, "Nothing stands out." if has_enough_data else too_little)

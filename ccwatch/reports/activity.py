@@ -11,6 +11,7 @@ from ccwatch.query import times
 from ccwatch.query.filters import Filters
 from ccwatch.query.run import scope
 from ccwatch.reports import budgets
+from ccwatch.reports.context.window import window_at
 from ccwatch.reports.periods import Period
 
 Rows = list[dict[str, Any]]
@@ -19,8 +20,7 @@ ACTIVE_FOR = timedelta(minutes=30)
 
 _SESSIONS = """
 SELECT s.session_id, s.project, s.title, s.ended_at AS last_at, last.model, last.context_tokens,
-    1.0 * last.context_tokens / (SELECT max(window_tokens) FROM price_periods WHERE model = last.model)
-        AS context_rate
+    last.id AS turn_id
 FROM sessions s
 LEFT JOIN turns last ON last.id = (
     SELECT turns.id FROM threads JOIN turns ON turns.thread_id = threads.id
@@ -63,6 +63,11 @@ def activity(home: Home, tz: str | None) -> Activity:
         sessions = view.rows(_SESSIONS, [clock.stored(now - ACTIVE_FOR), json.dumps(list(busy))])
         for session in sessions:
             session["state"] = busy.get(session["session_id"], "idle")
+            turn_id = session.pop("turn_id")
+            window = None if turn_id is None else window_at(view.db, turn_id)
+            session["context_rate"] = (
+                session["context_tokens"] / window.tokens if window and window.tokens else None
+            )
             session["cost_usd"] = budgets.spent_in(view.db, session["session_id"])
         return Activity(
             budgets.spent(view.db, today),

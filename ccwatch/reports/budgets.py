@@ -54,11 +54,6 @@ def spent(db: sqlite3.Connection, period: Period, project: str = "") -> Spent:
     return Spent._make(row)
 
 
-def has_unpriced(db: sqlite3.Connection, since: datetime) -> bool:
-    query = "SELECT 1 FROM turn_totals WHERE at >= ? AND unpriced_turns"
-    return db.execute(query, [stored(since)]).fetchone() is not None
-
-
 def spent_in(db: sqlite3.Connection, session_id: str) -> float | None:
     query = """SELECT sum(cost_usd) FROM spend_totals
         WHERE thread_id IN (SELECT id FROM threads WHERE session_id = ?)"""

@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from ccwatch.query.run import Scope
 from ccwatch.render.cells import count_of, dollars, duration
 from ccwatch.reports.context import waste
-from ccwatch.reports.finding import MIN_TURNS, worth_telling
-from ccwatch.reports.finding import Finding as Finding
+from ccwatch.reports.finding import Finding, worth_telling
 from ccwatch.tool_names import EDITORS, QUESTIONS, sql_list
 
-LEAST_TURNS = MIN_TURNS
 _MIN_FAILURES = 3
 _LONG_WAIT_MS = 600_000
 _IS_PERMISSION_WAIT = (

@@ -10,7 +10,8 @@ from ccwatch.errors import UsageError
 from ccwatch.query import cost, times
 from ccwatch.query.filters import Filters
 from ccwatch.query.run import Scope, scope
-from ccwatch.reports.findings import LEAST_TURNS, Finding, findings
+from ccwatch.reports.finding import MIN_TURNS, Finding
+from ccwatch.reports.findings import findings
 from ccwatch.reports.periods import Period
 from ccwatch.wall_clock import PARTS
 
@@ -182,7 +183,7 @@ def _gather(
     ]
     cache = view.row(_CACHE)
     sessions = view.rows("SELECT session_id, project, title, turns, cost_usd FROM cost_by_session")
-    has_enough_data = _count(models, "turns") >= LEAST_TURNS
+    has_enough_data = _count(models, "turns") >= MIN_TURNS
 
     def top(query: str, where: str = "true") -> Rows:
         return view.rows(f"SELECT * FROM {query} WHERE {where} LIMIT {_TOP}")

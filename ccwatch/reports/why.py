@@ -15,7 +15,8 @@ from ccwatch.query import times
 from ccwatch.query.cost import is_comparable, known_sum
 from ccwatch.query.filters import Filters
 from ccwatch.query.run import Scope, scope
-from ccwatch.reports.findings import LEAST_TURNS, Finding, findings
+from ccwatch.reports.finding import MIN_TURNS, Finding
+from ccwatch.reports.findings import findings
 
 Rows = list[dict[str, Any]]
 
@@ -95,7 +96,7 @@ def explain(home: Home, filters: Filters) -> Explanation:
             by_prompt=_with_excerpts(view, _grouped(leaves, "prompt_id", "session_id")),
             by_agent=_grouped(leaves, "agent_type"),
             by_model=_grouped(leaves, "model"),
-            findings=findings(view) if facts["turns"] >= LEAST_TURNS else [],
+            findings=findings(view) if facts["turns"] >= MIN_TURNS else [],
             caveats=view.cost_caveats() + view.name_caveats(),
         )
 

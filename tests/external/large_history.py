@@ -172,9 +172,11 @@ class _Session:
         random, asked_at = self.random, self.now
         while self.last_model and random.random() < 0.2:
             status, wait_ms = random.choice([*HTTP_ERRORS]), self.wait(300)
+            self.now -= wait_ms  # the row comes before the pause that it announces
             self.row("system", subtype="api_error", error={"status": status}, retryInMs=wait_ms)
             failure = Failure(self.now, self.last_model, HTTP_ERRORS[status], False, wait_ms)
             self.truth.failures.append(failure)
+            self.now += wait_ms
         self.wait(2000)
         model = self.last_model = self.model
         tokens = [random.randrange(low, high) for low, high in ((1, 50), (99, 900), (1, 3000))]

@@ -145,7 +145,6 @@ def test_working_time_without_hooks_is_near_what_hooks_measured(rows):
     }
     inferred = dict(rows("SELECT tool_use_id, work_ms FROM tool_calls"))
     errors = sorted(abs(inferred[call] - ms) for call, ms in measured.items())
-    print(len(errors), sum(measured.values()), errors)
     assert len(errors) > 30
     assert errors[len(errors) * 9 // 10] < 100
     # The exception is a call whose two hooks sleep for a second each.

@@ -8,6 +8,8 @@ import pytest
 from support import SHARED
 
 from ccwatch import History
+from ccwatch.db import reader
+from ccwatch.reports.profile.timeline import Timeline
 
 
 @pytest.fixture(scope="module")
@@ -68,9 +70,6 @@ def turn_durations(claude):
 
 
 def test_working_time_agrees_with_the_clients_turn_durations(team, claude):
-    from ccwatch.db import reader
-    from ccwatch.reports.profile.timeline import Timeline
-
     ours, naive, theirs = [], [], []
     db = reader.connect(team.home.database)
     for session_id, began, ended, ms in turn_durations(claude):
@@ -81,7 +80,6 @@ def test_working_time_agrees_with_the_clients_turn_durations(team, claude):
         theirs.append(ms)
     db.close()
     errors = sorted(abs(a - b) / b for a, b in zip(ours, theirs, strict=True))
-    print(len(errors), sum(ours), sum(naive), sum(theirs), statistics.quantiles(errors, n=10))
     assert len(errors) > 300
     assert statistics.median(errors) < 0.03
     assert sum(ours) == pytest.approx(sum(theirs), rel=0.1)
