@@ -18,7 +18,7 @@ from harness import CCWATCH, HOME, WORK, one_huge_session, report, run, start_af
 from ccwatch.config import Home
 from ccwatch.facts import key
 from ccwatch.ingest import heartbeat
-from ccwatch.installer.settings import wanted_hooks
+from ccwatch.service.install.settings import wanted_hooks
 
 LIVE_ROOT = WORK / "live"
 

@@ -19,7 +19,7 @@ from ccwatch.config import Home
 from ccwatch.db.writer import Writer
 
 WORK, CORPUS = harness.WORK / "machines", harness.WORK / "corpus"
-MOST_MACHINES = 16
+MAX_MACHINES = 16
 QUERIES = ("agent-latency", "weekly-cost", "cost-by-project")
 _IN_DUCKDB = "import duckdb, sys; duckdb.execute(open(sys.argv[1]).read()).fetchall()"
 
@@ -86,10 +86,10 @@ def waits():
 def growth():
     report("turns", "file", "merging one more", "a new alias", *QUERIES, "weekly-cost in DuckDB")
     merged = None
-    for count in range(1, MOST_MACHINES + 1):
+    for count in range(1, MAX_MACHINES + 1):
         if count > 1:
             merged = run("team", "db", "merge", another_machine(WORK / "snapshot.db", count))
-        if count in (1, 4, MOST_MACHINES):
+        if count in (1, 4, MAX_MACHINES):
             database = WORK / "team" / "ccwatch.db"
             with closing(sqlite3.connect(database)) as db:
                 (turns,) = db.execute("SELECT count(*) FROM turns").fetchone()

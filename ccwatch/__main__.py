@@ -4,7 +4,7 @@ import sys
 def main() -> None:
     # Claude Code runs the status line again and again, and click's import alone would double its time.
     if sys.argv[1:] == ["statusline"]:
-        from ccwatch.statusline import main as run
+        from ccwatch.frontends.statusline import main as run
     else:
         from ccwatch.cli import main as run
     run()

@@ -16,15 +16,15 @@ from ccwatch.query import saved, times
 from ccwatch.query.cost import cost_sql
 from ccwatch.query.filters import Filters
 from ccwatch.query.result import Result
-from ccwatch.query.run import Parameters, run, scope
+from ccwatch.query.run import Parameters, open_scope, run
 from ccwatch.query.saved import SavedQuery
 
 if TYPE_CHECKING:
-    from ccwatch.profiles.manager import Profiles
     from ccwatch.reports.context.contexts import Contexts
-    from ccwatch.reports.rollup import Rollup
-    from ccwatch.reports.why import Explanation
-    from ccwatch.requests.manager import Requests
+    from ccwatch.reports.profile.manager import Profiles
+    from ccwatch.reports.request.manager import Requests
+    from ccwatch.reports.weekly.report import Rollup
+    from ccwatch.reports.why.explanation import Explanation
     from ccwatch.sharing.merge import Merged
 
 __all__ = ["Filters", "History", "Result", "Summary"]
@@ -107,7 +107,7 @@ class History:
         self, which: str | date = "last", filters: Filters = _NO_FILTERS, *, unit: str = "week"
     ) -> "Rollup":
         """A week or month (`this`, `last` or a day in it) against the one before."""
-        from ccwatch.reports import rollup
+        from ccwatch.reports.weekly import report as rollup
 
         if unit not in ("week", "month"):
             raise UsageError(f"unit must be 'week' or 'month', not {unit!r}")
@@ -120,7 +120,7 @@ class History:
 
     def why(self, filters: Filters) -> "Explanation":
         """What made the selected days, or session, more expensive than usual."""
-        from ccwatch.reports import why
+        from ccwatch.reports.why import explanation as why
 
         filters.period()
         caveats = self.refresh()
@@ -131,7 +131,7 @@ class History:
     @property
     def profiles(self) -> "Profiles":
         """Windows over a session, and where their time and money went."""
-        from ccwatch.profiles.manager import Profiles
+        from ccwatch.reports.profile.manager import Profiles
 
         return Profiles(self.home, self.refresh)
 
@@ -150,7 +150,7 @@ class History:
         online_calls: int | None = None,
     ) -> "Requests":
         """Single API requests, captured or recorded, taken apart."""
-        from ccwatch.requests.manager import Requests
+        from ccwatch.reports.request.manager import Requests
 
         return Requests(
             self.home,
@@ -192,18 +192,18 @@ class History:
         caveats = self.refresh()
         config.load(self.home).require("budgets")
         now = datetime.now(UTC)
-        with scope(self.home, Filters(tz=tz)) as view:
-            rows = budgets.check(view.db, now)
+        with open_scope(self.home, Filters(tz=tz)) as scope:
+            rows = budgets.check(scope.db, now)
             since = min(
                 (Period.around(row.period, times.today()).start for row in rows), default=now
             )
             caveats += [
                 f"The budget for {name} fits no project."
-                for name in budgets.unknown_projects(view.db)
+                for name in budgets.unknown_projects(scope.db)
             ]
         result = Result(list(budgets.Budget._fields), list(rows), caveats)
-        with scope(self.home, Filters(tz=tz, since=since)) as view:
-            result.caveats += view.cost_caveats() if rows else []
+        with open_scope(self.home, Filters(tz=tz, since=since)) as scope:
+            result.caveats += scope.cost_caveats() if rows else []
         return result
 
     def refresh(self) -> list[str]:
@@ -222,7 +222,7 @@ class History:
                 return []
             return self._ingest(settings).caveats()
         except NotWritableError as error:
-            if not catch_up.look(self.home, settings).is_readable:
+            if not catch_up.read_state(self.home, settings).is_readable:
                 raise
             return [f"This may be out of date: {error}."]
 

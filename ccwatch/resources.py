@@ -1,4 +1,7 @@
-"""The folders that lie at the top of a checkout and inside the package in a wheel."""
+"""The folders that lie at the top of a checkout and inside the package in a wheel.
+
+A running daemon watches this file to notice an upgrade, so it must keep its path.
+"""
 
 import sys
 from pathlib import Path

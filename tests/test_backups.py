@@ -10,10 +10,10 @@ from machines import Machine
 from support import count, tables, wait_until
 
 from ccwatch.config import Home
-from ccwatch.daemon.chores import DailyBackup
 from ccwatch.db import locks
 from ccwatch.db.writer import Writer
 from ccwatch.errors import NotWritableError
+from ccwatch.service.daemon.chores import DailyBackup
 from ccwatch.sharing import backup
 
 
@@ -98,7 +98,7 @@ def test_a_failed_daily_backup_keeps_the_others_and_is_reported(laptop, monkeypa
 
 def test_the_daily_backup_neither_waits_nor_raises(laptop, scratch):
     assert backup.take_if_due(Home(scratch / "nowhere")) is None
-    with locks.over_copies(Home(laptop.home)):
+    with locks.copy_lock(Home(laptop.home)):
         assert backup.take_if_due(Home(laptop.home)) is None
     (laptop.home / "backups").touch()
     assert backup.take_if_due(Home(laptop.home)) is None

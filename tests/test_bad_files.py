@@ -72,7 +72,7 @@ def test_files_that_vanish_or_cannot_be_opened(claude, history, monkeypatch):
 
 def test_a_line_over_the_limit_is_skipped_and_counted_once(session, history, home):
     session.reply(0)
-    write(session, b'{"type":"user","message":"' + b"x" * files.LONGEST_LINE_BYTES)
+    write(session, b'{"type":"user","message":"' + b"x" * files.MAX_LINE_BYTES)
     assert history.ingest().problems == [(str(session.path), "1 line over the limit of 32 MiB")]
     write(session, b'xxx"}\n')
     session.reply(1)

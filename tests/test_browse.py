@@ -58,7 +58,7 @@ def test_a_browser_needs_the_token_only_once(address):
 def test_the_token_is_not_on_the_command_line_of_the_browser(cli, monkeypatch):
     opened = {}
     monkeypatch.setattr("click.testing._NamedTextIOWrapper.isatty", lambda _: True)
-    monkeypatch.setattr("ccwatch.browse.server.serve", lambda *_: None)
+    monkeypatch.setattr("ccwatch.frontends.browse.server.serve", lambda *_: None)
 
     def launch(url):
         page = Path(urlsplit(url).path)
@@ -113,5 +113,5 @@ def test_a_busy_port(cli):
 
 
 def test_a_missing_extra(cli, monkeypatch):
-    monkeypatch.setattr("ccwatch.extras.find_spec", lambda _: None)
+    monkeypatch.setattr("ccwatch.utils.extras.find_spec", lambda _: None)
     assert "-m pip install 'datasette" in cli("browse", exit_code=1).stderr

@@ -107,7 +107,7 @@ def test_files_as_people_save_them(write, check):
 
 
 @pytest.mark.parametrize(
-    ("budget", "complaint"),
+    ("budget", "message"),
     [
         ("start_up = 5", "unknown key `start_up`. Did you mean startup?"),
         ("startup = 5\nmax_dead_tool = 0", "Did you mean max_dead_tools?"),
@@ -125,9 +125,9 @@ def test_files_as_people_save_them(write, check):
         ("", "nothing to hold . to"),
     ],
 )
-def test_a_wrong_budget_never_passes(write, check, budget, complaint):
+def test_a_wrong_budget_never_passes(write, check, budget, message):
     write({"CLAUDE.md": "x"})
-    assert complaint in check(budget, exit_code=2)
+    assert message in check(budget, exit_code=2)
 
 
 def test_limits_on_a_request(check, repository):

@@ -144,7 +144,7 @@ def test_it_recovers_from_a_full_disk(session, daemon, home):
 def test_it_needs_no_events(session, start, home, scratch, sabotage, expected_state):
     (scratch / "sitecustomize.py").write_text(
         "from watchdog.observers import Observer\n"
-        "from ccwatch.daemon import tailer, watches\n"
+        "from ccwatch.service.daemon import tailer, watches\n"
         "def refuse(*_, **__): raise OSError(28, 'inotify watch limit reached')\n" + sabotage
     )
     session.reply(0)
@@ -234,7 +234,7 @@ def test_a_linked_folder_is_watched(claude, scratch, start, home, linked):
 
 def test_once_it_has_missed_a_change_queries_no_longer_rely_on_it(session, scratch, start, home):
     (scratch / "sitecustomize.py").write_text(
-        "from ccwatch.daemon import tailer, watches\n"
+        "from ccwatch.service.daemon import tailer, watches\n"
         "watches._Forwarder.dispatch = lambda *_: None\n"
         "tailer.RESCAN_SECONDS, tailer._EVENTS_TAKE_SECONDS = 1, 0"
     )

@@ -10,7 +10,7 @@ from support import REPOSITORY, select
 
 from ccwatch import History
 from ccwatch.db import glossary
-from ccwatch.demo.story import write_history
+from ccwatch.demo.sample_data import write_history
 
 
 def examples(page, language):

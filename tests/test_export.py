@@ -118,7 +118,7 @@ def test_an_interrupted_export_changes_nothing(laptop, tree, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "complaint"),
+    ("arguments", "message"),
     [
         ("running --show-sql --dialect spark", "SQLite only"),
         ("daily-cost --dialect spark", "--show-sql"),
@@ -126,5 +126,5 @@ def test_an_interrupted_export_changes_nothing(laptop, tree, monkeypatch):
         ("daily-cost --show-sql --dialect spark --tz Mars", "unknown time zone"),
     ],
 )
-def test_what_cannot_be_translated_is_declined(cli, arguments, complaint):
-    assert complaint in cli("query", *arguments.split(), exit_code=2).stderr
+def test_what_cannot_be_translated_is_declined(cli, arguments, message):
+    assert message in cli("query", *arguments.split(), exit_code=2).stderr

@@ -13,11 +13,11 @@ from replay import contents, tangled_history, write
 from support import fire, tables, wait_until
 
 from ccwatch import History
-from ccwatch.capture.exchange import Body, Exchange, save
 from ccwatch.config import Home
 from ccwatch.db import locks
 from ccwatch.facts import key
 from ccwatch.ingest import files, heartbeat, workers
+from ccwatch.reports.request.capture.exchange import Body, Exchange, save
 from ccwatch.store import repositories
 
 SECRET = "/home/dev/zanzibar"

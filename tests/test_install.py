@@ -10,7 +10,7 @@ from builder import Transcript
 from support import count, fire, select, wait_until
 
 from ccwatch import resources
-from ccwatch.installer import services
+from ccwatch.service.install import services
 
 THEIRS = {
     "env": {"API_KEY": "secret", "NAME": "Zoë"},

@@ -9,8 +9,9 @@ from builder import Transcript
 from mcp import Client, StdioServerParameters
 from support import count
 
-from ccwatch import History, extras
-from ccwatch.mcp import server
+from ccwatch import History
+from ccwatch.frontends.mcp import server
+from ccwatch.utils import extras
 
 
 def call(tool, *, served=None, call_id=None, **arguments):
@@ -70,7 +71,7 @@ def test_sql_is_limited_in_rows_size_and_time(monkeypatch):
     answer = json.loads(text("sql", text=endless.format("printf('%10000s', i)")))
     assert len(answer["rows"]) == 2 and "characters" in answer["caveats"][-1]
     assert "too big" in text("sql", text="SELECT randomblob(900000000)", fails=True)
-    monkeypatch.setattr(server, "MOST_SECONDS", 0.05)
+    monkeypatch.setattr(server, "MAX_SECONDS", 0.05)
     assert "took over 0.05 s" in text("sql", text=endless.format("count(*)"), fails=True)
 
 

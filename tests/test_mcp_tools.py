@@ -107,13 +107,13 @@ def test_over_http(price, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("config", "complaint"),
+    ("config", "message"),
     [
         ({"mcpServers": {}}, "no servers"),
         ({"mcpServers": {"a": {"cmd": "x"}}}, "neither `command` nor `url`"),
         ({"mcpServers": {"a": {"command": "x", "args": "-y"}}}, "server 'a': Expected `array`"),
     ],
 )
-def test_a_bad_config(cli, scratch, config, complaint):
+def test_a_bad_config(cli, scratch, config, message):
     path = save(scratch / "config.json", config)
-    assert complaint in cli("request", "mcp-tools", path, exit_code=2).stderr
+    assert message in cli("request", "mcp-tools", path, exit_code=2).stderr

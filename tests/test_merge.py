@@ -16,7 +16,8 @@ from support import CASES, fire, tables
 from ccwatch import resources
 from ccwatch.db import schema
 from ccwatch.sharing import merge
-from ccwatch.store import carried, erasure
+from ccwatch.store import synced
+from ccwatch.store.forget import erasure
 from ccwatch.store.store import Store
 
 
@@ -87,12 +88,12 @@ def test_every_table_and_column_is_accounted_for(laptop):
     laptop.ingested()
     query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE '%sqlite%'"
     names = {name for (name,) in laptop.select(query)}
-    assert names == carried.CARRIED.keys() | derived | local
+    assert names == synced.SYNCED_TABLES.keys() | derived | local
     for table in names - local:
         columns = {row[1] for row in laptop.select(f"PRAGMA table_info({table})")}
         assert bool(erasure.links(columns)) != (table in unlinked), table
         if table not in derived:
-            assert columns - {*carried.columns(table)} == worked_out.get(table, set()), table
+            assert columns - {*synced.columns(table)} == worked_out.get(table, set()), table
 
 
 def test_a_session_on_two_machines_counts_once(laptop, desktop):
@@ -198,7 +199,7 @@ def test_two_repositories_at_one_path_stay_apart(scratch, laptop, desktop):
 
 
 @pytest.mark.parametrize(
-    ("kind", "complaint"),
+    ("kind", "message"),
     [
         ("text", "not a ccwatch database"),
         ("empty", "not a ccwatch database"),
@@ -209,7 +210,7 @@ def test_two_repositories_at_one_path_stay_apart(scratch, laptop, desktop):
         ("missing", "no such file"),
     ],
 )
-def test_a_bad_source_stops_the_merge_before_it_starts(scratch, laptop, desktop, kind, complaint):
+def test_a_bad_source_stops_the_merge_before_it_starts(scratch, laptop, desktop, kind, message):
     desktop.session().reply(0)
     good, bad = desktop.ingested().read_bytes(), scratch / "bad.db"
     content = {"text": b"notes\n" * 99, "empty": b"", "newer": good, "cut": good[:-8192]}
@@ -221,7 +222,7 @@ def test_a_bad_source_stops_the_merge_before_it_starts(scratch, laptop, desktop,
         os.mkfifo(bad)
     laptop.ingested()
     output = laptop.run("db", "merge", desktop.database, bad, exit_code=1 + (kind == "missing"))
-    assert complaint in output and str(bad) in output and len(output.splitlines()) == 1
+    assert message in output and str(bad) in output and len(output.splitlines()) == 1
     assert laptop.dimes() == {}
 
 
@@ -232,14 +233,14 @@ def test_an_interrupted_merge_leaves_whole_sessions_and_goes_on(laptop, desktop,
     monkeypatch.setattr(merge, "_BATCH_ROWS", 1)
     monkeypatch.setattr(merge, "_COMMIT_SECONDS", 0)
 
-    def add_until_third_session(store, rows, add=Store.add_carried):
+    def add_until_third_session(store, rows, add=Store.add_synced):
         added = add(store, rows)
         if rows["turns"] and len(laptop.dimes("session_id")) == 2:
             raise KeyboardInterrupt
         return added
 
     with monkeypatch.context() as patched:
-        patched.setattr(Store, "add_carried", add_until_third_session)
+        patched.setattr(Store, "add_synced", add_until_third_session)
         laptop.run("db", "merge", source, exit_code=130)
     assert list(laptop.dimes("session_id").values()) == [3, 3]
     assert laptop.select("SELECT count(*) FROM sessions") == [(2,)]

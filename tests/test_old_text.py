@@ -10,7 +10,7 @@ from machines import Machine
 from support import REPOSITORY
 
 from ccwatch.db.writer import Writer
-from ccwatch.store import old_text
+from ccwatch.store.forget import old_text
 
 TITLES = {
     "zebra first (Branch)": None,

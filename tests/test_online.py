@@ -89,7 +89,7 @@ def test_a_rate_limit_is_waited_out_within_the_call_limit(api, online):
 
 
 @pytest.mark.parametrize(
-    ("answer", "complaint"),
+    ("answer", "message"),
     [
         (lambda h: refuse(h, 401, "invalid x-api-key"), "401: invalid x-api-key"),
         (lambda h: refuse(h, 529), "529"),
@@ -98,9 +98,9 @@ def test_a_rate_limit_is_waited_out_within_the_call_limit(api, online):
         (lambda h: setattr(h, "close_connection", True), "no count from 127.0.0.1"),
     ],
 )
-def test_errors(api, online, answer, complaint):
+def test_errors(api, online, answer, message):
     api.answer = answer
-    assert complaint in online("--online-max-calls", 6, exit_code=1)
+    assert message in online("--online-max-calls", 6, exit_code=1)
 
 
 def test_no_key_and_no_text(api, online, monkeypatch, session, cli):

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 from builder import START
 
-from ccwatch.models import canonical
+from ccwatch.utils.models import canonical
 
 MILLION_IN = {"input_tokens": 1_000_000, "output_tokens": 0}
 SMALL = {"input_tokens": 100_000, "output_tokens": 0}

@@ -7,7 +7,7 @@ from builder import Transcript, stamp
 from freezegun import freeze_time
 
 from ccwatch import Filters, History, UsageError, resources
-from ccwatch.demo.story import write_history
+from ccwatch.demo.sample_data import write_history
 
 NAMES = sorted(path.stem for path in resources.SQL.glob("*.sql"))
 NOT_BY_TIME = {"prices", "reconciliation"}

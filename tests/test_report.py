@@ -7,7 +7,7 @@ from freezegun import freeze_time
 from support import wait_until
 
 from ccwatch import Filters
-from ccwatch.pages.archive import save_reports
+from ccwatch.reports.weekly.archive import save_reports
 
 
 def at(moment):

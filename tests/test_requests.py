@@ -128,7 +128,7 @@ def test_a_file_as_people_save_it(analyze, scratch):
 
 
 @pytest.mark.parametrize(
-    ("content", "complaint"),
+    ("content", "message"),
     [
         (b"", "not JSON"),
         (b"[]", "Expected `object`"),
@@ -143,10 +143,10 @@ def test_a_file_as_people_save_it(analyze, scratch):
     ],
     ids=range(10),
 )
-def test_a_bad_file(cli, scratch, content, complaint):
+def test_a_bad_file(cli, scratch, content, message):
     (scratch / "bad.json").write_bytes(content)
     said = cli("request", "analyze", scratch / "bad.json", exit_code=2).stderr
-    assert "bad.json" in said and complaint in said
+    assert "bad.json" in said and message in said
 
 
 def record(session, request):

@@ -23,7 +23,7 @@ from ccwatch import History
 
 SECONDS = float(os.environ.get("CCWATCH_SOAK_SECONDS", 6))
 WRITERS = 6
-MOST_WAL_BYTES = 64_000_000
+MAX_WAL_BYTES = 64_000_000
 QUESTIONS = [
     "query agent-latency",
     "cost --by project,day",
@@ -144,7 +144,7 @@ def test_a_storm_ends_with_the_tables_of_a_clean_ingest(scratch, claude, home, s
     assert tables(home, ONLY_HOOKS_KNOW) == tables(scratch / "clean", ONLY_HOOKS_KNOW)
     assert select(home, "PRAGMA integrity_check") == [("ok",)]
 
-    assert max(storm.wal_bytes) < MOST_WAL_BYTES
+    assert max(storm.wal_bytes) < MAX_WAL_BYTES
     quarter = len(storm.resident_kb) // 4
     early, late = (
         median(kb or [0])

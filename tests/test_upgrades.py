@@ -7,14 +7,14 @@ import pytest
 from support import REPOSITORY, select
 
 from ccwatch import History
-from ccwatch.store.carried import CARRIED
+from ccwatch.store.synced import SYNCED_TABLES
 
 FORMATS = REPOSITORY / "tests" / "formats"
 VERSIONS = sorted(int(path.name.partition(".")[0]) for path in FORMATS.glob("*.db.gz"))
 #: Answers that a later version changed on purpose, as the changelog says: an unknown wait was 0.
 CHANGED = {("tool-latency", "wait_ms", 0): None}
 #: What nothing can work out again.
-KEPT = [*CARRIED, "tombstones"]
+KEPT = [*SYNCED_TABLES, "tombstones"]
 
 
 @pytest.fixture(params=VERSIONS)

@@ -75,9 +75,9 @@ class _Commands(click.Group):
 
 
 def _failure(message: str, exit_code: int) -> click.ClickException:
-    from ccwatch.render.cells import plain
+    from ccwatch.render.cells import escape_control
 
-    failure = click.ClickException(plain(message))
+    failure = click.ClickException(escape_control(message))
     failure.exit_code = exit_code  # type: ignore[misc]
     return failure
 
@@ -85,8 +85,8 @@ def _failure(message: str, exit_code: int) -> click.ClickException:
 def _warn() -> None:
     """After a command's output, say if collection has stopped, and repair an old installation."""
     from ccwatch.config import INSTALL_RECORD, Home
-    from ccwatch.health import collection
     from ccwatch.ingest import failures
+    from ccwatch.service.status import collection
 
     if not isinstance(sys.exception(), SystemExit | None):
         return  # the error is what matters, and is often the same one
@@ -95,7 +95,7 @@ def _warn() -> None:
     if mistakes := failures.read(home, failures.CONFIG):
         notes += [f"Ignored until it is fixed: {line}" for line in mistakes.splitlines()]
     if os.path.exists(home.path / INSTALL_RECORD):
-        from ccwatch.installer.settings import repair
+        from ccwatch.service.install.settings import repair
 
         notes += repair(home)
     if notes:

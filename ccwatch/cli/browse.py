@@ -5,10 +5,10 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from ccwatch import extras
 from ccwatch.cli import output
 from ccwatch.cli.options import Listing, shared
 from ccwatch.cli.ports import listen
+from ccwatch.utils import extras
 
 
 @click.command("browse")
@@ -25,7 +25,7 @@ def command(given: Listing, port: int, no_open: bool) -> None:
     extras.require("browse", "datasette", "browse")
     listener = listen(port)
 
-    from ccwatch.browse.server import serve
+    from ccwatch.frontends.browse.server import serve
 
     with listener, TemporaryDirectory(prefix="ccwatch-") as private:
         output.notes(given.history.refresh())

@@ -89,7 +89,7 @@ def show(
     ccwatch context --since 30d --format html > context.html
     ccwatch context 5637d220 --steps
     """
-    from ccwatch.pages import context as pages
+    from ccwatch.reports.context import page as pages
 
     format, tz = given.format, given.filters.tz
     if steps + versions + tree > 1:
@@ -153,8 +153,8 @@ def compare(given: Listing, old: str, new: str, top_items: int, window_max: int 
     ccwatch context compare 5637d220 yesterday
     ccwatch context compare 2026-06-01..2026-06-07 2026-06-08..2026-06-14
     """
-    from ccwatch.pages.context import comparison
     from ccwatch.reports.context import allocation
+    from ccwatch.reports.context.page import comparison
 
     sides = []
     for what in (old, new):
@@ -184,7 +184,7 @@ def trend(given: Listing, subjects: tuple[str, ...], window_max: int | None) -> 
     \b
     ccwatch context trend --since 30d --project .
     """
-    from ccwatch.pages import context as pages
+    from ccwatch.reports.context import page as pages
 
     filters = given.filters
     is_open = not (filters.since or filters.until or filters.session)

@@ -11,10 +11,10 @@ from ccwatch.cli import output
 from ccwatch.cli.options import format_option
 from ccwatch.config import Home
 from ccwatch.errors import UsageError
-from ccwatch.render.cells import count_of, plain
+from ccwatch.render.cells import count_of, escape_control
 
 if TYPE_CHECKING:
-    from ccwatch.checks.check import Verdict
+    from ccwatch.reports.check.check import Verdict
 
 _PATH = click.Path(path_type=Path)
 
@@ -52,8 +52,8 @@ def check(
     [limits]
     "**/CLAUDE.md" = 2000
     """
-    from ccwatch.checks.check import check
-    from ccwatch.pages.check import headline, layout
+    from ccwatch.reports.check.check import check
+    from ccwatch.reports.check.page import headline, layout
 
     if not (budget or lock):
         raise UsageError("give --budget, --lock or both")
@@ -69,7 +69,7 @@ def check(
         _tell_github(verdict)
     elif quiet and format == "table":
         lines = [headline(verdict), *(f"  {breach.message}" for breach in verdict.over)]
-        click.echo("\n".join(map(plain, lines)))
+        click.echo("\n".join(map(escape_control, lines)))
     else:
         output.show_report(verdict, layout, format, None)
     if not verdict.ok:
@@ -77,8 +77,8 @@ def check(
 
 
 def _tell_github(verdict: "Verdict") -> None:
-    from ccwatch.pages.check import annotations, headline, layout
     from ccwatch.render.text import markdown
+    from ccwatch.reports.check.page import annotations, headline, layout
 
     for line in annotations(verdict, os.environ.get("GITHUB_WORKSPACE") or "."):
         click.echo(line)
@@ -109,12 +109,14 @@ def lock(path: Path | None, source: Path | None, lock_file: Path) -> None:
     Of a repository (default: this folder) that is the instruction files loaded at start-up. Of a
     request or a transcript it is the system prompt and the tools.
     """
-    from ccwatch.checks import floor
-    from ccwatch.checks.check import floor_of
+    from ccwatch.reports.check import floor
+    from ccwatch.reports.check.check import floor_of
 
     if path and source:
         raise UsageError("give either PATH or --from")
     found = floor_of(Home.find(), path or source or Path())
     floor.write(found, lock_file)
     parts = count_of(len(found.components), "component")
-    click.echo(plain(f"Wrote {lock_file}: about {found.static_input_tokens:,} tokens in {parts}."))
+    click.echo(
+        escape_control(f"Wrote {lock_file}: about {found.static_input_tokens:,} tokens in {parts}.")
+    )

@@ -10,6 +10,6 @@ def command() -> None:
     Runs in the foreground until Ctrl-C or SIGTERM, and logs to $CCWATCH_HOME/daemon.log.
     `ccwatch install` sets it up as a service.
     """
-    from ccwatch.daemon.loop import Daemon
+    from ccwatch.service.daemon.loop import Daemon
 
     Daemon(Home.find()).run()

@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ccwatch import config, extras
+from ccwatch import config
 from ccwatch.api import History
 from ccwatch.cli import options, output
 from ccwatch.config import Config, Home
 from ccwatch.errors import CcwatchError, UsageError, did_you_mean
-from ccwatch.render.cells import count_of, dollars, plain, size
+from ccwatch.render.cells import count_of, dollars, escape_control, size
+from ccwatch.utils import extras
 
 if TYPE_CHECKING:
     from ccwatch.sharing.merge import Merged
@@ -44,7 +45,7 @@ def schema(names: tuple[str, ...]) -> None:
         if name not in known:
             raise UsageError(f"no table or view {name!r}.{did_you_mean(name, known)}")
     statements = (f"{sql.strip()};" for name, sql in rows if name in (names or known))
-    click.echo(plain("\n\n".join(statements), keep="\n\t"))
+    click.echo(escape_control("\n\n".join(statements), keep="\n\t"))
 
 
 def _caught_up(no_ingest: bool) -> tuple[Home, Config]:
@@ -73,7 +74,7 @@ def backup(file: str | None, force: bool, for_daemon: bool, no_ingest: bool) -> 
     else:
         copy = backup(_caught_up(no_ingest)[0], file, overwrite=force)
     if copy:
-        click.echo(plain(f"Copied to {copy} ({size(copy.stat().st_size)})."))
+        click.echo(escape_control(f"Copied to {copy} ({size(copy.stat().st_size)})."))
 
 
 @command.command()
@@ -89,9 +90,9 @@ def restore(file: str | None) -> None:
     history = options.history(no_ingest=False)
     done = restore(history.home, config.load_for_ingest(history.home), file)
     if done.kept:
-        click.echo(plain(f"Moved the damaged database to {done.kept}."))
+        click.echo(escape_control(f"Moved the damaged database to {done.kept}."))
     if done.source:
-        click.echo(plain(f"Restored {done.source}."))
+        click.echo(escape_control(f"Restored {done.source}."))
     elif done.kept:
         click.echo("There is no good backup, so the history now starts with the oldest transcript.")
     else:
@@ -139,12 +140,12 @@ def roots(drop: str | None, moved_to: str | None, format: str) -> None:
         with store.transaction() as db:
             roots.drop(db, settings, store.machine, old, new)
     outcome = f"counts under {new}" if new else "stays"
-    return click.echo(plain(f"Dropped {old}. Its history {outcome}."))
+    return click.echo(escape_control(f"Dropped {old}. Its history {outcome}."))
 
 
 def _added(merged: "Merged") -> str:
     counts = f"{count_of(merged.turns, 'turn')} and {count_of(merged.prompts, 'prompt')}"
-    return plain(f"Added {counts} from {merged.source}.")
+    return escape_control(f"Added {counts} from {merged.source}.")
 
 
 @command.command()
@@ -177,7 +178,7 @@ def sync(no_publish: bool, for_daemon: bool, no_ingest: bool) -> None:
     for merged in done.merged:
         click.echo(_added(merged))
     if done.published:
-        click.echo(plain(f"Wrote {done.published}."))
+        click.echo(escape_control(f"Wrote {done.published}."))
     elif not (done.merged or for_daemon):
         click.echo("Nothing new.")
     output.notes(f"Left for later: {reason}." for reason in done.postponed)
@@ -193,7 +194,7 @@ def forget(project: str | None, session: str | None, yes: bool) -> None:
     It goes from the database and from ccwatch's backups, snapshot, reports and log, and neither
     ingest nor merge brings it back. Claude Code's own transcripts stay.
     """
-    from ccwatch.pages.archive import save_reports
+    from ccwatch.reports.weekly.archive import save_reports
     from ccwatch.sharing import forget
 
     home, settings = _caught_up(no_ingest=False)
@@ -206,7 +207,7 @@ def forget(project: str | None, session: str | None, yes: bool) -> None:
     name = f"project {target.project}" if target.project else f"session {target.session_id}{title}"
     held = f"{count_of(target.turns, 'turn')} in {count_of(target.sessions, 'session')}"
     name += "".join(f" and {other}" for other in target.other_spellings)
-    what = plain(f"{name}: {held}, {dollars(target.cost_usd)}")
+    what = escape_control(f"{name}: {held}, {dollars(target.cost_usd)}")
     if not yes:
         click.confirm(f"Forget {what}? This cannot be undone", abort=True, err=True)
     forget.forget(home, settings, target)
@@ -237,4 +238,4 @@ def export(folder: str, with_titles: bool, pseudonyms: bool, no_ingest: bool) ->
 
     done = export(*_caught_up(no_ingest), folder, with_titles=with_titles, pseudonyms=pseudonyms)
     rows = count_of(sum(done.rows.values()), "row")
-    click.echo(plain(f"Wrote {rows} to {count_of(done.files, 'file')} in {done.folder}."))
+    click.echo(escape_control(f"Wrote {rows} to {count_of(done.files, 'file')} in {done.folder}."))

@@ -59,6 +59,9 @@ def _show_days(days: Result, monday: date, today: date) -> None:
 
 def _show_top(label: str, result: Result, column: str) -> None:
     name, figure = result.columns[0], cells.formatter(column)
-    entries = [f"{cells.plain(cells.last_part(row[name]))} {figure(row[column])}" for row in result]
+    entries = [
+        f"{cells.escape_control(cells.last_part(row[name]))} {figure(row[column])}"
+        for row in result
+    ]
     if entries:
         print(f"{label:<10}{', '.join(entries)}")

@@ -17,7 +17,7 @@ def command(paths: tuple[str, ...], after_hook: bool, for_daemon: int | None) ->
     file; a config folder is remembered and read from then on.
     """
     if after_hook or for_daemon:
-        from ccwatch.daemon import background
+        from ccwatch.service.daemon import background
 
         return background.for_daemon(for_daemon) if for_daemon else background.after_hook()
     return ingest(paths)
@@ -34,4 +34,4 @@ def ingest(paths: tuple[str, ...] = ()) -> None:
         )
     else:
         click.echo(f"Nothing new in {count_of(summary.found_files, 'file')}.")
-    output.notes(summary.caveats(most_named=None))
+    output.notes(summary.caveats(max_named=None))

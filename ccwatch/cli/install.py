@@ -4,7 +4,7 @@ from ccwatch import config
 from ccwatch.cli.ingest import ingest
 from ccwatch.config import Home
 from ccwatch.ingest import catch_up
-from ccwatch.render.cells import plain
+from ccwatch.render.cells import escape_control
 
 
 @click.command("install")
@@ -17,7 +17,7 @@ def command(dry_run: bool, no_service: bool, statusline: bool, replace: bool) ->
 
     Other settings and hooks stay as they are, and running it again changes nothing.
     """
-    from ccwatch.installer import steps
+    from ccwatch.service.install import steps
 
     home = Home.find()
     if not dry_run:
@@ -31,7 +31,7 @@ def command(dry_run: bool, no_service: bool, statusline: bool, replace: bool) ->
             replace=replace,
             dry_run=dry_run,
         ):
-            click.echo(plain(line, keep="\n\t"))
+            click.echo(escape_control(line, keep="\n\t"))
             has_begun = True
     finally:
         if has_begun and not dry_run:

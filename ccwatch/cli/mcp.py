@@ -4,9 +4,9 @@ from contextlib import suppress
 
 import click
 
-from ccwatch import extras
 from ccwatch.cli.options import NO_INGEST
 from ccwatch.errors import CcwatchError
+from ccwatch.utils import extras
 
 
 @click.command("mcp")
@@ -25,7 +25,7 @@ def command(no_ingest: bool) -> None:
         _refuse_handshake(str(error))
         raise
     from ccwatch.api import History
-    from ccwatch.mcp.server import server
+    from ccwatch.frontends.mcp.server import server
 
     server(History(auto_ingest=not no_ingest, may_spawn=True)).run()
 

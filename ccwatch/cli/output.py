@@ -28,7 +28,7 @@ def styler(stream: TextIO, **style: Any) -> Callable[[str], str]:
 
 def note(text: str) -> None:
     sys.stdout.flush()
-    print(styler(sys.stderr, dim=True)(cells.plain(text, keep="\n")), file=sys.stderr)
+    print(styler(sys.stderr, dim=True)(cells.escape_control(text, keep="\n")), file=sys.stderr)
 
 
 def notes(texts: Iterable[str]) -> None:

@@ -13,11 +13,11 @@ from ccwatch.cli import options, output
 from ccwatch.cli.defaulting import DefaultingGroup
 from ccwatch.errors import UsageError
 from ccwatch.query.times import in_zone
-from ccwatch.render.cells import count_of, duration, plain
+from ccwatch.render.cells import count_of, duration, escape_control
 
 if TYPE_CHECKING:
-    from ccwatch.profiles.manager import Profiles
     from ccwatch.reports.profile.figures import Profile
+    from ccwatch.reports.profile.manager import Profiles
 
 _SESSION = click.option(
     "--session", metavar="ID", help="Default: $CLAUDE_CODE_SESSION_ID, else a guess."
@@ -104,7 +104,7 @@ def reporting(function: Callable[..., "Profile"]) -> Callable[..., None]:
         with_transcript: bool,
         **given: Any,
     ) -> None:
-        from ccwatch.pages import profile as pages
+        from ccwatch.reports.profile import page as pages
 
         if with_transcript and not export:
             raise UsageError("--with-transcript goes with --export")
@@ -119,9 +119,9 @@ def reporting(function: Callable[..., "Profile"]) -> Callable[..., None]:
         else:
             output.show_report(profile, pages.layout, format, None)
         if export:
-            from ccwatch.pages import profile_bundle
+            from ccwatch.reports.profile import bundle
 
-            output.notes(profile_bundle.export(profile, export, with_transcript=with_transcript))
+            output.notes(bundle.export(profile, export, with_transcript=with_transcript))
 
     return wrapper
 
@@ -172,7 +172,9 @@ def start(
     """Open the session's window. Exits with 1 if one is open."""
     window = profiles.start(name, tags=tags, note=note, session=session)
     click.echo(
-        plain(f"Profile {window.name or window.id} started in session {window.session_id[:8]}.")
+        escape_control(
+            f"Profile {window.name or window.id} started in session {window.session_id[:8]}."
+        )
     )
 
 
@@ -190,7 +192,7 @@ def status(profiles: "Profiles", session: str | None) -> None:
     counts = f"{count_of(figures['turns'], 'turn')}, {count_of(figures['user_prompts'], 'prompt')}"
     elapsed = duration(figures["wall_time_s"] * 1000)
     line = f"Profile {window.name or window.id}, open for {elapsed}: {counts}. Marks: {marks}."
-    click.echo(plain(line))
+    click.echo(escape_control(line))
 
 
 @command.command()
@@ -200,7 +202,7 @@ def status(profiles: "Profiles", session: str | None) -> None:
 def mark(profiles: "Profiles", label: str, session: str | None) -> None:
     """Begin a labelled stretch. Exits with 1 if no window is open."""
     profiles.mark(label, session)
-    click.echo(plain(f"Marked: {label}"))
+    click.echo(escape_control(f"Marked: {label}"))
 
 
 @command.command()
@@ -275,6 +277,6 @@ def show(profiles: "Profiles", profile: str) -> "Profile":
 @with_profiles
 def compare(profiles: "Profiles", a: str, b: str, format: str) -> None:
     """Compare two profiles. A tag KEY=VALUE stands for the mean of all that have it."""
-    from ccwatch.pages.profile import comparison
+    from ccwatch.reports.profile.page import comparison
 
     output.show_report(profiles.compare(a, b), comparison, format, None)

@@ -2,13 +2,13 @@ from contextlib import suppress
 
 import click
 
-from ccwatch import extras
 from ccwatch.api import Filters, History, Result
 from ccwatch.cli import output
 from ccwatch.cli.options import Listing, listing
 from ccwatch.config import ADVICE_GIVEN, Home
 from ccwatch.errors import UsageError
 from ccwatch.query import saved
+from ccwatch.utils import extras
 
 
 def _complete(_ctx: click.Context, _param: click.Parameter, typed: str) -> list[str]:

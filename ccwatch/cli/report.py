@@ -23,7 +23,7 @@ def command(given: Listing, week: str | None, month: str | None, for_daemon: boo
     ccwatch report --format html > week.html
     """
     if for_daemon:
-        from ccwatch.pages.archive import save_reports
+        from ccwatch.reports.weekly.archive import save_reports
 
         os.nice(5)
         if count := save_reports(given.history.home):
@@ -31,7 +31,7 @@ def command(given: Listing, week: str | None, month: str | None, for_daemon: boo
         return
     if week and month:
         raise UsageError("give --week or --month, not both")
-    from ccwatch.pages.rollup import layout
+    from ccwatch.reports.weekly.page import layout
 
     unit = "month" if month else "week"
     report = given.history.report(month or week or "last", given.filters, unit=unit)

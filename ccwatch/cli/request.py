@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ccwatch import extras
 from ccwatch.cli import output, ports
 from ccwatch.cli.options import PAGE_FORMATS, Listing, shared
 from ccwatch.config import Home
 from ccwatch.errors import UsageError
+from ccwatch.utils import extras
 
 if TYPE_CHECKING:
     from ccwatch.render.page import Page
-    from ccwatch.requests.manager import Requests
+    from ccwatch.reports.request.manager import Requests
 
 Show = Callable[[Any, Callable[[Any], "Page"]], None]
 
@@ -22,7 +22,7 @@ _ALL = click.option("--all", "show_all", is_flag=True, help="List every componen
 _ONLINE = click.option(
     "--online", is_flag=True, help="Get exact sizes from the API's token counter, which is free."
 )
-_MOST_CALLS = click.option(
+_MAX_CALLS = click.option(
     "--online-max-calls",
     type=click.IntRange(1, 10_000),
     default=64,
@@ -74,7 +74,7 @@ def command() -> None:
 @click.argument("sources", nargs=-1, metavar="[SOURCE]...")
 @_ALL
 @_ONLINE
-@_MOST_CALLS
+@_MAX_CALLS
 @with_requests
 def analyze(requests: "Requests", show: Show, sources: tuple[str, ...], show_all: bool) -> None:
     """Show the tokens and dollars of each part of a request.
@@ -88,7 +88,7 @@ def analyze(requests: "Requests", show: Show, sources: tuple[str, ...], show_all
     ccwatch request analyze 5637d220:3
     ccwatch request analyze captures/
     """
-    from ccwatch.pages.request import analysis
+    from ccwatch.reports.request.page import analysis
 
     show(requests.analyze(*sources), partial(analysis, show_all=show_all))
 
@@ -109,7 +109,7 @@ def compare(requests: "Requests", show: Show, a: str, b: str, monthly_requests: 
 
     Each is a SOURCE as for `analyze`.
     """
-    from ccwatch.pages.request import comparison
+    from ccwatch.reports.request.page import comparison
 
     show(requests.compare(a, b, monthly_requests), comparison)
 
@@ -126,7 +126,7 @@ def compare(requests: "Requests", show: Show, a: str, b: str, monthly_requests: 
 )
 @_ALL
 @_ONLINE
-@_MOST_CALLS
+@_MAX_CALLS
 @with_requests
 def mcp_tools(
     requests: "Requests",
@@ -143,7 +143,7 @@ def mcp_tools(
     \b
     ccwatch request mcp-tools .mcp.json --server github
     """
-    from ccwatch.pages.request import offers
+    from ccwatch.reports.request.page import offers
 
     found = requests.mcp_tools(config, names, timeout)
     show(found, partial(offers, show_all=show_all))
@@ -177,7 +177,7 @@ def capture(port: int, out: Path | None, upstream: str) -> None:
     ANTHROPIC_BASE_URL=http://127.0.0.1:8787 claude
     """
     extras.require("capture", "aiohttp", "request capture")
-    from ccwatch.capture import proxy
+    from ccwatch.reports.request.capture import proxy
 
     with ports.listen(port) as listener:
         port = listener.getsockname()[1]

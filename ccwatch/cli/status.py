@@ -8,10 +8,10 @@ import click
 
 from ccwatch.cli import options, output
 from ccwatch.config import Home
-from ccwatch.render.cells import count_of, duration, local_time, plain, short_path, size
+from ccwatch.render.cells import count_of, duration, escape_control, local_time, short_path, size
 
 if TYPE_CHECKING:
-    from ccwatch.health.status import Status
+    from ccwatch.service.status.status import Status
 
 
 @click.command("status")
@@ -22,7 +22,7 @@ def command(integrity: bool, format: str) -> None:
 
     Changes nothing. Exits with 1 only if the database is damaged or cannot be opened.
     """
-    from ccwatch.health import checks
+    from ccwatch.service.status import checks
 
     status = checks.check(Home.find(), with_integrity=integrity)
     if format == "json":
@@ -30,9 +30,11 @@ def command(integrity: bool, format: str) -> None:
     else:
         bold, warn = output.styler(sys.stdout, bold=True), output.styler(sys.stdout, fg="yellow")
         for label, text in _lines(status):
-            click.echo(f"{bold(f'{label:<10}')}{plain(text)}")
+            click.echo(f"{bold(f'{label:<10}')}{escape_control(text)}")
         for trouble in status.problems:
-            click.echo(f"\n{warn('! ' + plain(trouble.problem))}\n  {plain(trouble.remedy)}")
+            click.echo(
+                f"\n{warn('! ' + escape_control(trouble.problem))}\n  {escape_control(trouble.remedy)}"
+            )
     if status.integrity not in (None, "ok"):
         sys.exit(1)
 

@@ -8,6 +8,6 @@ def command() -> None:
     Reads Claude Code's JSON from standard input, and keeps the usage-limit readings in it for
     `ccwatch query limits`. Set it up with: ccwatch install --statusline
     """
-    from ccwatch.statusline import main
+    from ccwatch.frontends.statusline import main
 
     main()

@@ -80,11 +80,11 @@ def context_subject(given: Listing, what: str | None) -> Iterator[Subject]:
 
 def _current_session(history: History) -> str:
     from ccwatch.query.filters import latest_session
-    from ccwatch.query.run import scope
+    from ccwatch.query.run import open_scope
 
     if own := os.environ.get("CLAUDE_CODE_SESSION_ID"):
         return own
-    with scope(history.home, Filters()) as view:
-        session_id, reason = latest_session(view.db)
+    with open_scope(history.home, Filters()) as scope:
+        session_id, reason = latest_session(scope.db)
     output.note(f"This is session {session_id[:8]}, {reason}. For more, give --since or --project.")
     return session_id

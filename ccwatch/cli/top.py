@@ -21,8 +21,8 @@ from ccwatch.query.times import in_zone
 @shared("tz", formats=())
 def command(given: Listing, once: bool, interval: float) -> None:
     """Watch sessions, running agents and tools, limits and spend. Ctrl-C leaves."""
-    from ccwatch.pages.activity import layout
-    from ccwatch.reports.activity import activity
+    from ccwatch.reports.top.activity import activity
+    from ccwatch.reports.top.page import layout
 
     def frame() -> tuple[list[str], list[str]]:
         caveats = given.history.refresh()
@@ -39,11 +39,11 @@ def command(given: Listing, once: bool, interval: float) -> None:
     from rich.live import Live
     from rich.text import Text
 
-    from ccwatch.render.cells import plain
+    from ccwatch.render.cells import escape_control
 
     with suppress(KeyboardInterrupt), Live(screen=True, auto_refresh=False) as live:
         while True:
-            footer = [plain(caveat.partition("\n")[0]) for caveat in caveats]
+            footer = [escape_control(caveat.partition("\n")[0]) for caveat in caveats]
             shown = [*lines, *footer]
             if (extra := len(shown) - live.console.height + 1) > 1:
                 shown[-extra:] = [f"… {extra} more lines: enlarge the terminal"]

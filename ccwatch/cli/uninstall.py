@@ -1,7 +1,7 @@
 import click
 
 from ccwatch.config import Home
-from ccwatch.render.cells import plain
+from ccwatch.render.cells import escape_control
 
 
 @click.command("uninstall")
@@ -12,7 +12,7 @@ from ccwatch.render.cells import plain
 @click.option("--yes", is_flag=True, help="Do not ask before purging.")
 def command(dry_run: bool, purge: bool, yes: bool) -> None:
     """Remove the hooks and the service. The data stays."""
-    from ccwatch.installer import steps
+    from ccwatch.service.install import steps
 
     home = Home.find()
     if purge and not (yes or dry_run):
@@ -22,7 +22,7 @@ def command(dry_run: bool, purge: bool, yes: bool) -> None:
             abort=True,
         )
     for line in steps.uninstall(home, dry_run=dry_run):
-        click.echo(plain(line, keep="\n\t"))
+        click.echo(escape_control(line, keep="\n\t"))
     if purge and dry_run:
         click.echo(f"The data in {home.path} would be deleted.")
     elif purge:

@@ -19,7 +19,7 @@ def command(given: Listing, what: str | None) -> None:
     ccwatch why yesterday
     ccwatch why 2026-06-08..2026-06-14
     """
-    from ccwatch.pages.why import layout
+    from ccwatch.reports.why.page import layout
 
     filters = given.filters
     has_subject = filters.since or filters.until or filters.session

@@ -10,7 +10,7 @@ from ccwatch import resources
 from ccwatch.config import as_list
 from ccwatch.config.schema import parse
 from ccwatch.errors import ConfigError
-from ccwatch.models import canonical
+from ccwatch.utils.models import canonical
 
 Entry = Mapping[str, Any]
 

@@ -119,8 +119,8 @@ def price_entry(values: dict[str, Any]) -> dict[str, Any]:
     return msgspec.convert(values, PriceEntry, strict=False).given()
 
 
-def _in_plain_words(complaint: str) -> str:
-    problem, _, where = complaint.partition(" - at `$.")
+def _in_plain_words(message: str) -> str:
+    problem, _, where = message.partition(" - at `$.")
     where = re.sub(r"\[(\d+)\]", lambda index: f" #{int(index[1]) + 1}", where.rstrip("`"))
     where = where.replace("[...]", "").replace(".", ", ")
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem):

@@ -4,15 +4,15 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from ccwatch.atomic import replacing
 from ccwatch.config import Home
 from ccwatch.db import failures
-from ccwatch.db.failures import explained
+from ccwatch.db.failures import translate_errors
+from ccwatch.utils.atomic import replacing
 
 
 def write(db: sqlite3.Connection, path: Path, source: Path | None = None) -> None:
     """Copy `db` to `path`. If the copy is damaged, raise an error that names `source`."""
-    with explained(path, "write"), replacing(path) as draft:
+    with translate_errors(path, "write"), replacing(path) as draft:
         copy_verified(db, draft, source or path)
 
 

@@ -29,7 +29,7 @@ def is_damage(error: sqlite3.Error) -> bool:
 
 
 @contextmanager
-def explained(database: Path, verb: str) -> Iterator[None]:
+def translate_errors(database: Path, verb: str) -> Iterator[None]:
     """`verb` is what was being done to the database: read or write."""
     try:
         yield

@@ -85,7 +85,7 @@ def _is_suspended(pid: str) -> bool:
 
 
 @contextmanager
-def over_copies(home: Home, timeout: float = _MAX_COPY_SECONDS) -> Iterator[None]:
+def copy_lock(home: Home, timeout: float = _MAX_COPY_SECONDS) -> Iterator[None]:
     """Lock out `db forget` during a backup, export or merge, so that no copy keeps deleted rows."""
     with exclusive(home.path / "copies.lock", timeout):
         yield

@@ -67,10 +67,10 @@ def _only_reads(action: int, name: str | None, argument: str | None) -> bool:
     return action in _READING_ACTIONS or is_declaration
 
 
-def connect(database: Path, patience_seconds: float = 30) -> Reader:
+def connect(database: Path, timeout: float = 30) -> Reader:
     """All that the connection reads comes from one moment, whatever is written meanwhile."""
     try:
-        return _open(database, "mode=ro", patience_seconds)
+        return _open(database, "mode=ro", timeout)
     except sqlite3.OperationalError as error:
         # WAL needs side files, which a read-only folder or a full disk cannot take. With nothing
         # in the log, the file alone is the whole database.
@@ -78,14 +78,14 @@ def connect(database: Path, patience_seconds: float = 30) -> Reader:
         cannot_create = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR)
         if primary_code(error) not in cannot_create or (log.exists() and log.stat().st_size):
             raise
-        return _open(database, "mode=ro&immutable=1", patience_seconds)
+        return _open(database, "mode=ro&immutable=1", timeout)
 
 
-def _open(database: Path, access: str, patience_seconds: float) -> Reader:
+def _open(database: Path, access: str, timeout: float) -> Reader:
     reader = sqlite3.connect(
         f"{database.as_uri()}?{access}",
         uri=True,
-        timeout=patience_seconds,
+        timeout=timeout,
         isolation_level=None,
         factory=Reader,
     )

@@ -16,7 +16,7 @@ def rewriting(path: Path) -> Iterator[sqlite3.Connection]:
     newer or not ours.
     """
     with (
-        failures.explained(path, "rewrite"),
+        failures.translate_errors(path, "rewrite"),
         closing(sqlite3.connect("", isolation_level=None)) as copy,
     ):
         with closing(reader.connect(path)) as db:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ccwatch.config import Home
 from ccwatch.db import backups, identity, locks, schema
-from ccwatch.db.failures import explained
+from ccwatch.db.failures import translate_errors
 from ccwatch.errors import NotWritableError
 
 _LOCK_TIMEOUT_SECONDS = 60
@@ -44,7 +44,7 @@ def _make_side_files_writable(home: Home) -> None:
     for path in (f"{database}-wal", f"{database}-shm") if mode & stat.S_IWUSR else ():
         with suppress(FileNotFoundError):
             if not os.stat(path).st_mode & stat.S_IWUSR:
-                with explained(Path(path), "write"):
+                with translate_errors(Path(path), "write"):
                     os.chmod(path, mode)
 
 
@@ -52,7 +52,7 @@ class Writer:
     def __init__(self, home: Home) -> None:
         """Open the database, creating or migrating it as needed."""
         self.home = home
-        with explained(home.database, "write"):
+        with translate_errors(home.database, "write"):
             home.create()
             with write_lock(home):
                 if not home.database.exists():
@@ -81,7 +81,7 @@ class Writer:
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        with explained(self.home.database, "write"), self._lock(), self.connection:
+        with translate_errors(self.home.database, "write"), self._lock(), self.connection:
             self.connection.execute("BEGIN IMMEDIATE")
             # A newer ccwatch may have migrated the file since this one opened it.
             schema.is_current(self.connection, self.home.database)
@@ -89,7 +89,7 @@ class Writer:
 
     def scrub(self) -> None:
         """Leave no trace of deleted rows in the file or its log."""
-        with explained(self.home.database, "write"), self._lock():
+        with translate_errors(self.home.database, "write"), self._lock():
             self.connection.executescript("PRAGMA temp_store = FILE; VACUUM")
             if self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 raise NotWritableError(f"another program is still reading {self.home.database}")

@@ -9,7 +9,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from ccwatch.config import ADVICE_GIVEN, Home
-from ccwatch.demo.story import write_history
+from ccwatch.demo.sample_data import write_history
 
 _CONFIG = 'machine = "laptop"\n\n[accounts]\npersonal = "../claude"\n'
 

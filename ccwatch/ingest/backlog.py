@@ -9,15 +9,15 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from ccwatch.db import stamps
+from ccwatch.db import checksums
 from ccwatch.facts import Cursor
 from ccwatch.ingest import hidden_state, workers
-from ccwatch.ingest.discovery import Found, Problem, printable
+from ccwatch.ingest.discovery import FileInfo, Problem, printable
 from ccwatch.ingest.files import Batch, Job, read_files
 from ccwatch.ingest.summary import Summary
 from ccwatch.resources import PARSER_VERSION
-from ccwatch.store.carried import Rows, column
 from ccwatch.store.store import Store
+from ccwatch.store.synced import Rows, column
 
 _FILES_AT_ONCE = 1000
 _COST_OF_OPENING_BYTES = 8192  # keeps a task of many tiny files from growing without bound
@@ -31,7 +31,7 @@ class _Parsed(NamedTuple):
 
 def read(
     store: Store,
-    files: Iterable[Found],
+    files: Iterable[FileInfo],
     root_ids: dict[str, int],
     summary: Summary,
     progress: Callable[[Summary], None],
@@ -65,7 +65,7 @@ def read(
     store.finish_look_ups()
 
 
-def unread_bytes(found: Found, cursor: Cursor) -> int:
+def unread_bytes(found: FileInfo, cursor: Cursor) -> int:
     """A file that has not simply grown is read from its start."""
     if cursor.size_bytes == _HELD_BACK:
         return 0  # or the daemon would start one backfill after another for it
@@ -74,13 +74,15 @@ def unread_bytes(found: Found, cursor: Cursor) -> int:
     return grown_by if can_resume and grown_by > 0 else found.size_bytes
 
 
-def _with_cursors(store: Store, files: Iterable[Found]) -> Iterator[tuple[Found, Cursor]]:
+def _with_cursors(store: Store, files: Iterable[FileInfo]) -> Iterator[tuple[FileInfo, Cursor]]:
     rest = iter(files)
     while some := list(islice(rest, _FILES_AT_ONCE)):
         yield from zip(some, store.cursors([printable(found.path) for found in some]), strict=True)
 
 
-def _tasks(store: Store, files: Iterable[Found], root_ids: dict[str, int]) -> Iterator[list[Job]]:
+def _tasks(
+    store: Store, files: Iterable[FileInfo], root_ids: dict[str, int]
+) -> Iterator[list[Job]]:
     task: list[Job] = []
     task_bytes = 0
     for found, cursor in _with_cursors(store, files):
@@ -123,7 +125,7 @@ def _add_or_hold_back(
         if sessions := undecided.keys() & column(alone.rows, "sessions", "session_id"):
             before = done.job.cursor
             store.held_files[before.id] = undecided[min(sessions)]
-            held = replace(before, size_bytes=_HELD_BACK, path=stamps.sealed_path(before.path))
+            held = replace(before, size_bytes=_HELD_BACK, path=checksums.redacted_path(before.path))
             store.add({table: [] for table in alone.rows}, [(before, held)], hidden_state.redact)
         elif not (store.needs_look_up(alone.rows) or store.undecided(alone.rows)):
             _add(store, alone, summary)

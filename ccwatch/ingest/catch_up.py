@@ -8,10 +8,10 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
 from ccwatch.config import Config, Home, claude_folders
-from ccwatch.db import reader, schema, stamps
-from ccwatch.db.failures import explained
+from ccwatch.db import checksums, reader, schema
+from ccwatch.db.failures import translate_errors
 from ccwatch.ingest import discovery, heartbeat, spool
-from ccwatch.ingest.discovery import Found, Target, printable
+from ccwatch.ingest.discovery import FileInfo, Target, printable
 from ccwatch.ingest.ordering import InOrder
 from ccwatch.ingest.summary import Summary
 from ccwatch.resources import PARSER_VERSION
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Progress = Callable[[Summary], None]
 
 
-class Known(NamedTuple):
+class DatabaseState(NamedTuple):
     """What the database has already."""
 
     #: Whether it exists, with this version's tables and some version's views.
@@ -35,16 +35,16 @@ class Known(NamedTuple):
     files: frozenset[int] = frozenset()
 
 
-def look(home: Home, config: Config, *, with_files: bool = False) -> Known:
-    with explained(home.database, "read"):
+def read_state(home: Home, config: Config, *, with_files: bool = False) -> DatabaseState:
+    with translate_errors(home.database, "read"):
         if not home.database.exists():
-            return Known()
+            return DatabaseState()
         with closing(reader.connect(home.database)) as db:
             if not schema.is_current(db, home.database):
-                return Known()
-            return Known(
+                return DatabaseState()
+            return DatabaseState(
                 schema.setting(db, "views") is not None,
-                not stamps.outdated(db, config),
+                not checksums.outdated(db, config),
                 schema.watched_roots(db),
                 frozenset(map(hash, _read_files(db)) if with_files else ()),
             )
@@ -55,13 +55,13 @@ def _read_files(db: sqlite3.Connection) -> Iterable[tuple[str, int, int]]:
     return db.execute(query, [PARSER_VERSION])
 
 
-def set_up(home: Home, config: Config, *, with_files: bool = False) -> Known:
+def set_up(home: Home, config: Config, *, with_files: bool = False) -> DatabaseState:
     """Make the database ready to be read, without looking at any transcript."""
-    known = look(home, config, with_files=with_files)
+    known = read_state(home, config, with_files=with_files)
     if not known.is_set_up:
         with _store(home, config):
             pass
-        known = look(home, config, with_files=with_files)
+        known = read_state(home, config, with_files=with_files)
     return known
 
 
@@ -69,18 +69,22 @@ def all_roots(config: Config, watched: Sequence[str]) -> list[str]:
     return list(dict.fromkeys([*claude_folders(), *config.roots, *watched]))
 
 
-def changed_files(targets: Sequence[Target], known: Known, summary: Summary) -> list[Found]:
+def changed_files(
+    targets: Sequence[Target], known: DatabaseState, summary: Summary
+) -> list[FileInfo]:
     return list(_changed(targets, known, summary))
 
 
-def _changed(targets: Sequence[Target], known: Known, summary: Summary) -> Iterator[Found]:
+def _changed(
+    targets: Sequence[Target], known: DatabaseState, summary: Summary
+) -> Iterator[FileInfo]:
     for target in _outermost(targets):
         summary.searched.append(target.path)
         for found in discovery.scan(target, summary.problems):
             summary.found_files += 1
             path, version = printable(found.path), (found.size_bytes, found.mtime_ns)
             is_read = hash((path, *version)) in known.files
-            if not (is_read or hash((stamps.sealed_path(path), *version)) in known.files):
+            if not (is_read or hash((checksums.redacted_path(path), *version)) in known.files):
                 yield found
 
 
@@ -160,7 +164,7 @@ def is_left_to_daemon(home: Home, config: Config) -> bool:
     beat = heartbeat.read(home)
     if beat is None or not beat.is_current:
         return False
-    known = look(home, config)
+    known = read_state(home, config)
     existing = {
         root for root in all_roots(config, known.watched_roots) if os.path.isdir(f"{root}/projects")
     }

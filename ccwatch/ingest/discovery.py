@@ -10,7 +10,7 @@ _SUFFIXES = (".jsonl", ".meta.json", ".jsonl.record")
 _FOLDERS_OF_CONTENT = frozenset({"tool-results", "memory"})
 
 
-class Found(NamedTuple):
+class FileInfo(NamedTuple):
     path: str
     size_bytes: int
     mtime_ns: int
@@ -60,7 +60,7 @@ def printable(path: str) -> str:
     return path if path.isascii() else os.fsencode(path).decode(errors="backslashreplace")
 
 
-def scan(target: Target, problems: list[Problem]) -> Iterator[Found]:
+def scan(target: Target, problems: list[Problem]) -> Iterator[FileInfo]:
     try:
         status = os.stat(target.path)
     except (FileNotFoundError, NotADirectoryError):
@@ -69,12 +69,12 @@ def scan(target: Target, problems: list[Problem]) -> Iterator[Found]:
         problems.append(Problem(target.path, error.strerror or str(error)))
         return
     if stat.S_ISREG(status.st_mode):
-        yield Found(target.path, status.st_size, status.st_mtime_ns, target.root)
+        yield FileInfo(target.path, status.st_size, status.st_mtime_ns, target.root)
     else:
         yield from _walk(target, problems)
 
 
-def _walk(target: Target, problems: list[Problem]) -> Iterator[Found]:
+def _walk(target: Target, problems: list[Problem]) -> Iterator[FileInfo]:
     folders = [target.path]
     linked = {os.path.realpath(target.path)}
     while folders:
@@ -93,7 +93,7 @@ def _walk(target: Target, problems: list[Problem]) -> Iterator[Found]:
                 elif entry.name.endswith(_SUFFIXES):
                     status = entry.stat()
                     if stat.S_ISREG(status.st_mode):
-                        yield Found(entry.path, status.st_size, status.st_mtime_ns, target.root)
+                        yield FileInfo(entry.path, status.st_size, status.st_mtime_ns, target.root)
                     else:
                         problems.append(Problem(entry.path, "not a regular file"))
             except OSError as error:

@@ -21,14 +21,14 @@ from ccwatch.render.cells import count_of
 from ccwatch.resources import PARSER_VERSION
 
 #: The API refuses a whole request of this size. A row with a pasted image is about 1 MB.
-LONGEST_LINE_BYTES = 32 * 1024 * 1024
+MAX_LINE_BYTES = 32 * 1024 * 1024
 
 _BLOCK_BYTES = 512 * 1024
 # Most files are small and never grow again. Reading one anew costs less than keeping its state.
 # For a session that has been at rest, that holds up to ten times the size.
 _KEEP_STATE_FROM_BYTES = 100_000
 _AT_REST_SECONDS = 2 * 86_400
-_LONGEST_META_BYTES = 1024 * 1024
+_MAX_META_BYTES = 1024 * 1024
 _encode = msgspec.msgpack.Encoder().encode
 _decode_state = msgspec.msgpack.Decoder(FileState).decode
 
@@ -39,7 +39,7 @@ class Job(msgspec.Struct, array_like=True, gc=False):
     cursor: Cursor
 
 
-class Done(msgspec.Struct, array_like=True, gc=False):
+class JobResult(msgspec.Struct, array_like=True, gc=False):
     job: Job
     cursor: Cursor
     read_bytes: int
@@ -50,7 +50,7 @@ class Done(msgspec.Struct, array_like=True, gc=False):
 class Batch(msgspec.Struct, array_like=True):
     #: `Facts`, which only the store unpacks.
     facts: msgspec.Raw
-    done: list[Done]
+    done: list[JobResult]
     problems: list[Problem]
 
 
@@ -82,7 +82,7 @@ def read_files(jobs: list[Job], budget_bytes: int) -> Batch:
     return Batch(msgspec.Raw(_encode(output.facts)), done, output.problems)
 
 
-def _read_file(descriptor: int, job: Job, budget_bytes: int, output: _Output) -> Done:
+def _read_file(descriptor: int, job: Job, budget_bytes: int, output: _Output) -> JobResult:
     status = os.fstat(descriptor)
     source = source_of(job.cursor.path)
     cursor = _resume(descriptor, job.cursor, status)
@@ -99,11 +99,11 @@ def _read_file(descriptor: int, job: Job, budget_bytes: int, output: _Output) ->
     if (count := cursor.damaged_lines - job.cursor.damaged_lines) > 0:
         output.problems.append(Problem(job.path, f"{count_of(count, 'line')} damaged"))
     if (count := cursor.oversized_lines - job.cursor.oversized_lines) > 0:
-        limit = LONGEST_LINE_BYTES // 1024**2
+        limit = MAX_LINE_BYTES // 1024**2
         output.problems.append(
             Problem(job.path, f"{count_of(count, 'line')} over the limit of {limit} MiB")
         )
-    return Done(job, cursor, cursor.read_bytes - start, is_finished)
+    return JobResult(job, cursor, cursor.read_bytes - start, is_finished)
 
 
 def _fingerprint(descriptor: int, end: int) -> int:
@@ -132,7 +132,7 @@ def _resume(descriptor: int, stored: Cursor, status: os.stat_result) -> Cursor:
 
 
 def _read_meta(descriptor: int, source: Source, cursor: Cursor, size: int, output: _Output) -> None:
-    text = os.pread(descriptor, min(size, _LONGEST_META_BYTES), 0)
+    text = os.pread(descriptor, min(size, _MAX_META_BYTES), 0)
     # Empty just after its creation.
     if text and not sidecars.read_meta(source, text.decode("utf-8-sig", "replace"), output.facts):
         cursor.damaged_lines = 1
@@ -185,7 +185,7 @@ def _rows(descriptor: int, cursor: Cursor, state: FileState, size: int) -> Itera
         length = block.rfind(b"\n") + 1
         if state.in_oversized_line or not length:
             end = _line_end(descriptor, start, size)
-            if state.in_oversized_line or (end or size) - start > LONGEST_LINE_BYTES:
+            if state.in_oversized_line or (end or size) - start > MAX_LINE_BYTES:
                 cursor.oversized_lines += not state.in_oversized_line
                 cursor.read_bytes, state.in_oversized_line = end or size, end is None
                 continue

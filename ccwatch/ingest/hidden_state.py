@@ -5,7 +5,7 @@ from collections.abc import Callable
 import msgspec
 
 from ccwatch.parse.state import FileState
-from ccwatch.store.erasure import HIDDEN_NAME
+from ccwatch.store.forget.erasure import HIDDEN_NAME
 
 
 def redact(encoded: bytes, visible_cwds: Callable[[str], tuple[set[str], bool]]) -> bytes | None:

@@ -9,7 +9,7 @@ import msgspec
 
 from ccwatch.config import Home, real_path
 from ccwatch.db import locks
-from ccwatch.db.failures import explained
+from ccwatch.db.failures import translate_errors
 from ccwatch.facts import Facts
 from ccwatch.ingest import catch_up, discovery, spool
 from ccwatch.parse import hook_payloads
@@ -18,7 +18,7 @@ from ccwatch.store.store import Store
 
 # A hook is cancelled long before this, so a file that is still incomplete will stay so.
 _GIVE_UP_SECONDS = 60
-_LOCK_PATIENCE_SECONDS = 60
+_LOCK_TIMEOUT_SECONDS = 60
 
 
 class Drained(NamedTuple):
@@ -30,7 +30,7 @@ class Drained(NamedTuple):
 def drain(home: Home, store: Store) -> Drained:
     """A file is deleted only once it is stored. Under a lock, because file names are reused."""
     lock = home.path / "spool.lock"
-    with explained(home.database, "write"), locks.exclusive(lock, _LOCK_PATIENCE_SECONDS):
+    with translate_errors(home.database, "write"), locks.exclusive(lock, _LOCK_TIMEOUT_SECONDS):
         facts = Facts()
         finished = []
         transcripts = set()

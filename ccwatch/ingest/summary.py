@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from ccwatch.ingest.discovery import Problem
 
-_MOST_NAMED = 10
+_MAX_NAMED = 10
 
 
 @dataclass
@@ -27,8 +27,8 @@ class Summary:
     #: What was skipped, and why.
     problems: list[Problem] = field(default_factory=list)
 
-    def caveats(self, most_named: int | None = _MOST_NAMED) -> list[str]:
-        named = self.problems[:most_named]
+    def caveats(self, max_named: int | None = _MAX_NAMED) -> list[str]:
+        named = self.problems[:max_named]
         caveats = [f"Skipped in {path}: {reason}." for path, reason in named]
         if more := len(self.problems) - len(named):
             caveats.append(f"Something was skipped in {more:,} more files.")

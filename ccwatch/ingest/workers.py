@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 TASK_BYTES = 16 * 1024 * 1024
 
 _TASKS_AHEAD = 8  # enough to keep a worker busy through a commit
-_MOST_WORKERS = 8  # one writer cannot keep up with more
+_MAX_WORKERS = 8  # one writer cannot keep up with more
 _decode_jobs = msgspec.msgpack.Decoder(list[Job]).decode
 _decode_batch = msgspec.msgpack.Decoder(Batch).decode
 
@@ -35,7 +35,7 @@ def worker_count(backlog_bytes: int, may_spawn: bool) -> int:
     if not (may_spawn or _can_fork()) or backlog_bytes < 2 * TASK_BYTES:
         return 0
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min(cores, _MOST_WORKERS, backlog_bytes // TASK_BYTES) if cores > 1 else 0
+    return min(cores, _MAX_WORKERS, backlog_bytes // TASK_BYTES) if cores > 1 else 0
 
 
 def _can_fork() -> bool:

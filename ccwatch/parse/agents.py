@@ -4,23 +4,14 @@ import re
 
 from msgspec import Raw, field
 
-from ccwatch.facts import (
-    ERROR,
-    INTERRUPTED,
-    OK,
-    AgentCall,
-    TaskEnding,
-    ToolCall,
-    Turn,
-    key,
-)
+from ccwatch.facts import ERROR, INTERRUPTED, OK, AgentCall, TaskEnding, ToolCall, Turn, key
 from ccwatch.parse import failures
 from ccwatch.parse.decode import reader
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import ApiObject, ClientObject, Count, Row
 from ccwatch.parse.state import Launch, OpenCall, ThreadState, remember
 from ccwatch.parse.values import description, name_or_none, stored_time
-from ccwatch.tool_names import AGENT_TOOLS
+from ccwatch.utils.tool_names import AGENT_TOOLS
 
 POLLERS = frozenset({"TaskOutput", "AgentOutputTool"})
 

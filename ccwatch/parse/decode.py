@@ -24,8 +24,8 @@ _OBJECT_START = re.compile(r'\{\s*"')
 _PADDING = "\x00\xef\xbb\xbf \t\r\n"  # NULs after a crash, and a byte-order mark read as Latin-1
 _BAD_FIELD = re.compile(r"at `\$(.*)`$")
 _PATH_STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
-_MOST_BAD_FIELDS = 50
-_MOST_RESCANNED_BYTES = 500_000_000  # per line, so that junk cannot take quadratic time
+_MAX_BAD_FIELDS = 50
+_MAX_RESCANNED_BYTES = 500_000_000  # per line, so that junk cannot take quadratic time
 
 
 class Decoded(NamedTuple):
@@ -82,7 +82,7 @@ def _is_junk(text: str) -> bool:
 def _objects(text: str) -> Iterator[tuple[int, int]]:
     scan = json.JSONDecoder(strict=False).raw_decode
     position = rescanned = 0
-    while rescanned < _MOST_RESCANNED_BYTES and (match := _OBJECT_START.search(text, position)):
+    while rescanned < _MAX_RESCANNED_BYTES and (match := _OBJECT_START.search(text, position)):
         try:
             position = scan(text, match.start())[1]
         except (ValueError, RecursionError):
@@ -101,7 +101,7 @@ def _repair(record: bytes) -> tuple[Row | None, bool]:
         pass
     try:
         value = json.loads(record.decode(errors="replace"), strict=False)
-        for dropped in range(_MOST_BAD_FIELDS):
+        for dropped in range(_MAX_BAD_FIELDS):
             try:
                 row = _ROW.decode(msgspec.json.encode(value))
             except msgspec.ValidationError as error:
@@ -113,8 +113,8 @@ def _repair(record: bytes) -> tuple[Row | None, bool]:
     return None, True
 
 
-def _drop_field(value: Any, complaint: str) -> None:
-    path = _PATH_STEP.findall(_BAD_FIELD.findall(complaint)[0])
+def _drop_field(value: Any, message: str) -> None:
+    path = _PATH_STEP.findall(_BAD_FIELD.findall(message)[0])
     *parents, last = (name or int(index) for name, index in path)
     for step in parents:
         value = value[step]

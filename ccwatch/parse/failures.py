@@ -8,16 +8,16 @@ import re
 from typing import Any
 
 from ccwatch.facts import ApiFailure, key
-from ccwatch.models import canonical
 from ccwatch.parse import limits
 from ccwatch.parse.decode import text_of
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import Message, Row
 from ccwatch.parse.state import Request, ThreadState, remember
-from ccwatch.parse.values import name_or_none, whole
+from ccwatch.parse.values import name_or_none, round_or_none
+from ccwatch.utils.models import canonical
 
 _MAX_MESSAGE_CHARACTERS = 400
-_MOST_OPEN_REQUESTS = 32
+_MAX_OPEN_REQUESTS = 32
 _CLASS_BY_STATUS = {
     400: "invalid_request",
     401: "authentication",
@@ -35,7 +35,7 @@ def read_request(reading: Reading, row: Row, thread: ThreadState) -> None:
     reading.state.has_made_request = True
     if row.id:
         request = Request(reading.at, row.params.model if row.params else None, row.query_source)
-        remember(thread.requests, row.id, request, _MOST_OPEN_REQUESTS)
+        remember(thread.requests, row.id, request, _MAX_OPEN_REQUESTS)
 
 
 def take_answered_request(reading: Reading, row: Row, thread: ThreadState) -> Request | None:
@@ -93,7 +93,7 @@ def read_retry(reading: Reading, row: Row, thread: ThreadState) -> None:
     otherwise = "connection" if error.get("cause") or error.get("connection") else "unknown"
     if row.source == "cut_retry":
         otherwise = "cut_stream"
-    _report(reading, row, thread, status, otherwise).retry_wait_ms = whole(row.retry_in_ms)
+    _report(reading, row, thread, status, otherwise).retry_wait_ms = round_or_none(row.retry_in_ms)
 
 
 def read_fallback(reading: Reading, row: Row, thread: ThreadState) -> None:

@@ -17,7 +17,7 @@ from ccwatch.facts import (
     key,
 )
 from ccwatch.parse import status_line, tools
-from ccwatch.parse.values import name_or_none, time_from_epoch, whole
+from ccwatch.parse.values import name_or_none, round_or_none, time_from_epoch
 
 #: feed.sh keeps only this much of a payload, from its end.
 KEPT_BYTES = 65536
@@ -88,7 +88,7 @@ def _read_tool_event(
         timing.ended_at, timing.input_hash = at, None
         duration = payload.get("duration_ms")
         if isinstance(duration, int | float) and 0 <= duration < 1e12:
-            timing.run_ms = whole(duration)
+            timing.run_ms = round_or_none(duration)
     facts.tool_timings.append(timing)
 
 

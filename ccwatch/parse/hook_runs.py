@@ -7,7 +7,7 @@ from ccwatch.parse import shell
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import Attachment, HookInfo, Row
 from ccwatch.parse.state import ThreadState
-from ccwatch.parse.values import name_or_none, whole
+from ccwatch.parse.values import name_or_none, round_or_none
 
 STATUS_BY_ATTACHMENT: dict[str | None, str] = {
     "hook_success": OK,
@@ -49,7 +49,7 @@ def read_hook(reading: Reading, row: Row, thread: ThreadState, hook: Attachment)
             name_or_none(hook.hook_event) or "unknown",
             _program(hook),
             STATUS_BY_ATTACHMENT[hook.type],
-            whole(hook.duration_ms),
+            round_or_none(hook.duration_ms),
         )
         reading.facts.hook_runs.append(run)
 
@@ -61,5 +61,5 @@ def read_stop_hooks(reading: Reading, row: Row, thread: ThreadState) -> None:
     for number, hook in enumerate(hooks):
         event = reading.event(reading.row_key(row, thread) ^ number, row, thread)
         reading.facts.hook_runs.append(
-            HookRun(*event, "Stop", _program(hook), status, whole(hook.duration_ms))
+            HookRun(*event, "Stop", _program(hook), status, round_or_none(hook.duration_ms))
         )

@@ -3,8 +3,8 @@
 import re
 from datetime import datetime, timedelta
 
-from ccwatch.clock import stored
 from ccwatch.parse.values import time_from_epoch
+from ccwatch.utils.clock import stored
 
 _USAGE_LIMIT = re.compile(
     r"""(?!API\ Error).{0,40}?(?:

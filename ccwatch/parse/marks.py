@@ -1,13 +1,13 @@
 """Records events that change a thread's context or its cache without adding any text."""
 
-from ccwatch.attribution.records import (
+from ccwatch.facts import key
+from ccwatch.metrics.attribution.records import (
     LARGE_WINDOW_TOKENS,
     MICRO_COMPACTION_MARK,
     MISSING_START_MARK,
     RESUME_MARK,
     WINDOW_MARK,
 )
-from ccwatch.facts import key
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import Row
 from ccwatch.parse.state import ThreadState

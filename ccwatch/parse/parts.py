@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from ccwatch.attribution.shares import server_of
 from ccwatch.facts import ContextPart, content_hash
+from ccwatch.metrics.attribution.shares import server_of
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.values import as_in_tool_names
 

@@ -12,7 +12,7 @@ from ccwatch.parse.rows import ApiObject, Attachment, Row
 from ccwatch.parse.state import ThreadState, remember
 from ccwatch.parse.values import name_or_none
 
-_MOST_PREAMBLES = 32
+_MAX_PREAMBLES = 32
 
 
 class _Shape(ApiObject):
@@ -61,7 +61,7 @@ def read_shape(reading: Reading, row: Row) -> None:
     if row.shape_hash:
         item_hash = _preamble_hash(row.shape_hash)
         size = describe(reading, item_hash, _shape_parts(row.shape))
-        remember(reading.state.preamble_bytes, item_hash, size, _MOST_PREAMBLES)
+        remember(reading.state.preamble_bytes, item_hash, size, _MAX_PREAMBLES)
 
 
 def _shape_parts(text: Raw) -> Iterator[Part]:

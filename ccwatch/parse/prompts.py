@@ -2,7 +2,6 @@
 
 import re
 
-from ccwatch.clock import ms_between
 from ccwatch.facts import INTERRUPTED, PENDING, Prompt, Turn, key
 from ccwatch.parse import agents, tools
 from ccwatch.parse.decode import text_of
@@ -10,9 +9,10 @@ from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import Attachment, Row
 from ccwatch.parse.state import ThreadState, remember
 from ccwatch.parse.values import name_or_none
+from ccwatch.utils.clock import ms_between
 
-_MOST_OPENING_PROMPTS = 20
-_MOST_REWOUND_PROMPTS = 50
+_MAX_OPENING_PROMPTS = 20
+_MAX_REWOUND_PROMPTS = 50
 _REWIND = 1 << 20  # apart from the ids of the row's blocks
 _INTERRUPT = "[Request interrupted"
 _NOTIFICATION = "<task-notification>"
@@ -161,7 +161,7 @@ def _note_rewind(reading: Reading, row: Row, thread: ThreadState, prompt_id: int
     replaced, position = thread.prompt_parents.get(parent, (prompt_id, reading.state.position))
     if replaced != prompt_id:
         reading.add_item(thread, prompt_id ^ _REWIND, "rewind", "", position)
-    remember(thread.prompt_parents, parent, (prompt_id, position), _MOST_REWOUND_PROMPTS)
+    remember(thread.prompt_parents, parent, (prompt_id, position), _MAX_REWOUND_PROMPTS)
 
 
 def without_client_prefix(text: str) -> str:
@@ -201,7 +201,7 @@ def _new_prompt(reading: Reading, row: Row, thread: ThreadState, text: str, kind
 def _add_unanswered(reading: Reading, prompt: Prompt) -> None:
     reading.facts.prompts.append(prompt)
     state = reading.state
-    if state.origin_turn_id is None and len(state.opening_prompts) < _MOST_OPENING_PROMPTS:
+    if state.origin_turn_id is None and len(state.opening_prompts) < _MAX_OPENING_PROMPTS:
         state.opening_prompts.append(prompt)
 
 

@@ -22,8 +22,8 @@ ORIGINAL, UNMARKED, COPIED, IN_BACKGROUND = 0, 1, 2, 3
 
 _KIND_CODES = {kind: code for code, kind in enumerate(ITEM_KINDS)}
 _ITEM_ID = (1 << 47) - 1  # six bytes in SQLite
-_MOST_THREADS = 64
-_MOST_CHAIN_ROWS = 200
+_MAX_THREADS = 64
+_MAX_CHAIN_ROWS = 200
 
 
 class Reading:
@@ -92,12 +92,12 @@ class Reading:
             agent_id = chains.get(row.parent_uuid) or next(reversed(chains.values()))
         else:
             agent_id = f"inline-{row.uuid or self.state.position}"
-        remember(chains, row.uuid or "", agent_id, _MOST_CHAIN_ROWS)
+        remember(chains, row.uuid or "", agent_id, _MAX_CHAIN_ROWS)
         return agent_id
 
     def _start_thread(self, row: Row, agent_id: str) -> ThreadState:
         threads = self.state.threads
-        if len(threads) >= _MOST_THREADS:
+        if len(threads) >= _MAX_THREADS:
             self._flush(threads.pop(next(name for name in threads if name)))
         session_id = self.file_session(row)
         thread = ThreadState(thread_key(session_id, agent_id), session_id, agent_id or None)

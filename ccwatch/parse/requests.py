@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from ccwatch.attribution.shares import server_of
 from ccwatch.facts import Turn, content_hash
-from ccwatch.models import canonical
+from ccwatch.metrics.attribution.shares import server_of
 from ccwatch.parse.parts import prose_bytes
-from ccwatch.parse.responses import raise_counts
+from ccwatch.parse.responses import update_max_counts
 from ccwatch.parse.rows import Usage
+from ccwatch.utils.models import canonical
 
 Json = dict[str, Any]
 
@@ -161,7 +161,9 @@ def _message_parts(messages: list[Message]) -> Iterator[Part]:
 
 def request(source: str, body: Body, response: Response, at: str) -> Request:
     turn = Turn(0, response.id or "", "", 0, 0, at, "", "", 0, 0, 0)
-    raise_counts(turn, response.usage or Usage(speed=body.speed, inference_geo=body.inference_geo))
+    update_max_counts(
+        turn, response.usage or Usage(speed=body.speed, inference_geo=body.inference_geo)
+    )
     sent = [block for message in body.messages for block in _blocks(message.content)]
     answered = response.content or []
     loaded = {str(block.get("tool_name")) for block in _nested(sent)}

@@ -5,13 +5,13 @@ import re
 from msgspec import structs
 
 from ccwatch.facts import ERROR, MAIN, OK, PENDING, LaterRow, Turn, key
-from ccwatch.models import canonical
+from ccwatch.metrics.working_time import MAX_BLOCK_MS
 from ccwatch.parse import failures, marks, tools
 from ccwatch.parse.reading import COPIED, ORIGINAL, Reading
 from ccwatch.parse.rows import Attachment, Block, Message, Row, Usage
 from ccwatch.parse.state import Relayed, Request, ThreadState, remember
 from ccwatch.parse.values import elapsed_ms, name_or_none
-from ccwatch.working_time import MAX_BLOCK_MS
+from ccwatch.utils.models import canonical
 
 # A turn's copy_rank is the sum of the signs that this sighting is not where it first happened.
 _FORKED, _IN_SUBAGENT, _ECHOED = 1, 2, 4
@@ -21,9 +21,9 @@ _ROUTE_BY_ID = {"vrtx_": "vertex", "bdrk_": "bedrock", None: None}
 # Iterations of these types are billed on top of the response's own counts.
 _SEPARATE_ITERATIONS = ("advisor_message", "compaction")
 _NO_USAGE = Usage()
-_MOST_RELAYED_IDS = 8
-_MOST_RELAYED_ROWS = 500
-_MOST_ROW_UUIDS = 64
+_MAX_RELAYED_IDS = 8
+_MAX_RELAYED_ROWS = 500
+_MAX_ROW_UUIDS = 64
 
 
 def read_assistant(reading: Reading, row: Row, is_echo: bool = False) -> None:
@@ -52,7 +52,7 @@ def read_assistant(reading: Reading, row: Row, is_echo: bool = False) -> None:
 
     calls_tool = False
     if row.uuid not in thread.response_uuids:  # the client repeats rows now and then
-        if row.uuid and len(thread.response_uuids) < _MOST_ROW_UUIDS:
+        if row.uuid and len(thread.response_uuids) < _MAX_ROW_UUIDS:
             thread.response_uuids.append(row.uuid)
         if reading.at > turn.at:
             _extend(turn, elapsed_ms(turn.at, reading.at) or 0)
@@ -119,8 +119,8 @@ def _relayed_turn_id(
             reading.facts.later_rows.append(LaterRow(row_id, thread.id))
         if last.has_stop_reason:
             this = last
-    remember(thread.relayed, message.id or "", this, _MOST_RELAYED_IDS)
-    remember(thread.relayed_rows, row_id, this.turn_id, _MOST_RELAYED_ROWS)
+    remember(thread.relayed, message.id or "", this, _MAX_RELAYED_IDS)
+    remember(thread.relayed_rows, row_id, this.turn_id, _MAX_RELAYED_ROWS)
     return this.turn_id
 
 
@@ -229,10 +229,10 @@ def _read_counts(turn: Turn, usage: Usage, *, is_final: bool) -> None:
         turn.has_final_input = 1
     elif turn.has_final_input and not is_final:
         usage = Usage(output_tokens=usage.output_tokens)
-    raise_counts(turn, usage)
+    update_max_counts(turn, usage)
 
 
-def raise_counts(turn: Turn, usage: Usage) -> None:
+def update_max_counts(turn: Turn, usage: Usage) -> None:
     """Rows of one response can carry running counts, so the largest stands."""
     written = usage.cache_creation_input_tokens
     if split := usage.cache_creation:
@@ -273,7 +273,7 @@ def _read_iterations(reading: Reading, turn: Turn, iterations: list[Usage]) -> N
     has_fallback = any(usage.type == "fallback_message" for usage in iterations)
     for number, usage in enumerate(iterations):
         part = _turn_beside(turn, number)
-        raise_counts(part, usage)
+        update_max_counts(part, usage)
         is_last = number == len(iterations) - 1
         if usage.type in _SEPARATE_ITERATIONS or (
             has_fallback and _is_declined(turn, usage, is_last)
@@ -361,5 +361,5 @@ def read_model_call(reading: Reading, row: Row, thread: ThreadState, call: Attac
         turn.agent_type, turn.position = purpose, 0
         if request:
             turn.api_ms, turn.api_measured = elapsed_ms(request.at, turn.at), 1
-        raise_counts(turn, call.came.usage)
+        update_max_counts(turn, call.came.usage)
         reading.facts.turns.append(turn)

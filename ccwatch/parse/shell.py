@@ -2,7 +2,7 @@
 
 import re
 
-_LONGEST_LOOK = 2000
+_MAX_LOOK = 2000
 # Quoted text, substitutions, escapes and comments: blanked first, so that nothing inside them is
 # ever taken for a program. An unclosed one runs to the end.
 _OPAQUE = re.compile(
@@ -83,7 +83,7 @@ KNOWN_PROGRAMS = frozenset({*_SET_UP, *_RUNNERS, *_BUCKET_BY_PROGRAM, *_TASK_RUN
 
 def classify(command: str) -> tuple[str, str]:
     """The first program that does more than prepare (empty if unsure), and the bucket."""
-    script = command[:_LONGEST_LOOK].replace("\\\n", " ")
+    script = command[:_MAX_LOOK].replace("\\\n", " ")
     if unsure := _UNSURE.search(script):
         script = script[: unsure.start()] + "\0"
     program = ""

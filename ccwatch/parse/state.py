@@ -9,7 +9,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from ccwatch.facts import AgentCall, ClientTotal, Prompt, ToolCall, Turn
-from ccwatch.working_time import Sibling
+from ccwatch.metrics.working_time import Sibling
 
 K = TypeVar("K")
 V = TypeVar("V")

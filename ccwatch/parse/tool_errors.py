@@ -6,7 +6,7 @@ from ccwatch.facts import DENIED, ERROR, INTERRUPTED
 from ccwatch.parse import limits
 from ccwatch.parse.rows import Row
 from ccwatch.parse.state import OpenCall
-from ccwatch.tool_names import EDITORS, SHELLS
+from ccwatch.utils.tool_names import EDITORS, SHELLS
 
 # Older clients mark none of this on the row. Each pattern is matched at the start of the text, so
 # that a command which merely prints such words has still failed.

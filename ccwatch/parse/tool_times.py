@@ -2,14 +2,15 @@
 
 import re
 
-from ccwatch import clock, working_time
+from ccwatch.metrics import working_time
+from ccwatch.metrics.working_time import QUICK_PROGRAMS, Evidence, Limit
 from ccwatch.parse.decode import reader
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import Amount, ClientObject, Progress, Row
 from ccwatch.parse.state import OpenCall, Outcome, ThreadState, remember
-from ccwatch.parse.values import elapsed_ms, stored_time, whole
-from ccwatch.tool_names import SHELLS
-from ccwatch.working_time import QUICK_PROGRAMS, Evidence, Limit
+from ccwatch.parse.values import elapsed_ms, round_or_none, stored_time
+from ccwatch.utils import clock
+from ccwatch.utils.tool_names import SHELLS
 
 _MAX_CALL_STARTS = 50
 _MAX_TURNS_WITH_SIBLINGS = 16
@@ -59,7 +60,7 @@ def read_progress(reading: Reading, row: Row, progress: Progress) -> None:
     if opened := state.open_calls.get(row.parent_tool_use_id or ""):
         opened.is_at_hook = progress.hook_event == "PreToolUse"
         if progress.elapsed_time_ms is not None:
-            opened.reported_ms = whole(progress.elapsed_time_ms)
+            opened.reported_ms = round_or_none(progress.elapsed_time_ms)
         elif is_command and opened.ticked_at is None:
             opened.ticked_at = stored_time(row.timestamp or "")
             opened.tick_ms = round((progress.elapsed_time_seconds or 0) * 1000)

@@ -5,15 +5,15 @@ from collections.abc import Callable
 
 from msgspec import Raw
 
-from ccwatch.attribution.shares import server_of
 from ccwatch.facts import OK, ToolCall, ToolResult, Turn, content_hash, key
+from ccwatch.metrics.attribution.shares import server_of
 from ccwatch.parse import agents, shell, tool_errors, tool_times
 from ccwatch.parse.decode import reader, text_of
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import ABSENT, Amount, ApiObject, Block, Row
 from ccwatch.parse.state import OpenCall, Outcome, ThreadState, remember
-from ccwatch.parse.values import absolute, as_in_tool_names, name_or_none, whole
-from ccwatch.tool_names import EDITORS, LAUNCHERS, READERS, SEARCHERS, SHELLS, WEB_TOOLS
+from ccwatch.parse.values import absolute, as_in_tool_names, name_or_none, round_or_none
+from ccwatch.utils.tool_names import EDITORS, LAUNCHERS, READERS, SEARCHERS, SHELLS, WEB_TOOLS
 
 #: Matches the ids that a provider issues, which no two calls share.
 is_unique = re.compile(r"(?:srv)?toolu_(?:vrtx_|bdrk_)?[A-Za-z0-9]{20,}").fullmatch
@@ -81,7 +81,7 @@ def describe(call: ToolCall, name: str | None, arguments: Raw) -> OpenCall:
         given = _read_input(arguments)
         call.program, call.bucket = shell.classify(given.command or "")
         opened.is_quick = tool_times.is_quick_command(call.program, given.command or "")
-        opened.timeout_ms = whole(_read_amount(given.timeout))
+        opened.timeout_ms = round_or_none(_read_amount(given.timeout))
     elif tool == "TaskStop":
         opened.stopped_task = name_or_none(_read_input(arguments).task_id)
     elif tool == "Read":

@@ -3,13 +3,13 @@
 from msgspec import Raw, field, structs
 
 from ccwatch.facts import ClientTotal, ClientUsage, key_in_session
-from ccwatch.models import canonical
 from ccwatch.parse.decode import reader
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import ClientObject, Count, Row
-from ccwatch.parse.values import time_from_epoch, whole
+from ccwatch.parse.values import round_or_none, time_from_epoch
+from ccwatch.utils.models import canonical
 
-_MOST_OPEN_TOTALS = 8
+_MAX_OPEN_TOTALS = 8
 
 
 class _ModelUsage(ClientObject):
@@ -59,10 +59,10 @@ def read_total(reading: Reading, row: Row) -> None:
         reading.at,
         state.origin_turn_id,
         row.total_cost_usd or 0.0,
-        whole(row.total_api_duration),
-        whole(row.total_tool_duration),
+        round_or_none(row.total_api_duration),
+        round_or_none(row.total_tool_duration),
     )
     # It stays open until a later row shows when the session was resumed.
-    if len(state.open_totals) >= _MOST_OPEN_TOTALS:
+    if len(state.open_totals) >= _MAX_OPEN_TOTALS:
         reading.facts.client_totals.append(state.open_totals.pop(0))
     state.open_totals.append(total)

@@ -19,9 +19,9 @@ from ccwatch.parse import (
 from ccwatch.parse.decode import reader, text_of
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import CompactMetadata, Progress, Row
-from ccwatch.parse.values import description, name_or_none, whole
+from ccwatch.parse.values import description, name_or_none, round_or_none
 
-_MOST_UNKNOWN_TYPES = 20
+_MAX_UNKNOWN_TYPES = 20
 _GIVEN_BY_A_PERSON = 1 << 40  # more than any position, so that a custom title beats the client's
 
 # Known, and of no use: they repeat other rows, or hold only content or the client's own state.
@@ -54,7 +54,7 @@ def read_rows(reading: Reading, rows: Iterable[Row]) -> None:
         elif row.type not in _IGNORED:
             unknown = reading.unknown_rows
             name = name_or_none(row.type) or "(none)"
-            if name not in unknown and len(unknown) >= _MOST_UNKNOWN_TYPES:
+            if name not in unknown and len(unknown) >= _MAX_UNKNOWN_TYPES:
                 name = "(other)"
             unknown[name] = unknown.get(name, 0) + 1
 
@@ -129,7 +129,7 @@ def _system(reading: Reading, row: Row) -> None:
             name_or_none(given.trigger),
             given.pre_tokens,
             given.post_tokens,
-            whole(given.duration_ms),
+            round_or_none(given.duration_ms),
         )
         reading.facts.compactions.append(compaction)
         preambles.start_afresh(reading, thread, row_id)

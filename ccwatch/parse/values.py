@@ -6,7 +6,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
-from ccwatch.clock import ms_between, stored
+from ccwatch.utils.clock import ms_between, stored
 
 _MILLISECOND = timedelta(milliseconds=1)
 _is_name = lru_cache(maxsize=512)(re.compile(r"[\w.:@/+-]{1,100}").fullmatch)
@@ -62,5 +62,5 @@ def description(text: str | None) -> str | None:
     return text[:DESCRIPTION_LENGTH] if text else None
 
 
-def whole(amount: float | None) -> int | None:
+def round_or_none(amount: float | None) -> int | None:
     return None if amount is None else round(amount)

@@ -11,7 +11,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ccwatch.attribution.records import Stretch
+    from ccwatch.metrics.attribution.records import Segment
 
 _THREADS = """
 SELECT thread_id, sum(turns) = (SELECT sum(turns) FROM main.turn_totals WHERE thread_id = s.thread_id)
@@ -33,12 +33,12 @@ def shadow(db: sqlite3.Connection) -> str:
         rest = [thread_id for thread_id, is_whole in threads() if not is_whole]
         if not rest:
             return "[]"
-        from ccwatch.attribution.ledger import Ledger
+        from ccwatch.metrics.attribution.ledger import Ledger
 
         return json.dumps(
             [
                 row
-                for thread_id, stretch, chosen in selected_stretches(db, rest)
+                for thread_id, stretch, chosen in selected_segments(db, rest)
                 for row in Ledger(stretch, chosen).rows(thread_id)
             ]
         )
@@ -52,19 +52,19 @@ def shadow(db: sqlite3.Connection) -> str:
         UNION ALL SELECT {columns} FROM json_each(rows_of_the_rest())"""
 
 
-def selected_stretches(
+def selected_segments(
     db: sqlite3.Connection, thread_ids: Collection[int]
-) -> Iterator[tuple[int, "Stretch", set[int]]]:
+) -> Iterator[tuple[int, "Segment", set[int]]]:
     """Those threads' stretches that hold a selected turn, each with the ids of the thread's."""
-    from ccwatch.db import stretches
+    from ccwatch.metrics import segments
 
     by_thread: dict[int, dict[int, int]] = defaultdict(dict)
-    query = f"""SELECT thread_id, id, {stretches.POSITION} FROM turns t
+    query = f"""SELECT thread_id, id, {segments.POSITION} FROM turns t
         WHERE thread_id IN (SELECT value FROM json_each(?))"""
     for thread_id, turn_id, position in db.execute(query, [json.dumps([*thread_ids])]):
         by_thread[thread_id][turn_id] = position
     for thread_id, positions in by_thread.items():
         chosen = set(positions)
-        for stretch in stretches.around(db, thread_id, positions.values()):
+        for stretch in segments.around(db, thread_id, positions.values()):
             if any(turn.id in chosen for turn in stretch.turns):
                 yield thread_id, stretch, chosen

@@ -10,7 +10,7 @@ from sqlglot import exp
 from ccwatch import resources
 from ccwatch.config import Home, real_path
 from ccwatch.db import reader, schema
-from ccwatch.db.failures import explained
+from ccwatch.db.failures import translate_errors
 from ccwatch.errors import UsageError
 from ccwatch.query import times
 from ccwatch.query.saved import SavedQuery
@@ -37,7 +37,7 @@ _LOCAL_DATES = {
 def located(home: Home, tree: str | None) -> str:
     """The path or URL given, else that of the last export, else ccwatch-export in this folder."""
     if tree is None and home.database.exists():
-        with explained(home.database, "read"), closing(reader.connect(home.database)) as db:
+        with translate_errors(home.database, "read"), closing(reader.connect(home.database)) as db:
             tree = schema.setting(db, "export") if schema.is_current(db, home.database) else None
     return tree if tree and "://" in tree else real_path(tree or "ccwatch-export")
 

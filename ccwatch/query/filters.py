@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from ccwatch import clock
 from ccwatch.config import real_path
 from ccwatch.errors import UsageError, did_you_mean
-from ccwatch.models import canonical
 from ccwatch.query import times
 from ccwatch.query.times import When
+from ccwatch.utils import clock
+from ccwatch.utils.models import canonical
 
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 _MAX_CLOCK_SKEW = timedelta(minutes=5)
 
 
@@ -73,7 +73,7 @@ def resolve(db: sqlite3.Connection, filters: Filters) -> Selection:
 
 def find_session(db: sqlite3.Connection, prefix: str) -> str:
     query = "SELECT session_id FROM sessions WHERE session_id BETWEEN :p AND :p || '~' ORDER BY 1"
-    found = [row[0] for row in db.execute(query, {"p": prefix}).fetchmany(_MOST_NAMED + 1)]
+    found = [row[0] for row in db.execute(query, {"p": prefix}).fetchmany(_MAX_NAMED + 1)]
     if not found:
         raise UsageError(f"no session starts with {prefix!r}. See: ccwatch query cost-by-session")
     return prefix if prefix in found else _only(found, "session", prefix)
@@ -127,8 +127,8 @@ def _same(given: str, project: str) -> bool:
 
 def _only(found: list[str], kind: str, given: str) -> str:
     if len(found) > 1:
-        more = ", ..." if len(found) > _MOST_NAMED else ""
+        more = ", ..." if len(found) > _MAX_NAMED else ""
         raise UsageError(
-            f"{given!r} fits more than one {kind}: {', '.join(found[:_MOST_NAMED])}{more}"
+            f"{given!r} fits more than one {kind}: {', '.join(found[:_MAX_NAMED])}{more}"
         )
     return found[0]

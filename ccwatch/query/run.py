@@ -7,7 +7,7 @@ from typing import Any
 
 from ccwatch.config import Home
 from ccwatch.db import reader
-from ccwatch.db.failures import explained, primary_code
+from ccwatch.db.failures import primary_code, translate_errors
 from ccwatch.errors import UsageError
 from ccwatch.query import caveats, shadows, times
 from ccwatch.query.filters import Filters, Selection, resolve
@@ -48,7 +48,7 @@ class Scope:
 
 
 @contextmanager
-def scope(
+def open_scope(
     home: Home,
     filters: Filters | Selection,
     label: str = "this report",
@@ -58,14 +58,14 @@ def scope(
     try:
         with (
             times.in_zone(filters.tz if isinstance(filters, Filters) else None),
-            explained(home.database, "read"),
+            translate_errors(home.database, "read"),
             closing(reader.connect(home.database)) as db,
         ):
             if seconds is not None:
                 db.limit(seconds)
             yield Scope(home, db, filters)
     except (sqlite3.Error, UnicodeEncodeError, OverflowError) as error:
-        raise _complaint(label, error, seconds) from error
+        raise _user_error(label, error, seconds) from error
 
 
 def run(
@@ -77,19 +77,19 @@ def run(
     parameters: Parameters = (),
     seconds: float | None = None,
 ) -> Result:
-    with scope(home, filters, label, seconds) as view:
-        result = view.result(sql, parameters, limit)
+    with open_scope(home, filters, label, seconds) as scope:
+        result = scope.result(sql, parameters, limit)
         if not result.columns:
             raise UsageError(f"{label} holds no query")
-        if view.filtered and not view.db.views_used & view.filtered.keys():
-            raise UsageError(f"{label} cannot be filtered by --{view.selection.given()[0]}")
+        if scope.filtered and not scope.db.views_used & scope.filtered.keys():
+            raise UsageError(f"{label} cannot be filtered by --{scope.selection.given()[0]}")
         if not result.rows:
-            result.caveats += view.name_caveats()
-        result.caveats += caveats.about_result(view.db, home.config, result)
+            result.caveats += scope.name_caveats()
+        result.caveats += caveats.about_result(scope.db, home.config, result)
         return result
 
 
-def _complaint(label: str, error: Exception, seconds: float | None) -> BaseException:
+def _user_error(label: str, error: Exception, seconds: float | None) -> BaseException:
     code = primary_code(error) if isinstance(error, sqlite3.Error) else None
     if code == sqlite3.SQLITE_INTERRUPT:
         too_slow = UsageError(f"{label} took over {seconds} s and was stopped: ask for less")

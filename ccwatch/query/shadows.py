@@ -5,10 +5,10 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 
-from ccwatch.clock import stored
 from ccwatch.db import schema
 from ccwatch.query import context_totals
 from ccwatch.query.filters import Selection
+from ccwatch.utils.clock import stored
 
 #: A shadow that cannot honour a filter selects from this missing table, and so fails if it is read.
 REFUSAL = "cannot_filter_by_"

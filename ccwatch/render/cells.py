@@ -16,7 +16,7 @@ _STORED_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{12}Z")
 _PATH_COLUMNS = ("project", "cwd", "account", "path")
 
 
-def plain(text: str, keep: str = "") -> str:
+def escape_control(text: str, keep: str = "") -> str:
     """The text with whatever a terminal would act on spelled out."""
     if text.isprintable():
         return text
@@ -96,13 +96,13 @@ def count_of(count: int, noun: str) -> str:
 
 def local_time(stored: str) -> str:
     if not _STORED_TIME.fullmatch(stored):
-        return plain(stored)
+        return escape_control(stored)
     return datetime.fromisoformat(stored).astimezone().isoformat(" ", "minutes")[:16]
 
 
 def short_path(path: str) -> str:
     home = os.path.expanduser("~")
-    return plain(f"~{path[len(home) :]}" if f"{path}/".startswith(f"{home}/") else path)
+    return escape_control(f"~{path[len(home) :]}" if f"{path}/".startswith(f"{home}/") else path)
 
 
 def last_part(path: str) -> str:
@@ -128,14 +128,14 @@ def heading(column: str) -> str:
     """The unit is left out where the values show it."""
     for unit in ("_ms", "_usd", "_tokens", "_bytes"):
         column = column.removesuffix(unit)
-    return plain(column.replace("_", " "))
+    return escape_control(column.replace("_", " "))
 
 
 def formatter(column: str) -> Callable[[Any], str]:
     as_number = next(
         (form for unit, form in _BY_UNIT.items() if f"_{column}".endswith(unit)), number
     )
-    as_text: Callable[[str], str] = plain
+    as_text: Callable[[str], str] = escape_control
     if column in ("change_usd", "excess_usd"):
         as_number = signed_dollars
     elif column == "change_tokens":

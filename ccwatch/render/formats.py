@@ -43,7 +43,7 @@ def _csv_value(value: Any) -> Any:
         return value
     # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
     guard = "'" if _FORMULA_START.match(value) else ""
-    return guard + cells.plain(value, keep="\t\n")
+    return guard + cells.escape_control(value, keep="\t\n")
 
 
 def write_csv(columns: Sequence[str], rows: Rows, out: TextIO) -> None:

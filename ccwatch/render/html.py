@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from ccwatch.render import cells, table
 from ccwatch.render.page import Chart, Page, Table
 
-_MOST_LABELS = 8
+_MAX_LABELS = 8
 
 
 @cache
@@ -23,7 +23,10 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        dollars=cells.dollars, heading=cells.heading, plain=cells.plain, duration=cells.duration
+        dollars=cells.dollars,
+        heading=cells.heading,
+        plain=cells.escape_control,
+        duration=cells.duration,
     )
     environment.globals.update(
         kind=lambda block: type(block).__name__, plot=_plot, grid=_grid, formatter=cells.formatter
@@ -66,7 +69,7 @@ def _plot(chart: Chart) -> dict[str, Any]:
                 bar = {"x": slot * (index + 0.16), "y": 100 - height_so_far, "height": height}
                 tip = f"{label}, {name}: {as_text(values[index])}"
                 bars.append(bar | {"width": slot * 0.68, "colour": colour, "tip": tip})
-    every = math.ceil(len(totals) / _MOST_LABELS)
+    every = math.ceil(len(totals) / _MAX_LABELS)
     return {
         "lines": [(100 - 100 * nth / lines, axis(nth * step)) for nth in range(lines + 1)],
         "bars": bars,

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ccwatch.render import cells, table
-from ccwatch.render.cells import plain
+from ccwatch.render.cells import escape_control
 from ccwatch.render.formats import markdown_text, write_markdown
 from ccwatch.render.page import Block, Chart, Notes, Page, Table
 
 _BAR_CELLS = 20
 _SPARKS = "▁▂▃▄▅▆▇█"
-_LONGEST_LINE = 100
+_MAX_LINE = 100
 
 
 class Styles(NamedTuple):
@@ -44,7 +44,7 @@ def _as_table(chart: Chart) -> Table:
 
 
 def terminal(page: Page, width: int | None, styles: Styles) -> Iterator[str]:
-    yield styles.bold(plain(page.title))
+    yield styles.bold(escape_control(page.title))
     yield from map(styles.dim, _wrapped(page.subtitle, width))
     if page.figures:
         yield ""
@@ -52,17 +52,18 @@ def terminal(page: Page, width: int | None, styles: Styles) -> Iterator[str]:
         value_width = max(len(figure.value) for figure in page.figures)
         for figure in page.figures:
             value = styles.bold(figure.value.rjust(value_width))
-            yield f"{figure.label:<{label_width}}  {value}  {styles.dim(plain(figure.note))}".rstrip()
+            note = styles.dim(escape_control(figure.note))
+            yield f"{figure.label:<{label_width}}  {value}  {note}".rstrip()
     for block in page.shown_blocks():
         yield ""
-        yield styles.accent(styles.bold(plain(block.title)))
+        yield styles.accent(styles.bold(escape_control(block.title)))
         yield from _terminal_block(block, width, styles)
 
 
 def _wrapped(text: str, width: int | None, indent: str = "") -> list[str]:
     return textwrap.wrap(
-        plain(text),
-        min(width or _LONGEST_LINE, _LONGEST_LINE),
+        escape_control(text),
+        min(width or _MAX_LINE, _MAX_LINE),
         initial_indent=indent,
         subsequent_indent=indent,
     )
@@ -81,7 +82,9 @@ def _terminal_block(block: Block, width: int | None, styles: Styles) -> Iterator
             for line in note.lines:
                 yield from _wrapped(line, width, "  ")
             if note.command:
-                yield styles.dim(f"  {plain(note.command)}")  # never wrapped: it gets copied
+                yield styles.dim(
+                    f"  {escape_control(note.command)}"
+                )  # never wrapped: it gets copied
     elif block.rows:
         yield from _terminal_table(block, width, styles)
     if not (block.notes if isinstance(block, Notes) else block.rows):
@@ -104,14 +107,14 @@ def _terminal_table(block: Table, width: int | None, styles: Styles) -> Iterator
 
 def _code(command: str) -> str:
     fence = "`" * (command.count("`") + 1)
-    return f"{fence}{plain(command)}{fence}"
+    return f"{fence}{escape_control(command)}{fence}"
 
 
 def markdown(page: Page) -> Iterator[str]:
     """Paragraphs."""
 
     def text(words: str) -> str:
-        return markdown_text(plain(words))
+        return markdown_text(escape_control(words))
 
     yield f"# {text(page.title)}"
     if page.subtitle:

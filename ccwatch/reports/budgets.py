@@ -4,12 +4,12 @@ import sqlite3
 from datetime import datetime
 from typing import NamedTuple
 
-from ccwatch.clock import stored
 from ccwatch.reports.periods import Period
+from ccwatch.utils.clock import stored
 
 # A forecast from less than this would be a guess.
-_LEAST_SHARE_ELAPSED = 0.25
-_LEAST_ACTIVE_DAYS = 3
+_MIN_SHARE_ELAPSED = 0.25
+_MIN_ACTIVE_DAYS = 3
 
 _SPENT = """
 SELECT total(cost_usd), count(DISTINCT date(at, 'localtime')), total(undercount_usd),
@@ -68,7 +68,7 @@ def check(db: sqlite3.Connection, now: datetime) -> list[Budget]:
         used = spent(db, period, project)
         cost_usd = used.known_usd
         elapsed = (now - period.start) / (period.end - period.start)
-        can_forecast = elapsed >= _LEAST_SHARE_ELAPSED and used.active_days >= _LEAST_ACTIVE_DAYS
+        can_forecast = elapsed >= _MIN_SHARE_ELAPSED and used.active_days >= _MIN_ACTIVE_DAYS
         forecast_usd = cost_usd / elapsed if can_forecast and cost_usd is not None else None
         if round(used.cost_usd, 6) > limit_usd:
             status = "over"

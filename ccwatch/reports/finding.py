@@ -21,7 +21,7 @@ class Finding:
     time_ms: int | None = None
 
 
-def worth_telling(found: list[Finding]) -> list[Finding]:
+def largest_findings(found: list[Finding]) -> list[Finding]:
     """Return the largest findings, in order, without those too small to act on."""
     found = [f for f in found if (f.cost_usd or 0) >= MIN_USD or (f.time_ms or 0) >= _MIN_MS]
     found.sort(key=lambda f: (f.cost_usd or 0) + (f.time_ms or 0) * _USD_PER_MS, reverse=True)

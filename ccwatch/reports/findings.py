@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from ccwatch.query.run import Scope
 from ccwatch.render.cells import count_of, dollars, duration
 from ccwatch.reports.context import waste
-from ccwatch.reports.finding import Finding, worth_telling
-from ccwatch.tool_names import EDITORS, QUESTIONS, sql_list
+from ccwatch.reports.finding import Finding, largest_findings
+from ccwatch.utils.tool_names import EDITORS, QUESTIONS, sql_list
 
 _MIN_FAILURES = 3
 _LONG_WAIT_MS = 600_000
@@ -59,7 +59,7 @@ _CAUSES = {
 _UNKNOWN_CAUSE = ("a cause that the transcript does not show", "Read the failures: {listing}.")
 
 
-def findings(view: Scope) -> list[Finding]:
+def findings(scope: Scope) -> list[Finding]:
     searches = (
         _failing_agents,
         _more_expensive_agents,
@@ -70,7 +70,7 @@ def findings(view: Scope) -> list[Finding]:
         _slow_hooks,
         waste.findings,
     )
-    return worth_telling([finding for search in searches for finding in search(view)])
+    return largest_findings([finding for search in searches for finding in search(scope)])
 
 
 def _main_cause(causes: str, listing: str) -> tuple[str, str]:
@@ -85,13 +85,13 @@ def tool_name(row: dict[str, str | None]) -> str:
     return f"{row['tool']} ({row['program']})" if row["program"] else str(row["tool"])
 
 
-def _failing_agents(view: Scope) -> Iterator[Finding]:
+def _failing_agents(scope: Scope) -> Iterator[Finding]:
     query = """SELECT agent_type, errors, error_rate, causes, sum(cost_usd) AS usd, sum(work_ms) AS ms
         FROM agent_errors JOIN agent_invocations USING (agent_type)
         WHERE status = 'error' AND tool_call_id IS NOT NULL AND kind != 'unstarted'
             AND errors >= ? AND error_rate >= 0.15
         GROUP BY agent_type"""
-    for row in view.rows(query, [_MIN_FAILURES]):
+    for row in scope.rows(query, [_MIN_FAILURES]):
         cause, advice = _main_cause(row["causes"], "query agent-runs")
         yield Finding(
             f"{row['agent_type']} often fails",
@@ -102,9 +102,9 @@ def _failing_agents(view: Scope) -> Iterator[Finding]:
         )
 
 
-def _more_expensive_agents(view: Scope) -> Iterator[Finding]:
+def _more_expensive_agents(scope: Scope) -> Iterator[Finding]:
     """Counts the runs that succeeded: the failed ones have a finding of their own."""
-    if view.selection.since is None:
+    if scope.selection.since is None:
         return
     query = """SELECT v.agent_type, v.avg_cost_usd, v.change_usd, count(*) AS runs
         FROM main.agent_versions v JOIN agent_invocations run
@@ -113,7 +113,7 @@ def _more_expensive_agents(view: Scope) -> Iterator[Finding]:
         WHERE verdict LIKE '%more expensive' AND status = 'ok'
             AND julianday(run.at) - julianday(v.first_at) < 30
         GROUP BY v.agent_type, v.first_at"""
-    for row in view.rows(query):
+    for row in scope.rows(query):
         before = row["avg_cost_usd"] - row["change_usd"]
         yield Finding(
             f"{row['agent_type']} is more expensive since it was changed",
@@ -124,13 +124,13 @@ def _more_expensive_agents(view: Scope) -> Iterator[Finding]:
         )
 
 
-def _waits(view: Scope) -> Iterator[Finding]:
+def _waits(scope: Scope) -> Iterator[Finding]:
     """Counts the short waits: the long ones have a finding of their own."""
     query = f"""SELECT iif(bucket = 'mcp', 'MCP', tool) AS tool, program, count(*) AS waits,
             sum(status = 'denied') AS denied, sum(wait_ms) FILTER (WHERE wait_ms < ?) AS ms
         FROM tool_calls WHERE {_IS_PERMISSION_WAIT}
         GROUP BY 1, 2 HAVING waits >= 5 AND denied <= 0.05 * waits ORDER BY ms DESC LIMIT 2"""
-    for row in view.rows(query, [_LONG_WAIT_MS]):
+    for row in scope.rows(query, [_LONG_WAIT_MS]):
         refusals = (
             f"said no {count_of(row['denied'], 'time')}" if row["denied"] else "never said no"
         )
@@ -144,10 +144,10 @@ def _waits(view: Scope) -> Iterator[Finding]:
         )
 
 
-def _long_waits(view: Scope) -> Iterator[Finding]:
+def _long_waits(scope: Scope) -> Iterator[Finding]:
     query = f"""SELECT count(*) AS waits, sum(wait_ms) AS ms, max(wait_ms) AS max_ms
         FROM tool_calls WHERE {_IS_PERMISSION_WAIT} AND wait_ms >= ?"""
-    if (row := view.row(query, [_LONG_WAIT_MS]))["waits"]:
+    if (row := scope.row(query, [_LONG_WAIT_MS]))["waits"]:
         yield Finding(
             "Work stood still at permission prompts",
             f"{count_of(row['waits'], 'prompt')} stayed open for over ten minutes, "
@@ -158,7 +158,7 @@ def _long_waits(view: Scope) -> Iterator[Finding]:
         )
 
 
-def _failing_tools(view: Scope) -> Iterator[Finding]:
+def _failing_tools(scope: Scope) -> Iterator[Finding]:
     """A failing test is the tool doing its job."""
     query = """SELECT e.*, ms FROM (
             SELECT iif(bucket = 'mcp', 'MCP', tool) AS tool, program, sum(work_ms) AS ms FROM tool_calls
@@ -166,7 +166,7 @@ def _failing_tools(view: Scope) -> Iterator[Finding]:
             GROUP BY 1, 2 HAVING count(*) >= ?
         ) failed JOIN tool_errors e ON e.tool = failed.tool AND coalesce(e.program, '') = failed.program
         WHERE error_rate >= 0.25"""
-    for row in view.rows(query, [_MIN_FAILURES]):
+    for row in scope.rows(query, [_MIN_FAILURES]):
         cause, advice = _main_cause(row["causes"], "query tool-errors")
         yield Finding(
             f"{tool_name(row)} often fails",
@@ -176,10 +176,10 @@ def _failing_tools(view: Scope) -> Iterator[Finding]:
         )
 
 
-def _blocking_hooks(view: Scope) -> Iterator[Finding]:
+def _blocking_hooks(scope: Scope) -> Iterator[Finding]:
     query = """SELECT tool, program, count(*) AS calls, sum(wall_ms - queue_ms) AS ms FROM tool_calls
         WHERE error_class = 'hook' GROUP BY 1, 2 HAVING calls >= ?"""
-    for row in view.rows(query, [_MIN_FAILURES]):
+    for row in scope.rows(query, [_MIN_FAILURES]):
         yield Finding(
             f"A hook keeps blocking {tool_name(row)}",
             f"It refused {count_of(row['calls'], 'call')}.",
@@ -188,9 +188,9 @@ def _blocking_hooks(view: Scope) -> Iterator[Finding]:
         )
 
 
-def _slow_hooks(view: Scope) -> Iterator[Finding]:
-    if view.selection.model is None:  # a hook has no model
-        for row in view.rows("SELECT * FROM hook_overhead WHERE avg_ms >= 500 LIMIT 1"):
+def _slow_hooks(scope: Scope) -> Iterator[Finding]:
+    if scope.selection.model is None:  # a hook has no model
+        for row in scope.rows("SELECT * FROM hook_overhead WHERE avg_ms >= 500 LIMIT 1"):
             yield Finding(
                 f"The {row['event']} hook {row['program'] or ''}".strip() + " is slow",
                 f"{count_of(row['runs'], 'run')} of {duration(row['avg_ms'])} each.",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ccwatch.config import Home, real_path
 from ccwatch.db import backups, locks, reader
-from ccwatch.db.failures import explained
+from ccwatch.db.failures import translate_errors
 from ccwatch.errors import UsageError
 
 _INTERVAL_SECONDS = 24 * 3600
@@ -37,8 +37,8 @@ def backup(
     if Path(f"{path}-wal").exists():
         raise UsageError(f"{path} has a log beside it, which would spoil the copy: is it in use?")
     with (
-        locks.over_copies(home),
-        explained(home.database, "read"),
+        locks.copy_lock(home),
+        translate_errors(home.database, "read"),
         closing(reader.connect(home.database)) as db,
     ):
         backups.write(db, path, home.database)
@@ -84,7 +84,7 @@ def take_if_due(home: Home) -> Path | None:
     try:
         if not is_due(home):
             return None
-        with locks.over_copies(home, timeout=0):
+        with locks.copy_lock(home, timeout=0):
             return _take(home) if is_due(home) else None
     except TimeoutError:  # another copy is being made; the next call tries again
         return None
@@ -96,7 +96,7 @@ def take_if_due(home: Home) -> Path | None:
 
 
 def _take(home: Home) -> Path | None:
-    with explained(home.database, "read"), closing(reader.connect(home.database)) as db:
+    with translate_errors(home.database, "read"), closing(reader.connect(home.database)) as db:
         if not (db.execute("PRAGMA user_version").fetchone()[0] and _has_sessions(db)):
             return None
         home.backups.mkdir(mode=0o700, exist_ok=True)

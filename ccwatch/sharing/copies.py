@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ccwatch.db import reader, schema
-from ccwatch.db.failures import explained, primary_code
+from ccwatch.db.failures import primary_code, translate_errors
 from ccwatch.errors import CcwatchError
 from ccwatch.sharing.folder import version_of
 
@@ -19,7 +19,7 @@ class UnusableSourceError(CcwatchError):
 @contextmanager
 def scratch() -> Iterator[sqlite3.Connection]:
     with (
-        explained(Path("a temporary file"), "write"),
+        translate_errors(Path("a temporary file"), "write"),
         closing(sqlite3.connect("", uri=True, isolation_level=None)) as db,
     ):
         db.executescript("PRAGMA page_size = 8192; PRAGMA cache_size = -8000")
@@ -29,7 +29,7 @@ def scratch() -> Iterator[sqlite3.Connection]:
 @contextmanager
 def of_own(database: Path) -> Iterator[sqlite3.Connection]:
     with scratch() as copy:
-        with explained(database, "read"), closing(reader.connect(database)) as db:
+        with translate_errors(database, "read"), closing(reader.connect(database)) as db:
             db.backup(copy)
         yield copy
 

@@ -20,14 +20,15 @@ from urllib.parse import quote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ccwatch import atomic, resources
+from ccwatch import resources
 from ccwatch.config import Config, Home, real_path
 from ccwatch.db import identity, locks, schema
-from ccwatch.db.failures import explained
+from ccwatch.db.failures import translate_errors
 from ccwatch.db.writer import Writer
 from ccwatch.errors import CcwatchError, UsageError
 from ccwatch.sharing import copies
 from ccwatch.store import repositories
+from ccwatch.utils import atomic
 
 _ROWS_PER_GROUP = 20_000
 _TITLES = ("title", "description")
@@ -77,7 +78,7 @@ def export(
     metadata = {_PATHS: str(shown("as they are")).encode()}
     rows = {}
     # Every file is written before the first takes its place.
-    with locks.over_copies(home), copies.of_own(home.database) as db, ExitStack() as drafts:
+    with locks.copy_lock(home), copies.of_own(home.database) as db, ExitStack() as drafts:
         _check_others(tree, name, metadata[_PATHS])
         db.create_function("shown", 1, shown)
         db.create_function("identity", 1, lru_cache(maxsize=4096)(repositories.identity))
@@ -89,12 +90,12 @@ def export(
             rows[relation] = 0
             for (machine, month), found in _partitions(db, cursor):
                 path = tree / relation / f"machine={quote(machine, '')}" / f"month={month}" / name
-                with explained(path, "write"):
+                with translate_errors(path, "write"):
                     path.parent.mkdir(parents=True, exist_ok=True)
                     draft = drafts.enter_context(atomic.replacing(path, mode=0o666))
                     rows[relation] += _write(draft, layout, found, with_titles)
                 written.add(path)
-        with explained(tree, "write"):
+        with translate_errors(tree, "write"):
             drafts.close()
             _remove_outdated(tree, name, written)
     with closing(Writer(home)) as writer, writer.transaction() as db:

@@ -9,7 +9,6 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ccwatch import clock
 from ccwatch.config import Config, Home
 from ccwatch.db import locks, schema
 from ccwatch.db.rewrite import rewriting
@@ -17,11 +16,14 @@ from ccwatch.db.writer import Writer
 from ccwatch.errors import CcwatchError, NotWritableError, UsageError
 from ccwatch.ingest import spool
 from ccwatch.query.filters import Filters
-from ccwatch.query.run import scope
+from ccwatch.query.run import open_scope
 from ccwatch.sharing import snapshot
-from ccwatch.store import erasure, old_text, projects, repositories, stale, tombstones
+from ccwatch.store import repositories
+from ccwatch.store.derive import projects, stale
+from ccwatch.store.forget import erasure, old_text, tombstones
+from ccwatch.store.forget.tombstones import Tombstones
 from ccwatch.store.store import Store
-from ccwatch.store.tombstones import Tombstones
+from ccwatch.utils import clock
 
 #: A setting: rows have been deleted, and their bytes may still be there.
 UNFINISHED = "forget_unfinished"
@@ -58,20 +60,20 @@ def find(home: Home, *, project: str | None = None, session: str | None = None) 
     """Takes what --project and --session take, and changes nothing."""
     if bool(project) == bool(session):
         raise UsageError("give either --project or --session")
-    with scope(home, Filters(project=project or None, session=session or None)) as view:
-        chosen = view.selection
-        stored = [name for (name,) in view.result("SELECT project FROM main.projects").rows]
+    with open_scope(home, Filters(project=project or None, session=session or None)) as scope:
+        chosen = scope.selection
+        stored = [name for (name,) in scope.result("SELECT project FROM main.projects").rows]
         spellings = [name for name in stored if _is_other_spelling(name, chosen.project or "")]
         query = """SELECT (SELECT title FROM main.sessions WHERE session_id = ?1),
             max(1, count(DISTINCT session_id)) FROM main.places
             WHERE project IN (SELECT value FROM json_each(?2))"""
         names = json.dumps([chosen.project, *spellings])
-        ((title, sessions),) = view.result(query, [chosen.session, names]).rows
+        ((title, sessions),) = scope.result(query, [chosen.session, names]).rows
     target = Target(chosen.project, chosen.session, title, sessions, 0, 0, spellings)
     for name in (chosen.project, *spellings):
-        with scope(home, Filters(project=name, session=chosen.session)) as view:
+        with open_scope(home, Filters(project=name, session=chosen.session)) as scope:
             query = "SELECT coalesce(sum(turns), 0), total(cost_usd) FROM spend_totals"
-            ((turns, cost_usd),) = view.result(query).rows
+            ((turns, cost_usd),) = scope.result(query).rows
         target.turns += turns
         target.cost_usd += cost_usd
     return target
@@ -93,7 +95,7 @@ def forget(home: Home, config: Config, target: Target) -> None:
 
     The database goes last: until it has, the same command can be given again.
     """
-    with closing(Store(home, config)) as store, locks.over_copies(home):
+    with closing(Store(home, config)) as store, locks.copy_lock(home):
         with store.transaction() as db:
             doomed = _doomed(db, target)
         unusable = _clean_backups(home, doomed)
@@ -112,7 +114,7 @@ def forget(home: Home, config: Config, target: Target) -> None:
 
 def finish(home: Home, config: Config) -> bool:
     """Complete a forgetting that was cut short. False if there is none."""
-    with closing(Writer(home)) as writer, locks.over_copies(home):
+    with closing(Writer(home)) as writer, locks.copy_lock(home):
         if is_due := bool(schema.setting(writer.connection, UNFINISHED)):
             _finish(home, config, writer)
         has_old_text = schema.setting(writer.connection, old_text.PENDING)
@@ -160,8 +162,8 @@ def _doomed(db: sqlite3.Connection, target: Target) -> _Doomed:
             folders.add(repository)
             if identity := repositories.identity(remote):
                 doomed.names.add((tombstones.REMOTE, identity))
-    others = {projects.spelled_one_way(cwd) for cwd in other_cwds}
-    folders = {projects.spelled_one_way(folder) for folder in folders if folder} - others
+    others = {projects.normalize_path(cwd) for cwd in other_cwds}
+    folders = {projects.normalize_path(folder) for folder in folders if folder} - others
     doomed.in_any_spelling = not any(
         projects.is_within(projects.folded(other), projects.folded(folder))
         and not projects.is_within(other, folder)
@@ -194,7 +196,7 @@ def _erase(db: sqlite3.Connection, doomed: _Doomed) -> None:
     if doomed.in_any_spelling:
         ids = (tombstones.of_any_spelling(*name) for name in doomed.names)
         hidden.add(ids, doomed.at, for_good=True)
-    erasure.hide_paths(db, hidden)
+    erasure.redact_paths(db, hidden)
 
 
 def _clean_files(home: Home, doomed: _Doomed) -> None:

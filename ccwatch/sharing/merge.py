@@ -16,10 +16,10 @@ from ccwatch.config import Config, Home, real_path
 from ccwatch.db import locks
 from ccwatch.errors import UsageError
 from ccwatch.sharing import copies
-from ccwatch.store import carried
-from ccwatch.store.carried import CARRIED, Rows
+from ccwatch.store import synced
 from ccwatch.store.merge import MERGES
 from ccwatch.store.store import Store
+from ccwatch.store.synced import SYNCED_TABLES, Rows
 
 _BATCH_ROWS = 5000
 # Deriving takes some three times as long again, and a daemon has to wait for both.
@@ -56,7 +56,7 @@ def merge(home: Home, config: Config, sources: Sequence[str | os.PathLike[str]])
         if not path.exists():
             raise UsageError(f"no such file: {path}")
         copies.check(path)
-    with closing(Store(home, config)) as store, locks.over_copies(home):
+    with closing(Store(home, config)) as store, locks.copy_lock(home):
         return [fold_in(store, home, path) for path in paths]
 
 
@@ -64,7 +64,7 @@ def fold_in(store: Store, home: Home, path: Path) -> Merged:
     turns = prompts = 0
     with copies.of_other(path) as source:
         try:
-            _set_aside_news(source, home)
+            _stage_changed_rows(source, home)
         except sqlite3.OperationalError as error:
             raise copies.UnusableSourceError(f"cannot merge {path}: {error}") from error
         batches = _batches(source)
@@ -72,7 +72,7 @@ def fold_in(store: Store, home: Home, path: Path) -> Merged:
             with store.transaction():
                 deadline = time.monotonic() + _COMMIT_SECONDS
                 for rows, ends_session in chain([first], batches):
-                    added = store.add_carried(rows)
+                    added = store.add_synced(rows)
                     turns, prompts = turns + added["turns"], prompts + added["prompts"]
                     if ends_session and time.monotonic() > deadline:
                         break
@@ -81,19 +81,21 @@ def fold_in(store: Store, home: Home, path: Path) -> Merged:
 
 def _tables() -> list[str]:
     """In the order in which a session's rows go in. Parts go with the items that they describe."""
-    return [name for name in dict.fromkeys(["directories", *CARRIED]) if name != "context_parts"]
+    return [
+        name for name in dict.fromkeys(["directories", *SYNCED_TABLES]) if name != "context_parts"
+    ]
 
 
-def _set_aside_news(source: sqlite3.Connection, home: Home) -> None:
+def _stage_changed_rows(source: sqlite3.Connection, home: Home) -> None:
     """Sort by session the rows that we do not have just so. This takes no lock."""
     source.execute("ATTACH ? AS own", [f"{home.database.as_uri()}?mode=ro"])
     source.execute(_SUPERSEDED.format(version=resources.PARSER_VERSION))
     for table in _tables():
         theirs, ours = (
-            ", ".join(f"{row}.{name}" for name in carried.columns(table)) for row in "to"
+            ", ".join(f"{row}.{name}" for name in synced.columns(table)) for row in "to"
         )
-        same_key = " AND ".join(f"o.{name} = t.{name}" for name in CARRIED[table].key)
-        session, rows = carried.session_of(table, "t"), f"{table} t"
+        same_key = " AND ".join(f"o.{name} = t.{name}" for name in SYNCED_TABLES[table].key)
+        session, rows = synced.session_of(table, "t"), f"{table} t"
         if table == "directories":
             session, rows = "p.session_id", _DIRECTORIES
         elif table == "task_endings":
@@ -103,7 +105,7 @@ def _set_aside_news(source: sqlite3.Connection, home: Home) -> None:
             f"""CREATE TEMP TABLE new_{table} AS
             SELECT coalesce({session or "NULL"}, '') AS owner, {theirs} FROM {rows}
             WHERE {"owner NOT IN superseded" if is_parsed else "true"}
-            AND {carried.is_finished(table, "t")} AND NOT EXISTS (
+            AND {synced.is_finished(table, "t")} AND NOT EXISTS (
                 SELECT 1 FROM own.{table} o WHERE {same_key} AND ({ours}) IS ({theirs})
             ) ORDER BY 1"""
         )
@@ -118,15 +120,15 @@ def _runs(source: sqlite3.Connection, table: str) -> Iterator[tuple[str, str, in
 def _batches(source: sqlite3.Connection) -> Iterator[tuple[Rows, bool]]:
     """Each with whether it ends with a session's last row. Only a large session is split."""
     cursors = {
-        table: source.execute(f"SELECT {', '.join(carried.columns(table))} FROM new_{table}")
+        table: source.execute(f"SELECT {', '.join(synced.columns(table))} FROM new_{table}")
         for table in _tables()
     }
 
     def take(counts: dict[str, int]) -> Rows:
-        rows: Rows = {table: [] for table in CARRIED}
+        rows: Rows = {table: [] for table in SYNCED_TABLES}
         for table, count in counts.items():
             rows[table] = [*map(list, cursors[table].fetchmany(count))]
-        rows["context_parts"] = _parts(source, carried.column(rows, "context_items", "hash"))
+        rows["context_parts"] = _parts(source, synced.column(rows, "context_items", "hash"))
         counts.clear()
         return rows
 
@@ -146,6 +148,6 @@ def _batches(source: sqlite3.Connection) -> Iterator[tuple[Rows, bool]]:
 
 
 def _parts(source: sqlite3.Connection, item_hashes: list[int]) -> list[list[Any]]:
-    query = f"""SELECT {", ".join(carried.columns("context_parts"))} FROM context_parts
+    query = f"""SELECT {", ".join(synced.columns("context_parts"))} FROM context_parts
         WHERE item_hash IN (SELECT value FROM json_each(?))"""
     return [*map(list, source.execute(query, [str([*{*item_hashes}])]))]

@@ -10,17 +10,17 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ccwatch import atomic
 from ccwatch.config import Config, Home, real_path
 from ccwatch.db import backups, failures, locks, reader, schema
-from ccwatch.db.failures import explained
+from ccwatch.db.failures import translate_errors
 from ccwatch.db.writer import Writer, write_lock
 from ccwatch.errors import CcwatchError, UsageError
 from ccwatch.sharing import backup, copies, forget
 from ccwatch.sharing.merge import Merged, fold_in
-from ccwatch.store import erasure, tombstones
+from ccwatch.store.forget import erasure, tombstones
+from ccwatch.store.forget.tombstones import Tombstones
 from ccwatch.store.store import Store
-from ccwatch.store.tombstones import Tombstones
+from ccwatch.utils import atomic
 
 _DAMAGED = "ccwatch-damaged"
 
@@ -43,7 +43,7 @@ def restore(home: Home, config: Config, file: str | os.PathLike[str] | None = No
     """Restore `file`, or the newest good backup. A sound database is added to, never replaced."""
     done = Restored()
     home.create()
-    with locks.over_copies(home):
+    with locks.copy_lock(home):
         sources = [_given(home, file)] if file else _newest_good(home, done.notes)
         is_missing = not home.database.exists()
         is_damaged = not is_missing and _is_damaged(home.database)
@@ -81,7 +81,7 @@ def _given(home: Home, file: str | os.PathLike[str]) -> Path:
 
 def _verify(path: Path) -> None:
     copies.check(path)
-    with explained(path, "read"), closing(copies.open_untouched(path)) as db:
+    with translate_errors(path, "read"), closing(copies.open_untouched(path)) as db:
         if damage := failures.find_damage(db):
             raise failures.damaged(path, damage)
 
@@ -112,7 +112,7 @@ def _age(path: Path) -> tuple[int, str, float]:
 
 def _is_damaged(database: Path) -> bool:
     """Raises for a database that is newer, another program's, or out of reach."""
-    with explained(database, "read"):
+    with translate_errors(database, "read"):
         try:
             with closing(reader.connect(database)) as db:
                 schema.is_current(db, database)
@@ -148,7 +148,10 @@ def _opened(source: Path | None) -> Iterator[sqlite3.Connection]:
     """Yield a private copy of `source` in its own format, or else an empty database."""
     with copies.scratch() as db:
         if source:
-            with explained(source, "read"), closing(copies.open_untouched(source)) as original:
+            with (
+                translate_errors(source, "read"),
+                closing(copies.open_untouched(source)) as original,
+            ):
                 original.backup(db)
         else:
             db.execute("PRAGMA page_size = 4096")
@@ -171,7 +174,7 @@ def _forget_again(db: sqlite3.Connection, forgotten: _Forgotten) -> None:
     )
     places = {id for (id,) in db.execute("SELECT id FROM places")} & forgotten.keys()
     hidden.add(erasure.erase(db, whole, mixed - whole, places), for_good=True)
-    erasure.hide_paths(db, hidden)
+    erasure.redact_paths(db, hidden)
     db.execute("DELETE FROM settings WHERE name = 'derived'")  # so that all is derived again
     schema.save_setting(db, forget.UNFINISHED, "yes")
 
@@ -187,7 +190,7 @@ def _replace_database(home: Home, db: sqlite3.Connection) -> Path | None:
     kept = home.backups / backup.timed_name(_DAMAGED)
     while kept.exists():
         kept = home.backups / backup.timed_name(_DAMAGED)
-    with explained(path, "write"), ExitStack() as locked, atomic.replacing(path) as draft:
+    with translate_errors(path, "write"), ExitStack() as locked, atomic.replacing(path) as draft:
         backups.copy_verified(db, draft, path)
         locked.enter_context(write_lock(home))
         for suffix in ("", "-wal"):

@@ -9,13 +9,13 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
-from ccwatch import atomic
 from ccwatch.config import Home
 from ccwatch.db import identity, schema
-from ccwatch.db.failures import explained
+from ccwatch.db.failures import translate_errors
 from ccwatch.sharing import copies
-from ccwatch.store import carried
-from ccwatch.store.carried import CARRIED
+from ccwatch.store import synced
+from ccwatch.store.synced import SYNCED_TABLES
+from ccwatch.utils import atomic
 
 #: In the home.
 DRAFT = ".snapshot.tmp"
@@ -49,11 +49,11 @@ def publish(home: Home, path: Path, *, even_if_same: bool = False) -> bool:
     draft.unlink(missing_ok=True)
     draft.touch(0o600)
     try:
-        with explained(draft, "write"):
+        with translate_errors(draft, "write"):
             digest = _build(home, draft)
         if digest == _digest_of(path) and not even_if_same:
             return False
-        with explained(path, "write"), atomic.replacing(path) as copy:
+        with translate_errors(path, "write"), atomic.replacing(path) as copy:
             shutil.copyfile(draft, copy)
         return True
     finally:
@@ -75,7 +75,7 @@ def _build(home: Home, draft: Path) -> str:
         db.execute("ATTACH ? AS snapshot", [draft.as_uri()])
         db.executescript("PRAGMA snapshot.journal_mode = OFF; PRAGMA snapshot.synchronous = OFF")
         db.execute(_OTHERS_SESSIONS, [schema.setting(db, "machine")])
-        owners = {table: carried.session_of(table, "t") for table in CARRIED}
+        owners = {table: synced.session_of(table, "t") for table in SYNCED_TABLES}
         for table, session in owners.items():
             if session:
                 _copy(db, table, f"{session} NOT IN others")
@@ -92,8 +92,8 @@ def _build(home: Home, draft: Path) -> str:
 
 
 def _copy(db: sqlite3.Connection, table: str, where: str) -> None:
-    names = ", ".join(carried.columns(table))
+    names = ", ".join(synced.columns(table))
     db.execute(
         f"""INSERT INTO snapshot.{table} ({names}) SELECT {names} FROM main.{table} t
-        WHERE ({where}) AND {carried.is_finished(table, "t")}"""
+        WHERE ({where}) AND {synced.is_finished(table, "t")}"""
     )

@@ -30,7 +30,7 @@ def sync(home: Home, config: Config, *, publish: bool = True) -> Synced:
     if not folder.parent.is_dir():  # as on a disk that is not mounted
         raise CcwatchError(f"cannot sync: no such folder: {folder.parent}")
     folder.mkdir(mode=0o700, exist_ok=True)
-    with closing(Store(home, config)) as store, locks.over_copies(home):
+    with closing(Store(home, config)) as store, locks.copy_lock(home):
         own = folder / snapshot_name(store.machine, store.own_id())
         with store.transaction() as db:
             earlier = snapshot.last_published(db, home)

@@ -10,7 +10,8 @@ from collections.abc import Iterable
 
 from ccwatch.db import schema
 from ccwatch.facts import Place
-from ccwatch.store import projects, repositories
+from ccwatch.store import repositories
+from ccwatch.store.derive import projects
 from ccwatch.store.repositories import Repository
 
 #: A setting: a JSON list of places whose directories are still to be asked about. It holds ids
@@ -35,7 +36,7 @@ class Directories:
         """Returns every directory of this round whose repository is unknown, with the reason."""
         for cwd in set(cwds) - self.asked:
             self.asked.add(cwd)
-            path, stored = projects.spelled_one_way(cwd), self._stored(cwd)
+            path, stored = projects.normalize_path(cwd), self._stored(cwd)
             answer = None
             try:
                 # What the disk once said outlasts the directory.

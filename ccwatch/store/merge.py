@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, get_type_hints
 
 from ccwatch import facts, resources
 from ccwatch.db import schema
-from ccwatch.db.pricing import cost_sql
+from ccwatch.metrics.pricing import cost_sql
 
 # SQLite journals each page once per statement, so one statement for many rows is a third quicker.
 _ROWS_PER_STATEMENT = (128, 16, 1)

@@ -5,13 +5,13 @@ import sqlite3
 from collections.abc import Mapping
 from typing import Any
 
-from ccwatch.store.tombstones import Tombstones
+from ccwatch.store.forget.tombstones import Tombstones
 
 
 def add(db: sqlite3.Connection, window: Mapping[str, Any]) -> bool:
     """False if it is an open window and the session has one already."""
     values = {name: json.dumps(v) if isinstance(v, dict) else v for name, v in window.items()}
-    if Tombstones(db).hide_path(window["session_id"]):
+    if Tombstones(db).is_hidden_path(window["session_id"]):
         values |= {"cwd": None, "git": None}
     columns, marks = ", ".join(values), ", ".join(f":{name}" for name in values)
     query = f"INSERT INTO profiles ({columns}) VALUES ({marks}) ON CONFLICT DO NOTHING"

@@ -12,7 +12,7 @@ import sqlite3
 
 from ccwatch import resources
 from ccwatch.db import schema
-from ccwatch.store import stale, timings, turns
+from ccwatch.store.derive import stale, timings, turns
 from ccwatch.store.merge import MERGES, is_rereading, reread_table
 
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")

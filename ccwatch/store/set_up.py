@@ -4,20 +4,21 @@ import sqlite3
 from collections.abc import Sequence
 
 from ccwatch.config import Config
-from ccwatch.db import schema, stamps
+from ccwatch.db import checksums, schema
 from ccwatch.resources import PARSER_VERSION
-from ccwatch.store import roots, stale, turns
+from ccwatch.store import roots
+from ccwatch.store.derive import stale, turns
 
 
 def set_up(db: sqlite3.Connection, config: Config) -> None:
     if schema.setting(db, "machine") is None:
         schema.save_setting(db, "parser_version", str(PARSER_VERSION))
-    outdated = stamps.outdated(db, config)
+    outdated = checksums.outdated(db, config)
     if "names" in outdated:
         roots.rename(db, config)
     if "exclude" in outdated:  # what it no longer covers is read and merged again
         db.execute("DELETE FROM tombstones WHERE is_excluded")
-        db.execute("DELETE FROM files WHERE path LIKE ? || '%'", [stamps.SEALED])
+        db.execute("DELETE FROM files WHERE path LIKE ? || '%'", [checksums.REDACTED])
         schema.save_setting(db, "merged_snapshots", "{}")
     if "budgets" in outdated:
         _replace(db, "budgets", config.budgets)

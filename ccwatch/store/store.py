@@ -10,19 +10,15 @@ from msgspec.structs import astuple, replace
 from ccwatch import facts
 from ccwatch.config import Config, Home
 from ccwatch.db import identity, schema
-from ccwatch.db.failures import explained
+from ccwatch.db.failures import translate_errors
 from ccwatch.db.writer import Writer
 from ccwatch.facts import Cursor
-from ccwatch.store import (
+from ccwatch.store import retraction, roots, set_up, synced
+from ccwatch.store.derive import (
     agent_totals,
     agents,
-    carried,
     context,
-    old_text,
     projects,
-    retraction,
-    roots,
-    set_up,
     stale,
     time_totals,
     timings,
@@ -30,16 +26,17 @@ from ccwatch.store import (
     turns,
     unlogged,
 )
-from ccwatch.store.carried import Rows, column
 from ccwatch.store.directories import Directories
+from ccwatch.store.forget import old_text
+from ccwatch.store.forget.exclusion import ExclusionFilter, StateFilter
+from ccwatch.store.forget.tombstones import Tombstones
 from ccwatch.store.merge import MERGES, merge
 from ccwatch.store.repositories import Repository
-from ccwatch.store.screen import Screen, StateFilter
-from ccwatch.store.tombstones import Tombstones
+from ccwatch.store.synced import Rows, column
 
 _CURSOR_COLUMNS = Cursor.__struct_fields__
 # Bounds the memory that deriving takes, however much a transaction holds.
-_MOST_UNDERIVED_TURNS = 6000
+_MAX_UNDERIVED_TURNS = 6000
 
 
 class Store:
@@ -50,7 +47,7 @@ class Store:
         #: Files that are held back, by id, each with the directory that could not be looked up.
         self.held_files: dict[int, str] = {}
         try:
-            with explained(home.database, "read"):
+            with translate_errors(home.database, "read"):
                 if schema.setting(self._writer.connection, old_text.PENDING):
                     old_text.remove(home)
             stale.install(self._writer.connection)
@@ -81,11 +78,11 @@ class Store:
             return roots.add(db, self._config, self.machine, is_watched_by_path)
 
     def watched_roots(self) -> list[str]:
-        with explained(self._writer.home.database, "read"):
+        with translate_errors(self._writer.home.database, "read"):
             return schema.watched_roots(self._writer.connection)
 
     def turns_before(self, at: str) -> int:
-        with explained(self._writer.home.database, "read"):
+        with translate_errors(self._writer.home.database, "read"):
             query = "SELECT total(turns) FROM turn_totals WHERE at < ?"
             return int(self._writer.connection.execute(query, [at]).fetchone()[0])
 
@@ -93,7 +90,7 @@ class Store:
         """How far each file has been read; a new cursor if not at all."""
         ids = [facts.key(path) for path in paths]
         query = "SELECT files.* FROM json_each(?) CROSS JOIN files ON files.id = value"
-        with explained(self._writer.home.database, "read"):
+        with translate_errors(self._writer.home.database, "read"):
             rows = self._writer.connection.execute(query, [str(ids)])
             stored = {row[0]: Cursor(*row) for row in rows}
         return [
@@ -103,8 +100,10 @@ class Store:
 
     def may_name(self, path: str) -> bool:
         """False for a transcript of something forgotten or excluded."""
-        with explained(self._writer.home.database, "read"):
-            return not Tombstones(self._writer.connection, self._config.exclude).hide_path(path)
+        with translate_errors(self._writer.home.database, "read"):
+            return not Tombstones(self._writer.connection, self._config.exclude).is_hidden_path(
+                path
+            )
 
     def own_id(self) -> str:
         with self._writer.transaction() as db:
@@ -113,7 +112,7 @@ class Store:
     def version(self) -> tuple[int, int]:
         """Changes whenever any process has written."""
         db = self._writer.connection
-        with explained(self._writer.home.database, "read"):
+        with translate_errors(self._writer.home.database, "read"):
             return db.total_changes, db.execute("PRAGMA data_version").fetchone()[0]
 
     def look_up(self, cwds: Iterable[str]) -> dict[str, OSError]:
@@ -121,30 +120,30 @@ class Store:
 
         Returns those whose repository stays unknown, each with the reason.
         """
-        with explained(self._writer.home.database, "read"):
+        with translate_errors(self._writer.home.database, "read"):
             return self._directories.look_up(cwds)
 
     def needs_look_up(self, rows: Rows) -> bool:
         """Whether `look_up` has to come before `add`, which otherwise leaves it for later."""
-        with explained(self._writer.home.database, "read"):
+        with translate_errors(self._writer.home.database, "read"):
             is_new = not self._directories.asked.issuperset(column(rows, "places", "cwd"))
             return is_new and Tombstones(self._writer.connection, self._config.exclude).exist()
 
     def undecided(self, rows: Rows) -> list[facts.Place]:
         """The places that may be excluded or forgotten, but whose repository is unknown."""
         hidden = Tombstones(self._writer.connection, self._config.exclude)
-        with explained(self._writer.home.database, "read"):
+        with translate_errors(self._writer.home.database, "read"):
             return [
                 place
                 for place in (facts.Place(*row) for row in rows["places"])
                 if place.cwd in self._directories.unknown
                 and hidden.may_hide_repository(place.at)
-                and not hidden.hide_directory(place.cwd, None, place.at)
+                and not hidden.is_hidden_directory(place.cwd, None, place.at)
             ]
 
     def finish_look_ups(self) -> None:
         """Ask about the directories that were left for later, and forget this round's answers."""
-        with explained(self._writer.home.database, "read"):
+        with translate_errors(self._writer.home.database, "read"):
             postponed = self._directories.postponed()
         if postponed - self.look_up(postponed).keys():
             with self.transaction():
@@ -165,7 +164,7 @@ class Store:
         db = self._writer.connection
         screen = None
         if (hidden := Tombstones(db, self._config.exclude)).exist():
-            screen = Screen(db, hidden, rows)
+            screen = ExclusionFilter(db, hidden, rows)
             rows = screen.rows([after for _, after in moves], self._directories.found)
         added = self._upsert(rows, merge)
         self._directories.save(facts.Place(*row) for row in rows["places"])
@@ -174,22 +173,22 @@ class Store:
         _move_cursors(db, moves)
         self._underived_turns += len(rows["turns"])
         is_mid_file = any(after.size_bytes < 0 for _, after in moves)
-        if self._underived_turns > _MOST_UNDERIVED_TURNS and not is_mid_file:
+        if self._underived_turns > _MAX_UNDERIVED_TURNS and not is_mid_file:
             self._derive(db)
         return added
 
-    def add_carried(self, rows: Rows) -> dict[str, int]:
+    def add_synced(self, rows: Rows) -> dict[str, int]:
         """Like `add`, for the rows of another database."""
         db = self._writer.connection
         if (hidden := Tombstones(db, self._config.exclude)).exist():
             found = {cwd: Repository(root, remote) for _, cwd, root, remote in rows["directories"]}
-            rows = Screen(db, hidden, rows).rows([], found)
+            rows = ExclusionFilter(db, hidden, rows).rows([], found)
         named_here = {id for (id,) in db.execute("SELECT id FROM roots WHERE is_watched")}
-        carried.upsert(db, "roots", [root for root in rows["roots"] if root[0] not in named_here])
+        synced.upsert(db, "roots", [root for root in rows["roots"] if root[0] not in named_here])
         for table in ("profiles", "profile_marks"):
-            carried.upsert(db, table, rows[table])
+            synced.upsert(db, table, rows[table])
         projects.add_directories(db, rows["directories"])
-        return self._upsert(rows, carried.upsert)
+        return self._upsert(rows, synced.upsert)
 
     def _upsert(
         self, rows: Rows, upsert: Callable[[sqlite3.Connection, str, list[list[Any]]], None]

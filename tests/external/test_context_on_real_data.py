@@ -11,7 +11,7 @@ from support import SHARED
 
 from ccwatch import Filters
 from ccwatch.facts import key
-from ccwatch.query.run import scope
+from ccwatch.query.run import open_scope
 from ccwatch.reports.context.steps import at_turn
 
 RECORDED = SHARED / "data" / "recorded"
@@ -26,7 +26,7 @@ def test_tools_and_system_prompt_are_within_a_tenth_of_the_ledger(history):
         r for r in ledger.requests(RECORDED) if stored.get(r.get("message_id"), "fork") != "fork"
     ]
     assert len(requests) == 132
-    with scope(history.home, Filters()) as view:
+    with open_scope(history.home, Filters()) as view:
         for request in requests:
             tokens = Counter()
             for component in at_turn(view, key(request["message_id"])):
@@ -60,7 +60,7 @@ def test_instruction_files_and_the_mcp_server_are_named(history):
 def test_the_sums_hold_for_every_turn(history, source):
     history.ingest(source)
     turns = history.sql("SELECT id, context_tokens, cost_usd FROM turns").rows
-    with scope(history.home, Filters()) as view:
+    with open_scope(history.home, Filters()) as view:
         for turn_id, context_tokens, _ in turns:
             tokens = [component.tokens for component in at_turn(view, turn_id)]
             assert (sum(tokens), min(tokens, default=0) >= 0) == (context_tokens, True)

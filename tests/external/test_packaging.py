@@ -7,7 +7,7 @@ import pytest
 from support import REPOSITORY
 
 from ccwatch.config import Home
-from ccwatch.installer import services
+from ccwatch.service.install import services
 
 
 def run(*command, **options):

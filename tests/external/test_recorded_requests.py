@@ -8,7 +8,7 @@ from samples import save
 from support import SHARED
 
 from ccwatch import History
-from ccwatch.requests.manager import Requests
+from ccwatch.reports.request.manager import Requests
 
 RECORDED = SHARED / "data" / "recorded"
 

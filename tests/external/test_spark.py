@@ -1,9 +1,9 @@
 import json
 import os
 import subprocess
-from pathlib import Path
 
 from machines import assert_same_answer, overlapping_team
+from support import REPOSITORY
 
 from ccwatch.query.dialects import PORTABLE
 
@@ -21,7 +21,7 @@ def test_two_spark_executors_answer_as_the_merged_database_does(scratch, tools):
 
     python = tools / "spark" / "bin" / "python"
     subprocess.run(
-        [python, Path(__file__).with_name("spark_answers.py"), "scripts.json", "answers.json"],
+        [python, REPOSITORY / "tests/helpers/spark_answers.py", "scripts.json", "answers.json"],
         cwd=scratch,
         env=os.environ | {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": str(python)},
         check=True,

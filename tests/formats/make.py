@@ -13,7 +13,7 @@ from pathlib import Path
 from random import Random
 
 HERE = Path(__file__).parent
-sys.path.insert(0, str(HERE.parent))
+sys.path.insert(0, str(HERE.parent / "helpers"))
 
 from builder import Transcript, new_id  # noqa: E402
 from conversation import Conversation  # noqa: E402

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ccwatch.attribution.records import BEFORE_FILE
-from ccwatch.attribution.shares import server_of
 from ccwatch.errors import UsageError
+from ccwatch.metrics.attribution.records import BEFORE_FILE
+from ccwatch.metrics.attribution.shares import server_of
 from ccwatch.query.run import Scope
 from ccwatch.reports.context.parts import Part, Parts
 from ccwatch.reports.context.window import Window, window_at
@@ -182,36 +182,36 @@ def _by_label(shares: Iterable[Share]) -> list[Share]:
     return sorted(found, key=lambda item: (-item.tokens, item.bucket, item.label))
 
 
-def allocation(view: Scope, window_tokens: int | None = None) -> Allocation:
+def allocation(scope: Scope, window_tokens: int | None = None) -> Allocation:
     """Of the whole selection."""
     from ccwatch.reports.context.steps import at_turn
 
-    for found, turn_id in _allocations(view, window_tokens, "''", ""):
+    for found, turn_id in _allocations(scope, window_tokens, "''", ""):
         shares = {(share.bucket, share.kind, share.name): share for share in found.shares}
-        for part, tokens, _ in at_turn(view, turn_id):
+        for part, tokens, _ in at_turn(scope, turn_id):
             shares[placed(part)].peak_tokens += tokens
         query = "SELECT min(session_id), max(session_id) FROM spend_totals WHERE turns"
-        first, last = view.result(query).rows[0]
+        first, last = scope.result(query).rows[0]
         found.session_id = first if first == last else ""
-        found.caveats += view.cost_caveats()
+        found.caveats += scope.cost_caveats()
         return found
-    raise UsageError(" ".join(["no turn is selected.", *view.name_caveats()]))
+    raise UsageError(" ".join(["no turn is selected.", *scope.name_caveats()]))
 
 
-def by_session(view: Scope, window_tokens: int | None = None) -> list[Allocation]:
+def by_session(scope: Scope, window_tokens: int | None = None) -> list[Allocation]:
     """Without each share's `peak_tokens`."""
     join = "CROSS JOIN thread_projects USING (thread_id)"
-    return [found for found, _ in _allocations(view, window_tokens, "session_id", join)]
+    return [found for found, _ in _allocations(scope, window_tokens, "session_id", join)]
 
 
 def _allocations(
-    view: Scope, window_tokens: int | None, group: str, join: str
+    scope: Scope, window_tokens: int | None, group: str, join: str
 ) -> Iterator[tuple[Allocation, int]]:
     """Each with the id of its fullest turn."""
-    parts = Parts(view.db)
+    parts = Parts(scope.db)
     tokens: dict[str, Counter[tuple[str, str, str]]] = defaultdict(Counter)
     dollars: dict[tuple[str, tuple[str, str, str]], float] = defaultdict(float)
-    for session_id, kind, name, item_hash, usd, count in view.db.execute(
+    for session_id, kind, name, item_hash, usd, count in scope.db.execute(
         _TOTALS.format(group, join)
     ):
         for part, part_tokens, share in parts.of((kind, name, item_hash), count):
@@ -219,7 +219,7 @@ def _allocations(
             tokens[session_id][where] += part_tokens
             if usd is not None:
                 dollars[session_id, where] += usd * share
-    for session_id, turn_id, model, peak, started_at, turns in view.result(
+    for session_id, turn_id, model, peak, started_at, turns in scope.result(
         _PEAKS.format(group)
     ).rows:
         shares = [
@@ -227,7 +227,7 @@ def _allocations(
             for where, count in tokens[session_id].most_common()
             for usd in [dollars.get((session_id, where))]
         ]
-        window = Window(window_tokens) if window_tokens else window_at(view.db, turn_id)
+        window = Window(window_tokens) if window_tokens else window_at(scope.db, turn_id)
         found = Allocation(session_id, model, peak, window.tokens, started_at, turns, shares)
         found.window_basis, found.is_window_assumed = window.basis, window.is_assumed
         yield found, turn_id

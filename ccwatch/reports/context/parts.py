@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ccwatch.attribution.shares import apportion
+from ccwatch.metrics.attribution.shares import apportion
 
 
 class Part(NamedTuple):

@@ -4,11 +4,11 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from ccwatch.attribution.records import BEFORE_FILE, UNRECORDED_PREAMBLE
+from ccwatch.metrics.attribution.records import BEFORE_FILE, UNRECORDED_PREAMBLE
 from ccwatch.query.run import Scope
 from ccwatch.render.cells import count_of
 from ccwatch.reports.context import waste
-from ccwatch.reports.finding import Finding, worth_telling
+from ccwatch.reports.finding import Finding, largest_findings
 
 Rows = list[dict[str, Any]]
 
@@ -44,27 +44,27 @@ class Sources:
     caveats: list[str]
 
 
-def sources(view: Scope) -> Sources:
-    totals = view.row(
+def sources(scope: Scope) -> Sources:
+    totals = scope.row(
         """SELECT count(DISTINCT session_id) AS sessions, max(session_id) AS session_id,
             coalesce(sum(turns), 0) AS turns, sum(cost_usd) AS cost_usd
         FROM spend_totals WHERE turns"""
     )
     if totals["sessions"] != 1:
         totals["session_id"] = None
-    titles = view.rows(
+    titles = scope.rows(
         "SELECT title FROM main.sessions WHERE session_id = ?", [totals["session_id"]]
     )
-    rows = view.rows("SELECT * FROM context_cost")
+    rows = scope.rows("SELECT * FROM context_cost")
     carried = sum(row["carried_tokens"] for row in rows)
     return Sources(
         **totals,
         title=titles[0]["title"] if titles else None,
         carried_tokens=carried,
         sources=rows,
-        rebuilds=view.rows(_REBUILDS),
-        findings=worth_telling(waste.findings(view)),
-        caveats=[*_unattributed(rows), *view.cost_caveats(), *view.name_caveats()],
+        rebuilds=scope.rows(_REBUILDS),
+        findings=largest_findings(waste.findings(scope)),
+        caveats=[*_unattributed(rows), *scope.cost_caveats(), *scope.name_caveats()],
     )
 
 
@@ -76,7 +76,7 @@ def _unattributed(rows: Rows) -> list[str]:
     ]
 
 
-def growth(view: Scope) -> list[tuple[str, Counter[str]]]:
+def growth(scope: Scope) -> list[tuple[str, Counter[str]]]:
     """The time and the tokens by bucket of each turn, in the main conversation with the most."""
     from ccwatch.reports.context.allocation import placed
     from ccwatch.reports.context.parts import Parts
@@ -84,10 +84,10 @@ def growth(view: Scope) -> list[tuple[str, Counter[str]]]:
 
     query = """SELECT thread_id FROM spend_totals GROUP BY thread_id
         ORDER BY max(agent_type = 'main') DESC, sum(turns) DESC, thread_id LIMIT 1"""
-    parts = Parts(view.db)
+    parts = Parts(scope.db)
     points = []
     tokens: Counter[str] = Counter()
-    for step in walk(view, [thread_id for (thread_id,) in view.result(query).rows]):
+    for step in walk(scope, [thread_id for (thread_id,) in scope.result(query).rows]):
         if step.turn.position:
             changes = [change[:2] for change in step.changes]
             if tokens.total() + sum(change for _, change in changes) != step.turn.context_tokens:

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ccwatch.attribution.growth import Growth
-from ccwatch.attribution.records import HOW, SPLIT, Change, Source, Turn
-from ccwatch.db import stretches
 from ccwatch.errors import UsageError
-from ccwatch.query.context_totals import selected_stretches
+from ccwatch.metrics import segments
+from ccwatch.metrics.attribution.growth import Growth
+from ccwatch.metrics.attribution.records import HOW, SPLIT, Change, Source, Turn
+from ccwatch.query.context_totals import selected_segments
 from ccwatch.query.result import Result
 from ccwatch.query.run import Scope
 from ccwatch.reports.context.parts import Part, Parts
@@ -33,24 +33,24 @@ class Component(NamedTuple):
     new_tokens: int
 
 
-def walk(view: Scope, thread_ids: list[int]) -> Iterator[Step]:
+def walk(scope: Scope, thread_ids: list[int]) -> Iterator[Step]:
     """The selected turns of those threads, each thread's in order."""
-    for thread_id, stretch, chosen in selected_stretches(view.db, thread_ids):
+    for thread_id, stretch, chosen in selected_segments(scope.db, thread_ids):
         growth = Growth(stretch)
         for turn, changes in growth:
             if turn.id in chosen:
                 yield Step(thread_id, turn, changes, growth.sizes)
 
 
-def at_turn(view: Scope, turn_id: int) -> list[Component]:
+def at_turn(scope: Scope, turn_id: int) -> list[Component]:
     """What one turn's prompt held. The tokens add up to its context size."""
-    query = f"SELECT thread_id, {stretches.POSITION} FROM main.turns t WHERE id = ?"
-    for thread_id, position in view.db.execute(query, [turn_id]).fetchall():
-        for stretch in stretches.around(view.db, thread_id, [position]):
+    query = f"SELECT thread_id, {segments.POSITION} FROM main.turns t WHERE id = ?"
+    for thread_id, position in scope.db.execute(query, [turn_id]).fetchall():
+        for stretch in segments.around(scope.db, thread_id, [position]):
             growth = Growth(stretch)
             for turn, changes in growth:
                 if turn.id == turn_id:
-                    return _components(Parts(view.db), growth.sizes, changes)
+                    return _components(Parts(scope.db), growth.sizes, changes)
     raise UsageError("no such turn")
 
 
@@ -66,12 +66,12 @@ def _components(parts: Parts, sizes: dict[Source, int], changes: list[Change]) -
     ]
 
 
-def listing(view: Scope) -> Result:
+def listing(scope: Scope) -> Result:
     """One row for each source that changed before each turn."""
-    threads = view.result("SELECT DISTINCT thread_id FROM spend_totals WHERE turns").rows
-    parts = Parts(view.db)
+    threads = scope.result("SELECT DISTINCT thread_id FROM spend_totals WHERE turns").rows
+    parts = Parts(scope.db)
     rows = []
-    for thread_id, turn, changes, _ in walk(view, [thread_id for (thread_id,) in threads]):
+    for thread_id, turn, changes, _ in walk(scope, [thread_id for (thread_id,) in threads]):
         named: Counter[tuple[str, str, str]] = Counter()
         for source, tokens, how in changes:
             for part, share, _ in parts.of(source, tokens):

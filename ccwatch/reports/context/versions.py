@@ -5,15 +5,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ccwatch import git
-from ccwatch.clock import stored
 from ccwatch.facts import content_hash
 from ccwatch.parse import instructions
 from ccwatch.query.result import Result
 from ccwatch.query.run import Scope
+from ccwatch.utils import git
+from ccwatch.utils.clock import stored
 
-_MOST_COMMITS = 500
-_LONGEST_FILE_BYTES = 4_000_000
+_MAX_COMMITS = 500
+_MAX_FILE_BYTES = 4_000_000
 _LOADED = """
 SELECT p.kind, p.name, p.hash, p.bytes, sum(entered_tokens * share) / sum(loads), sum(loads),
     min(started_at), sum(cost_usd * share)
@@ -34,11 +34,11 @@ class _Commit(NamedTuple):
     text_hash: int
 
 
-def versions(view: Scope) -> Result:
+def versions(scope: Scope) -> Result:
     """One row for each text of each file."""
     commits = cache(_commits)
     rows = []
-    for kind, path, text_hash, size, tokens, loads, at, usd in view.result(_LOADED).rows:
+    for kind, path, text_hash, size, tokens, loads, at, usd in scope.result(_LOADED).rows:
         row: dict[str, Any] = {
             "path": path,
             "kind": kind,
@@ -70,7 +70,7 @@ def _commits(path: str) -> list[_Commit] | None:
     """Those that changed the file, newest first. None if it is in no repository here."""
     if not _is_local(path):
         return None
-    found = git.history(Path(os.path.realpath(path)), _MOST_COMMITS)
+    found = git.history(Path(os.path.realpath(path)), _MAX_COMMITS)
     if found is None:
         return None
     return [_Commit(id, stored(at), content_hash(_as_loaded(text))) for id, at, text in found]
@@ -95,7 +95,7 @@ def _today(path: str, text_hash: int, size: int, tokens: float) -> dict[str, Any
         return {"today": "not found"}
     try:
         with open(path, "rb") as file:
-            text = _as_loaded(file.read(_LONGEST_FILE_BYTES))
+            text = _as_loaded(file.read(_MAX_FILE_BYTES))
     except OSError:
         return {"today": "unreadable"}
     return {

@@ -7,15 +7,15 @@ a rebuild is claimed by the finding about its cause or by none.
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from ccwatch.attribution import rebuilds
-from ccwatch.attribution.shares import server_of
-from ccwatch.query.run import Scope, scope
+from ccwatch.metrics.attribution import rebuilds
+from ccwatch.metrics.attribution.shares import server_of
+from ccwatch.query.run import Scope, open_scope
 from ccwatch.render.cells import compact, count_of, duration, short_path
 from ccwatch.reports.finding import MIN_TURNS, MIN_USD, Finding
 
 #: About 200 lines, which is what Claude Code's manual advises an instruction file to stay under.
 _AMPLE_TOKENS = 2500
-_LEAST_REPEATS = 3
+_MIN_REPEATS = 3
 _UNUSED_FOR = timedelta(days=28)
 
 _SUSPECTS = """
@@ -74,10 +74,10 @@ _REBUILD_ADVICE = {
 }
 
 
-def findings(view: Scope) -> list[Finding]:
-    if view.selection.agent not in (None, "main"):
+def findings(scope: Scope) -> list[Finding]:
+    if scope.selection.agent not in (None, "main"):
         return []
-    with scope(view.home, view.selection._replace(agent="main")) as main:
+    with open_scope(scope.home, scope.selection._replace(agent="main")) as main:
         return [*_sources(main), *_rebuilds(main)]
 
 
@@ -97,7 +97,7 @@ def _sources(main: Scope) -> Iterator[Finding]:
                     row["usd"],
                 )
         elif row["kind"] == "repeated read":
-            if row["loads"] >= _LEAST_REPEATS:
+            if row["loads"] >= _MIN_REPEATS:
                 yield Finding(
                     f"{short_path(name)} is read again and again",
                     f"{count_of(row['loads'], 'read')} brought in text that the context held already.",
@@ -119,16 +119,16 @@ def _servers_in_use(main: Scope) -> set[str]:
     first_at = main.row("SELECT min(at) AS at FROM spend_totals")["at"]
     since = datetime.fromisoformat(first_at) - _UNUSED_FOR
     wider = main.selection._replace(since=since, session=None, agent=None, model=None)
-    with scope(main.home, wider) as view:
+    with open_scope(main.home, wider) as scope:
         query = "SELECT DISTINCT program FROM tool_calls WHERE bucket = 'mcp'"
-        commands = view.result("SELECT DISTINCT command FROM prompts WHERE command GLOB 'mcp__*'")
-        return {server for (server,) in view.result(query).rows} | {
+        commands = scope.result("SELECT DISTINCT command FROM prompts WHERE command GLOB 'mcp__*'")
+        return {server for (server,) in scope.result(query).rows} | {
             server_of(command) for (command,) in commands.rows
         }
 
 
 def _rebuilds(main: Scope) -> Iterator[Finding]:
-    for row in main.rows(_REBUILDS, [_LEAST_REPEATS]):
+    for row in main.rows(_REBUILDS, [_MIN_REPEATS]):
         if row["cause"] in _REBUILD_ADVICE:
             title, noun, advice = _REBUILD_ADVICE[row["cause"]]
             events = count_of(row["count"], noun)

@@ -3,8 +3,8 @@
 import sqlite3
 from typing import NamedTuple
 
-from ccwatch.attribution.records import LARGE_WINDOW_TOKENS, WINDOW_MARK
-from ccwatch.db.stretches import END, POSITION
+from ccwatch.metrics.attribution.records import LARGE_WINDOW_TOKENS, WINDOW_MARK
+from ccwatch.metrics.segments import END, POSITION
 from ccwatch.render.cells import compact
 
 _STANDARD_TOKENS = 200_000

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from ccwatch.metrics.wall_clock import PARTS
 from ccwatch.reports.profile.figures import Profile
-from ccwatch.wall_clock import PARTS
 
 _FIGURES = (
     "critical_path_s estimated_token_cost_usd turns tool_calls subagent_calls total_output_tokens "

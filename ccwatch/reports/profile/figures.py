@@ -9,15 +9,15 @@ from typing import Any
 
 from ccwatch import config
 from ccwatch.config import Home
-from ccwatch.db.pricing import cost_sql
 from ccwatch.errors import UsageError
-from ccwatch.models import canonical
+from ccwatch.metrics.pricing import cost_sql
 from ccwatch.query.filters import Selection
-from ccwatch.query.run import Scope, scope
+from ccwatch.query.run import Scope, open_scope
 from ccwatch.query.shadows import literal
 from ccwatch.reports.profile import time_figures
 from ccwatch.reports.profile.timeline import Timeline, to_ms
 from ccwatch.reports.profile.window import Window
+from ccwatch.utils.models import canonical
 
 Json = dict[str, Any]
 
@@ -58,17 +58,17 @@ def profile(
     """`until` is the window's end, or now. `prices` are entries as in config.toml."""
     since = datetime.fromisoformat(window.started_at)
     selection = Selection(since, datetime.fromisoformat(until), None, window.session_id, None, None)
-    with scope(home, selection) as view:
+    with open_scope(home, selection) as scope:
         if prices:
-            _override_prices(view, home, prices)
-        timeline = Timeline(view.db, window.session_id, window.started_at, until, idle_after_ms)
-        turns, unlogged = view.rows(_TURNS), view.rows(_UNLOGGED)
-        calls = view.rows("SELECT * FROM tool_calls ORDER BY at")
-        prompts = view.rows("SELECT at, kind, command FROM prompts ORDER BY at")
-        compactions = view.rows(
+            _override_prices(scope, home, prices)
+        timeline = Timeline(scope.db, window.session_id, window.started_at, until, idle_after_ms)
+        turns, unlogged = scope.rows(_TURNS), scope.rows(_UNLOGGED)
+        calls = scope.rows("SELECT * FROM tool_calls ORDER BY at")
+        prompts = scope.rows("SELECT at, kind, command FROM prompts ORDER BY at")
+        compactions = scope.rows(
             "SELECT at, cause, pre_tokens, post_tokens, duration_ms FROM compactions"
         )
-        files = view.rows(
+        files = scope.rows(
             """SELECT path, agent_id FROM threads CROSS JOIN files ON files.thread_id = threads.id
             WHERE session_id = ? ORDER BY agent_id, mtime_ns DESC""",
             [window.session_id],
@@ -78,7 +78,7 @@ def profile(
             **time_figures.wall_and_api(timeline),
             **time_figures.tools(timeline, calls),
             **_money(timeline, turns, unlogged),
-            **_counts(view, turns, calls, compactions),
+            **_counts(scope, turns, calls, compactions),
             "user_prompts": len(prompts),
             "subagent_files": len({turn["thread_id"] for turn in turns if turn["invocation_id"]}),
             "stretches": _stretches(window, until, timeline, turns + unlogged),
@@ -95,13 +95,13 @@ def profile(
             *_events("mark", window.marks, "at label"),
         ]
         uncovered = figures["cost_uncovered_models"]
-        caveats = [c for c in view.cost_caveats() if uncovered or not c.startswith("No price")]
+        caveats = [c for c in scope.cost_caveats() if uncovered or not c.startswith("No price")]
         return Profile(
             window,
             figures,
             timeline,
             sorted(events, key=lambda event: event["at"]),
-            view.rows(
+            scope.rows(
                 "SELECT at, ended_at, tool, program, agent_type, run_ms FROM tool_timings ORDER BY at"
             ),
             [file["path"] for file in files],
@@ -109,13 +109,13 @@ def profile(
         )
 
 
-def _override_prices(view: Scope, home: Home, prices: Sequence[Mapping[str, Any]]) -> None:
+def _override_prices(scope: Scope, home: Home, prices: Sequence[Mapping[str, Any]]) -> None:
     """A name that is no model's, such as `opus`, stands for every model that contains it."""
     from ccwatch.config.prices import periods
 
     known = {
         row[0]
-        for row in view.db.execute("SELECT model FROM spend UNION SELECT model FROM price_periods")
+        for row in scope.db.execute("SELECT model FROM spend UNION SELECT model FROM price_periods")
     }
     entries = []
     for entry in prices:
@@ -127,7 +127,7 @@ def _override_prices(view: Scope, home: Home, prices: Sequence[Mapping[str, Any]
     rows = periods([*config.load(home).prices, *entries])
     values = ", ".join(f"({', '.join(map(literal, row))})" for row in rows)
     select = f"SELECT * FROM main.price_periods WHERE false UNION ALL VALUES {values}"
-    view.db.create_temporary_views({"price_periods": select})
+    scope.db.create_temporary_views({"price_periods": select})
 
 
 def _events(kind: str, rows: Iterable[Mapping[str, Any]], names: str) -> list[Json]:
@@ -211,11 +211,11 @@ def _money(timeline: Timeline, turns: list[Json], unlogged: list[Json]) -> Json:
     }
 
 
-def _counts(view: Scope, turns: list[Json], calls: list[Json], compactions: list[Json]) -> Json:
-    failures = view.row(
+def _counts(scope: Scope, turns: list[Json], calls: list[Json], compactions: list[Json]) -> Json:
+    failures = scope.row(
         "SELECT count(*) AS n, count(*) FILTER (WHERE NOT is_final) AS retried FROM api_failures"
     )
-    runs = view.row("SELECT count(*) AS n FROM agent_invocations WHERE tool_call_id IS NOT NULL")
+    runs = scope.row("SELECT count(*) AS n FROM agent_invocations WHERE tool_call_id IS NOT NULL")
     return {
         "api_error_count": failures["n"],
         "retry_count": failures["retried"],

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ccwatch.metrics.wall_clock import API, PARTS, PERMISSION, TOOL
 from ccwatch.reports.profile.timeline import Step, Timeline
-from ccwatch.wall_clock import API, PARTS, PERMISSION, TOOL
 
 Json = dict[str, Any]
 

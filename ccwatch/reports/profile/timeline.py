@@ -7,11 +7,10 @@ from datetime import datetime, timedelta
 from itertools import accumulate
 from typing import NamedTuple
 
-from ccwatch import wall_clock
-from ccwatch.clock import stored
-from ccwatch.db import intervals
-from ccwatch.db.intervals import epoch_ms
-from ccwatch.wall_clock import PARTS, PROMPT
+from ccwatch.metrics import intervals, wall_clock
+from ccwatch.metrics.intervals import epoch_ms
+from ccwatch.metrics.wall_clock import PARTS, PROMPT
+from ccwatch.utils.clock import stored
 
 # Rows outside the window can reach into it, or end a gap in it.
 _MARGIN = timedelta(hours=8)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from ccwatch.clock import stored
-from ccwatch.db import intervals
-from ccwatch.db.intervals import epoch_ms
 from ccwatch.errors import UsageError, did_you_mean
+from ccwatch.metrics import intervals
+from ccwatch.metrics.intervals import epoch_ms
+from ccwatch.utils.clock import stored
 
 _JSON_COLUMNS = ("tags", "git", "env")
 _WHOLE_SESSION = intervals.of_sessions("(SELECT ?1 AS session_id, '' AS since, 'z' AS until)")

@@ -1,0 +1,37 @@
+"""Checksums of what the database derives from, so that a reader can tell cheaply if it is behind."""
+
+import sqlite3
+import zlib
+
+from ccwatch import resources
+from ccwatch.config import Config
+from ccwatch.db import schema
+
+REDACTED = "a hidden file "
+
+
+def outdated(db: sqlite3.Connection, config: Config) -> dict[str, str]:
+    """The parts that need redoing, each with the stamp to save afterwards."""
+    sources = {
+        "views": schema.views(),
+        "prices": (resources.BUILT_IN_PRICES.read_bytes(), config.prices),
+        "derived": resources.DERIVATION_VERSION,
+        "aliases": config.aliases,
+        "budgets": config.budgets,
+        "names": (config.machine, config.accounts),
+        "exclude": config.exclude,
+    }
+    stamps = {part: str(zlib.crc32(ascii(source).encode())) for part, source in sources.items()}
+    for part in config.mistakes:
+        if schema.setting(db, part) is not None:
+            del stamps[part]  # keep what is stored until the mistake is fixed
+    return {part: stamp for part, stamp in stamps.items() if schema.setting(db, part) != stamp}
+
+
+def redacted_path(path: str) -> str:
+    """What `files` holds for a path that may not be stored: enough to see that it has been read."""
+    return f"{REDACTED}{zlib.crc32(path.encode()):08x}"
+
+
+def is_redacted(path: str) -> bool:
+    return path.startswith(REDACTED)

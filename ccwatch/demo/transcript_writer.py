@@ -1,0 +1,106 @@
+"""Writes one thread's rows as Claude Code 2.1 does, with token counts that follow from the text."""
+
+import json
+import string
+import uuid
+from datetime import datetime, timedelta
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from ccwatch.utils.clock import stored
+
+Json = dict[str, Any]
+
+_BYTES_PER_TOKEN = 3.4
+_CACHE_LIFETIME = timedelta(minutes=5)
+
+
+class TranscriptWriter:
+    def __init__(self, random: Random, clock: datetime, model: str, common: Json) -> None:
+        """`common` holds the fields that every row repeats."""
+        self.random = random
+        self.clock = clock
+        self.model = model
+        self.common = common
+        self.rows: list[Json] = []
+        self.usages: list[Json] = []
+        self.context_tokens = 0
+        self._cached_tokens = 0
+        self._cached_at = clock
+        self._preamble: str | None = None
+
+    def wait(self, seconds: float) -> None:
+        self.clock += timedelta(seconds=seconds)
+
+    def new_id(self, prefix: str) -> str:
+        return prefix + "".join(self.random.choices(string.ascii_letters + string.digits, k=22))
+
+    def new_uuid(self) -> str:
+        return str(uuid.UUID(int=self.random.getrandbits(128), version=4))
+
+    def add(self, kind: str, **fields: Any) -> None:
+        stamp = stored(self.clock)
+        self.rows.append(
+            {**self.common, "type": kind, "uuid": self.new_uuid(), "timestamp": stamp, **fields}
+        )
+
+    def _enter(self, text: str) -> None:
+        self.context_tokens += round(len(text) / _BYTES_PER_TOKEN)
+
+    def load(self, system: str, tools: dict[str, int]) -> None:
+        """The system prompt, and tool definitions of the given sizes."""
+        shape = {
+            "system": [{"type": "text", "text": system}],
+            "tools": [{"name": name, "description": "." * size} for name, size in tools.items()],
+        }
+        self._preamble = str(uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(shape)))
+        self.add("attachment", attachment={"type": "prompt_snapshot", "systemPrompt": [system]})
+        self.add("api-request-shape", shapeHash=self._preamble, shape=shape)
+        self._enter(json.dumps(shape))
+
+    def attach(self, text: str, **attachment: Any) -> None:
+        self.add("attachment", attachment=attachment, rendered=[{"content": text}])
+        self._enter(text)
+
+    def say(self, text: str, **fields: Any) -> None:
+        self.add("user", message={"role": "user", "content": text}, **fields)
+        self._enter(text)
+
+    def request(self) -> str:
+        request_id = self.new_uuid()
+        self.add(
+            "api-request", id=request_id, shapeHash=self._preamble, params={"model": self.model}
+        )
+        return request_id
+
+    def respond(self, seconds: float, output_tokens: int, block: Json) -> None:
+        request_id = self.request()
+        read = self._cached_tokens if self.clock - self._cached_at < _CACHE_LIFETIME else 0
+        self.wait(seconds)
+        usage = {
+            "input_tokens": 3,
+            "cache_creation_input_tokens": self.context_tokens - read,
+            "cache_read_input_tokens": read,
+            "output_tokens": output_tokens,
+        }
+        message = {
+            "id": self.new_id("msg_01"),
+            "model": self.model,
+            "content": [block],
+            "stop_reason": "tool_use" if block["type"] == "tool_use" else "end_turn",
+            "usage": usage,
+        }
+        self.add("assistant", message=message, requestRef=request_id, effort="medium")
+        self.usages.append({"model": self.model, **usage})
+        self._cached_tokens, self._cached_at = self.context_tokens, self.clock
+        self.context_tokens += output_tokens
+
+    def result(self, tool_use_id: str, text: str, *, is_error: bool = False, **fields: Any) -> None:
+        block = {"type": "tool_result", "tool_use_id": tool_use_id, "content": text}
+        self.add("user", message={"content": [{**block, "is_error": is_error}]}, **fields)
+        self._enter(text)
+
+    def save(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("".join(f"{json.dumps(row)}\n" for row in self.rows), encoding="utf-8")

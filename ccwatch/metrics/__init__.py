@@ -1,0 +1,1 @@
+"""Rules that the writer and the readers share: pricing, time and context attribution."""

@@ -1,1 +1,0 @@
-"""Profile windows: the one thing besides ingest that users write to the database."""

@@ -1,0 +1,92 @@
+"""One request and its response, and the file that they become."""
+
+import json
+import os
+import re
+import tempfile
+import zlib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from ccwatch.parse.streams import message_of
+from ccwatch.utils.inputs import MAX_BYTES
+
+_SECRET_NAME = re.compile(r"key|auth|token|secret|cookie|passw|credential|sig", re.IGNORECASE)
+_SHORTEST_SECRET = 8
+_HIDDEN = "[hidden]"
+
+
+@dataclass
+class Body:
+    headers: Mapping[str, str] = field(default_factory=dict)
+    chunks: list[bytes] = field(default_factory=list)
+
+    def text(self) -> str:
+        data = b"".join(self.chunks)
+        if self.headers.get("Content-Encoding", "identity") != "identity":
+            # Takes gzip and deflate alike, and gives what there is of a stream that was cut.
+            data = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, MAX_BYTES)
+        return data.decode(errors="replace")
+
+
+@dataclass
+class Exchange:
+    request: Body
+    query: Mapping[str, str]
+    at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    status: int | None = None
+    response: Body = field(default_factory=Body)
+    is_complete: bool = False
+
+
+def save(exchange: Exchange, folder: Path) -> Path:
+    """Only the bodies are written. Raises ValueError or zlib.error for a request that is no JSON."""
+    request = json.loads(exchange.request.text())
+    record = {
+        "captured_at": exchange.at.isoformat(),
+        "status": exchange.status,
+        "complete": exchange.is_complete,
+        "request": request,
+        "response": _response(exchange.response),
+    }
+    _hide_server_tokens(request)
+    text = json.dumps(record, indent=1)
+    # An error may quote the key that it refused, and a tool may have printed it.
+    for secret in _secrets([*exchange.request.headers.items(), *exchange.query.items()]):
+        text = text.replace(json.dumps(secret)[1:-1], _HIDDEN)
+
+    # mkstemp makes it private. It gets its suffix once it is whole.
+    descriptor, partial = tempfile.mkstemp(prefix=f"{exchange.at:%Y%m%dT%H%M%S.%f}-", dir=folder)
+    try:
+        with open(descriptor, "w", encoding="ascii") as file:
+            file.write(text + "\n")
+        return Path(partial).rename(f"{partial}.json")
+    except OSError:
+        os.unlink(partial)
+        raise
+
+
+def _response(body: Body) -> Any:
+    with suppress(ValueError, zlib.error):
+        is_stream = body.headers.get("Content-Type", "").startswith("text/event-stream")
+        return message_of(body.text()) if is_stream else json.loads(body.text())
+    return None
+
+
+def _hide_server_tokens(request: Any) -> None:
+    """The one credential that the API takes in a body."""
+    match request:
+        case {"mcp_servers": list(servers)}:
+            for server in servers:
+                if isinstance(server, dict) and "authorization_token" in server:
+                    server["authorization_token"] = _HIDDEN
+
+
+def _secrets(pairs: Iterable[tuple[str, str]]) -> list[str]:
+    values = (value for name, value in pairs if _SECRET_NAME.search(name))
+    words = (word for value in values for word in value.replace(";", " ").split())
+    return [word for word in words if len(word) >= _SHORTEST_SECRET]

@@ -1,0 +1,1 @@
+"""`ccwatch top`: what is running now."""

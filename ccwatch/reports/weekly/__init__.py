@@ -1,0 +1,1 @@
+"""`ccwatch report`: one period against the one before."""

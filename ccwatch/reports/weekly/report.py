@@ -1,0 +1,243 @@
+"""A week or a month against the one before."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+from typing import Any
+
+from ccwatch.config import Home
+from ccwatch.errors import UsageError
+from ccwatch.metrics.pricing import cost_sql
+from ccwatch.metrics.wall_clock import PARTS
+from ccwatch.query import cost, times
+from ccwatch.query.filters import Filters
+from ccwatch.query.run import Scope, open_scope
+from ccwatch.reports.finding import MIN_TURNS, Finding
+from ccwatch.reports.findings import findings
+from ccwatch.reports.periods import Period
+
+Rows = list[dict[str, Any]]
+
+_TREND_PERIODS = 8
+_TOP = 5
+_DIMENSIONS = ("project", "model", "agent")
+
+_CACHE = f"""
+SELECT 1.0 * sum(reads) / nullif(sum(input_tokens), 0) AS hit_rate,
+    iif(count(*), sum({cost_sql("uncached")} - cost_usd), 0.0) AS saved_usd
+FROM (
+    SELECT at, model, region, is_fast, is_batch, context_tokens, output_tokens, web_searches, cost_usd,
+        input_tokens + cache_write_tokens + cache_read_tokens AS input_tokens, cache_read_tokens AS reads,
+        0 AS cache_write_tokens, 0 AS cache_write_1h_tokens, 0 AS cache_read_tokens
+    FROM turns
+) uncached"""
+
+_PROMPTS = f"""
+SELECT p.at, p.session_id, s.project, s.title, p.command, turns, cost_usd
+FROM (
+    SELECT prompt_id, sum(turns) AS turns, sum(cost_usd) AS cost_usd FROM spend
+    WHERE prompt_id IS NOT NULL GROUP BY 1 ORDER BY 3 DESC, 1 LIMIT {_TOP}
+)
+CROSS JOIN main.prompts p ON p.id = prompt_id CROSS JOIN main.sessions s USING (session_id)
+ORDER BY cost_usd DESC"""
+
+
+@dataclass
+class Rollup:
+    label: str
+    #: week or month.
+    unit: str
+    first_day: str
+    last_day: str
+    #: If so, the previous period is cut at the same point.
+    is_partial: bool
+    #: Here and below, None if nothing that was used has a price.
+    cost_usd: float | None
+    unlogged_usd: float
+    #: An estimate of the output that was never counted. It is not part of the cost.
+    undercount_usd: float | None
+    turns: int
+    unpriced_turns: int
+    session_count: int
+    previous_cost_usd: float | None
+    previous_unpriced_turns: int
+    #: None if the previous period cost nothing, or either has too many turns without a price.
+    change_rate: float | None
+    #: Cache reads over all input, cache writes included.
+    cache_hit_rate: float | None
+    #: What the same input would have cost uncached, less what it did cost.
+    cache_saved_usd: float | None
+    trend: Rows
+    days: Rows
+    by_project: Rows
+    by_model: Rows
+    by_agent: Rows
+    movers: Rows
+    sessions: Rows
+    prompts: Rows
+    slowest_agents: Rows
+    failing_agents: Rows
+    slowest_tools: Rows
+    failing_tools: Rows
+    #: Wall time by what it went to. None under a filter on agent or model, which time has not.
+    time_ms: dict[str, int] | None
+    has_enough_data: bool
+    findings: list[Finding]
+    caveats: list[str]
+
+
+def choose(unit: str, which: str | date) -> Period:
+    """`which` is this, last, or any day in the period. Call it inside `times.in_zone`."""
+    current = Period.around(unit, times.today())
+    if which in ("this", "last"):
+        return current if which == "this" else current.previous
+    if isinstance(which, str) and len(which) == len("2026-06") and which[4] == "-":
+        which += "-01"
+    period = Period.around(unit, times.moment(which).astimezone().date())
+    if period.first_day > current.first_day or period.first_day.year < 1971:
+        raise UsageError(f"there is nothing to report on the {unit} of {period.first_day}")
+    return period
+
+
+def rollup(home: Home, unit: str, which: str | date, filters: Filters) -> Rollup:
+    now = datetime.now(UTC)
+    with times.in_zone(filters.tz):
+        period = choose(unit, which)
+        is_partial = now < period.end
+        before = period.previous
+        before_until = before.as_far_in(period, now) if is_partial else before.end
+        previous: dict[str, Rows] = {name: [] for name in _DIMENSIONS}
+        if before_until > before.start:
+            with open_scope(
+                home, replace(filters, since=before.start, until=before_until)
+            ) as scope:
+                previous = _by_dimension(scope)
+        trend = _trend(home, period, filters)
+        with open_scope(home, replace(filters, since=period.start, until=period.end)) as scope:
+            return _gather(scope, period, is_partial, previous, trend)
+
+
+def _by_dimension(scope: Scope) -> dict[str, Rows]:
+    return {name: scope.rows(cost.cost_sql([name])) for name in _DIMENSIONS}
+
+
+def _trend(home: Home, period: Period, filters: Filters) -> Rows:
+    periods = [period]
+    while len(periods) < _TREND_PERIODS:
+        periods.insert(0, periods[0].previous)
+    with open_scope(home, replace(filters, since=periods[0].start, until=period.end)) as scope:
+        costs = {
+            row[period.unit]: row["cost_usd"] for row in scope.rows(cost.cost_sql([period.unit]))
+        }
+    key_length = len("2026-06" if period.unit == "month" else "2026-06-08")
+    return [
+        {
+            "first_day": str(each.first_day),
+            "cost_usd": costs.get(str(each.first_day)[:key_length], 0),
+        }
+        for each in periods
+    ]
+
+
+def _compared(now: Rows, before: Rows) -> Rows:
+    """Each name of either period, dearest first. An unpriced cost stays None."""
+    new, old = ({next(iter(row.values())): [row] for row in rows} for rows in (now, before))
+    pairs = {name: (new.get(name, []), old.get(name, [])) for name in new | old}
+    return [
+        {
+            "name": name,
+            "cost_usd": _sum(rows, "cost_usd"),
+            "previous_usd": _sum(previous, "cost_usd"),
+            "change_usd": _change_usd(rows, previous),
+        }
+        for name, (rows, previous) in pairs.items()
+    ]
+
+
+def _sum(rows: Rows, column: str) -> float | None:
+    return cost.known_sum(row[column] for row in rows)
+
+
+def _count(rows: Rows, column: str) -> int:
+    return sum(row[column] for row in rows)
+
+
+def _change_usd(now: Rows, before: Rows) -> float | None:
+    """None where work that moved to or from an unpriced model could pass for a change in cost."""
+    usd, previous_usd = _sum(now, "cost_usd"), _sum(before, "cost_usd")
+    if usd is None or previous_usd is None or not all(map(cost.is_comparable, (now, before))):
+        return None
+    return usd - previous_usd
+
+
+def _gather(
+    scope: Scope, period: Period, is_partial: bool, previous: dict[str, Rows], trend: Rows
+) -> Rollup:
+    current = _by_dimension(scope)
+    models = current["model"]
+    previous_usd = _sum(previous["model"], "cost_usd")
+    change_usd = _change_usd(models, previous["model"])
+    split = {name: _compared(rows, previous[name]) for name, rows in current.items()}
+    changes = [
+        {"kind": kind, **row}
+        for kind, rows in split.items()
+        for row in rows
+        if previous_usd and abs(row["change_usd"] or 0) >= 0.01
+    ]
+    cache = scope.row(_CACHE)
+    sessions = scope.rows("SELECT session_id, project, title, turns, cost_usd FROM cost_by_session")
+    has_enough_data = _count(models, "turns") >= MIN_TURNS
+
+    def top(query: str, where: str = "true") -> Rows:
+        return scope.rows(f"SELECT * FROM {query} WHERE {where} LIMIT {_TOP}")
+
+    return Rollup(
+        label=period.label,
+        unit=period.unit,
+        first_day=str(period.first_day),
+        last_day=str(period.days[-1]),
+        is_partial=is_partial,
+        cost_usd=_sum(models, "cost_usd"),
+        unlogged_usd=_sum(models, "unlogged_usd") or 0,
+        undercount_usd=_sum(models, "undercount_usd"),
+        turns=_count(models, "turns"),
+        unpriced_turns=_count(models, "unpriced_turns"),
+        session_count=len(sessions),
+        previous_cost_usd=previous_usd,
+        previous_unpriced_turns=_count(previous["model"], "unpriced_turns"),
+        change_rate=change_usd / previous_usd if previous_usd and change_usd is not None else None,
+        cache_hit_rate=cache["hit_rate"],
+        cache_saved_usd=cache["saved_usd"],
+        trend=trend,
+        days=_days(scope, period),
+        by_project=split["project"],
+        by_model=split["model"],
+        by_agent=split["agent"],
+        movers=sorted(changes, key=lambda row: -abs(row["change_usd"]))[:_TOP],
+        sessions=sessions[:_TOP],
+        prompts=scope.rows(_PROMPTS),
+        slowest_agents=top("agent_latency"),
+        failing_agents=top("agent_errors", "errors > 0"),
+        slowest_tools=top("tool_latency", "tool NOT IN ('Agent', 'Task')"),
+        failing_tools=top("tool_errors", "errors > 0 AND tool NOT IN ('Agent', 'Task')"),
+        time_ms=_time(scope),
+        has_enough_data=has_enough_data,
+        findings=findings(scope) if has_enough_data else [],
+        caveats=scope.cost_caveats() + scope.name_caveats(),
+    )
+
+
+def _time(scope: Scope) -> dict[str, int] | None:
+    if scope.selection.agent or scope.selection.model:
+        return None
+    sums = ", ".join(f"coalesce(sum({part}_ms), 0) AS {part}" for part in PARTS)
+    return scope.row(f"SELECT {sums} FROM time_breakdown")
+
+
+def _days(scope: Scope, period: Period) -> Rows:
+    by_day: dict[str, dict[str, float | None]] = {str(day): {} for day in period.days}
+    for row in scope.rows(cost.cost_sql(["day", "project"])):
+        by_day[row["day"]][row["project"]] = row["cost_usd"]
+    return [
+        {"day": day, "cost_usd": cost.known_sum(projects.values()), "by_project": projects}
+        for day, projects in by_day.items()
+    ]

@@ -1,0 +1,1 @@
+"""`ccwatch why`: what made a day or a session expensive."""

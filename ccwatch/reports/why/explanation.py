@@ -1,0 +1,223 @@
+"""What made a day, a range or a session dearer than usual, in parts that add up."""
+
+import mmap
+import os
+import shlex
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from ccwatch.config import Home
+from ccwatch.query import times
+from ccwatch.query.cost import is_comparable, known_sum
+from ccwatch.query.filters import Filters
+from ccwatch.query.run import Scope, open_scope
+from ccwatch.reports.finding import MIN_TURNS, Finding
+from ccwatch.reports.findings import findings
+from ccwatch.utils import clock
+
+Rows = list[dict[str, Any]]
+
+_LOOK_BACK = timedelta(days=28)
+_MIN_SAMPLES = 3
+_MAX_EXCERPTS = 5
+_PARTS = ("project", "session_id", "prompt_id", "agent_type", "model")
+
+
+@dataclass
+class Explanation:
+    #: What is compared: day or session.
+    unit: str
+    #: How many of them had any spend.
+    count: int
+    #: None if nothing that was used has a price.
+    cost_usd: float | None
+    #: An estimate of the output that was never counted. It is not part of the cost.
+    undercount_usd: float | None
+    #: If so, the cost is a lower bound, and cannot be called ordinary.
+    has_unpriced: bool
+    #: None with too little earlier history; the parts then add up to the whole cost.
+    usual_usd: float | None
+    excess_usd: float | None
+    #: How many earlier days or sessions there were to go by. Those without a price are left out.
+    samples: int
+    #: How far the cost is below the usual. If it is above, each list's excess adds up to the whole.
+    shortfall_usd: float | None
+    by_project: Rows
+    by_session: Rows
+    by_prompt: Rows
+    by_agent: Rows
+    by_model: Rows
+    findings: list[Finding]
+    caveats: list[str]
+
+
+def explain(home: Home, filters: Filters) -> Explanation:
+    is_session = filters.session is not None
+    with open_scope(home, filters) as scope:
+        columns = ", ".join(_PARTS)
+        leaves = scope.rows(
+            f"SELECT {columns}, sum(cost_usd) AS cost_usd, sum(undercount_usd) AS undercount_usd "
+            f"FROM spend GROUP BY {columns}"
+        )
+        first_at = scope.row("SELECT min(at) AS at FROM spend_totals")["at"]
+        start = scope.selection.since or times.day_start(
+            times.moment(first_at or "now").astimezone().date()
+        )
+        unit = (
+            "session_id" if is_session else _day(start, scope.selection.until or datetime.now(UTC))
+        )
+        facts = scope.row(
+            f"SELECT count(DISTINCT {unit}) AS units, total(turns) AS turns, "
+            "max(cost_usd IS NULL) AS unpriced FROM spend"
+        )
+        count = facts["units"]
+        earlier = replace(filters, since=start - _LOOK_BACK, until=start, session=None)
+        usual, samples = _usual(home, earlier, unit)
+
+        expected = {project: usd * count for project, usd in usual.items()}
+        shortfall_usd = _share_out(leaves, expected)
+        cost_usd = _cost(leaves)
+        usual_usd = sum(expected.values())
+        return Explanation(
+            unit="session" if is_session else "day",
+            count=count,
+            cost_usd=cost_usd,
+            undercount_usd=known_sum(leaf["undercount_usd"] for leaf in leaves),
+            has_unpriced=bool(facts["unpriced"]),
+            usual_usd=usual_usd if samples >= _MIN_SAMPLES else None,
+            excess_usd=None if cost_usd is None else cost_usd - usual_usd,
+            samples=samples,
+            shortfall_usd=None if cost_usd is None else round(shortfall_usd, 9),
+            by_project=_grouped(leaves, "project"),
+            by_session=_with_titles(scope, _grouped(leaves, "session_id")),
+            by_prompt=_with_excerpts(scope, _grouped(leaves, "prompt_id", "session_id")),
+            by_agent=_grouped(leaves, "agent_type"),
+            by_model=_grouped(leaves, "model"),
+            findings=findings(scope) if facts["turns"] >= MIN_TURNS else [],
+            caveats=scope.cost_caveats() + scope.name_caveats(),
+        )
+
+
+def _day(start: datetime, end: datetime) -> str:
+    """SQL for a row's day. For a range such as 24h or 2h, days run from its start, and only as long."""
+    if start == times.day_start(start.astimezone().date()):
+        return "date(at, 'localtime')"
+    days = f"(julianday(at) - julianday('{clock.stored(start)}') + {_LOOK_BACK.days + 1})"
+    share = (end - start) / timedelta(days=1)
+    return f"iif({days} - CAST({days} AS INTEGER) <= {share}, CAST({days} AS INTEGER), NULL)"
+
+
+def _usual(home: Home, earlier: Filters, unit: str) -> tuple[dict[str, float], int]:
+    """Each project's mean over the middle half of the earlier days or sessions.
+
+    A median would shrug off outliers too, but medians of parts do not add up.
+    """
+    by_unit: dict[str, Rows] = defaultdict(list)
+    with open_scope(home, earlier) as scope:
+        query = f"""SELECT {unit} AS unit, project, total(cost_usd) AS cost_usd,
+                sum(turns) AS turns, sum(unpriced_turns) AS unpriced_turns
+            FROM spend WHERE {unit} IS NOT NULL GROUP BY 1, 2"""
+        for row in scope.rows(query):
+            by_unit[row["unit"]].append(row)
+    costs = [
+        {row["project"]: row["cost_usd"] for row in rows}
+        for rows in by_unit.values()
+        if is_comparable(rows)
+    ]
+    ordered = sorted(costs, key=lambda projects: sum(projects.values()))
+    if len(ordered) < _MIN_SAMPLES:
+        return {}, len(ordered)
+    trim = (len(ordered) + 1) // 4
+    typical = ordered[trim:-trim]
+    usual: dict[str, float] = defaultdict(float)
+    for projects in typical:
+        for project, usd in projects.items():
+            usual[project] += usd / len(typical)
+    return usual, len(ordered)
+
+
+def _share_out(leaves: Rows, expected: dict[str, float]) -> float:
+    """Give each leaf its excess, and return how far the whole falls short of the usual.
+
+    Each project's usual spend goes to its own prompts first, and what it did not need to all.
+    """
+    prompts: dict[tuple[str, str, int], Rows] = defaultdict(list)
+    for leaf in leaves:
+        leaf["excess_usd"] = leaf["cost_usd"] or 0.0
+        prompts[leaf["project"], leaf["session_id"], leaf["prompt_id"]].append(leaf)
+    spare = sum(
+        _cover([parts for name, parts in prompts.items() if name[0] == project], usd)
+        for project, usd in expected.items()
+    )
+    return _cover(list(prompts.values()), spare)
+
+
+def _cover(prompts: list[Rows], usd: float) -> float:
+    """Share the dollars evenly, none getting more than it needs, so the excess lands on the dearest."""
+    for nth, parts in enumerate(sorted(prompts, key=_excess)):
+        if needed := _excess(parts):
+            covered = min(needed, usd / (len(prompts) - nth))
+            usd -= covered
+            for leaf in parts:
+                leaf["excess_usd"] *= 1 - covered / needed
+    return usd
+
+
+def _excess(leaves: Rows) -> float:
+    return float(sum(leaf["excess_usd"] for leaf in leaves))
+
+
+def _cost(leaves: Rows) -> float | None:
+    return known_sum(leaf["cost_usd"] for leaf in leaves)
+
+
+def _grouped(leaves: Rows, *names: str) -> Rows:
+    groups: dict[tuple[Any, ...], Rows] = defaultdict(list)
+    for leaf in leaves:
+        groups[tuple(leaf[name] for name in names)].append(leaf)
+    rows = [
+        {
+            **dict(zip(names, values, strict=True)),
+            "cost_usd": _cost(group),
+            "excess_usd": None if _cost(group) is None else _excess(group),
+        }
+        for values, group in groups.items()
+    ]
+    return sorted(rows, key=lambda row: (-(row["excess_usd"] or 0), -(row["cost_usd"] or 0)))
+
+
+def _with_titles(scope: Scope, sessions: Rows) -> Rows:
+    for row in sessions:
+        query = "SELECT title, project FROM main.sessions WHERE session_id = ?"
+        row |= scope.row(query, [row["session_id"]])
+    return sessions
+
+
+def _with_excerpts(scope: Scope, prompts: Rows) -> Rows:
+    query = """SELECT p.at, p.uuid, p.command, s.cwd, p.thread_id FROM main.prompts p
+        JOIN main.sessions s USING (session_id) WHERE p.id = ?"""
+    for nth, row in enumerate(prompts):
+        found = scope.rows(query, [row["prompt_id"]])
+        prompt = found[0] if found else defaultdict(lambda: None)
+        row |= {"at": prompt["at"], "command": prompt["command"], "excerpt": None, "resume": None}
+        row["prompt_id"] = row["prompt_id"] and str(row["prompt_id"])
+        if nth < _MAX_EXCERPTS and prompt["uuid"]:
+            files = scope.result(
+                "SELECT path FROM files WHERE thread_id = ?", [prompt["thread_id"]]
+            )
+            if path := next((path for (path,) in files.rows if os.path.isfile(path)), None):
+                row["excerpt"] = _excerpt(path, prompt["uuid"])
+                cwd, session_id = shlex.quote(prompt["cwd"] or "."), shlex.quote(row["session_id"])
+                row["resume"] = f"cd {cwd} && claude --resume {session_id}"
+    return prompts
+
+
+def _excerpt(path: str, uuid: str) -> str | None:
+    from ccwatch.parse.excerpts import prompt_excerpt
+
+    with suppress(OSError, ValueError), open(path, "rb") as file:
+        return prompt_excerpt(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), uuid)
+    return None

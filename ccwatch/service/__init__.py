@@ -1,0 +1,1 @@
+"""Keeps ccwatch running: the daemon, its installation and its status."""

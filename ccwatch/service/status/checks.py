@@ -1,0 +1,126 @@
+"""What is running, what is wrong and how to fix it. Looks at everything and changes nothing."""
+
+import os
+import time
+from pathlib import Path
+
+from ccwatch import config
+from ccwatch.config import Config, Home
+from ccwatch.db import locks
+from ccwatch.errors import CcwatchError
+from ccwatch.ingest import catch_up, discovery, heartbeat, spool
+from ccwatch.ingest.summary import Summary
+from ccwatch.service.install import services, steps
+from ccwatch.service.install.settings import Settings, recorded
+from ccwatch.service.status import collection, database
+from ccwatch.service.status.status import MAX_NAMED, Status
+
+_LATE_SECONDS = 120
+
+
+def check(home: Home, *, with_integrity: bool) -> Status:
+    status = Status(str(home.database))
+    settings = Config()
+    try:
+        settings = config.load_for_ingest(home)
+    except CcwatchError as error:
+        status.flag(str(error), "Fix the file. Until then nothing is collected.")
+    for part, mistake in settings.mistakes.items():
+        status.flag(mistake, f"Fix the file. Collection goes on, with the {part} it had before.")
+    known = database.check(home, settings, status, with_integrity=with_integrity)
+    for reason, remedy in collection.stoppages(home):
+        status.is_stopped = True
+        if not any(reason in trouble.problem for trouble in status.problems):
+            status.flag(f"Collection has stopped: {reason}.", remedy)
+    _check_daemon(home, status)
+    _check_hooks(home, status)
+    _check_lag(home, settings, known, status)
+    return status
+
+
+def _check_daemon(home: Home, status: Status) -> None:
+    service = services.for_this_system()
+    if service.path.exists():
+        status.service = "active" if service.is_active() else "inactive"
+    if beat := heartbeat.read(home):
+        status.daemon, status.daemon_pid = beat.state, beat.pid
+        if beat.state == "failing":
+            if not status.is_stopped:
+                status.flag(
+                    f"The daemon cannot work: {beat.problem}", "It goes on once that is fixed."
+                )
+        elif beat.problem:
+            status.flag(
+                f"The daemon {beat.problem}, so new rows take a few seconds.",
+                "Nothing is lost. If a watch limit is the cause, raise fs.inotify.max_user_watches.",
+            )
+    elif locks.is_held(home.daemon_lock):
+        status.daemon = "stuck"
+        status.flag("A daemon is running but does not answer.", f"See {home.log}, and restart it.")
+    elif status.service != "none":
+        status.flag(
+            "The service is installed, but no daemon is running.",
+            f"Run `ccwatch install` to start it. If it stops again, see {home.log}.",
+        )
+
+
+def _check_hooks(home: Home, status: Status) -> None:
+    for path in dict.fromkeys([*steps.settings_files(), *map(Path, recorded(home))]):
+        try:
+            settings = Settings(path)
+        except (CcwatchError, OSError) as error:
+            status.hooks[str(path)] = "unreadable"
+            status.flag(str(error), "Claude Code cannot read it either.")
+            continue
+        state = status.hooks[str(path)] = _hook_state(settings, home)
+        if unsafe := settings.unsafe_events():
+            status.flag(
+                f"Your Claude Code may not know {', '.join(unsafe)}, and would then ignore all of "
+                f"{path}, permission rules included.",
+                "Run: ccwatch install",
+            )
+        elif status.is_stopped:
+            continue  # reported already, with its cause
+        elif state == "outdated":
+            status.flag(
+                f"The hooks in {path} are out of date, or those of another ccwatch.",
+                "Run: ccwatch install",
+            )
+        elif state == "disabled":
+            status.flag(f"{path} turns all hooks off.", "Remove `disableAllHooks` from it.")
+    if status.daemon == "stopped" and set(status.hooks.values()) == {"none"}:
+        status.flag(
+            "Nothing reads transcripts by itself, and Claude Code deletes them after 30 days.",
+            "Run: ccwatch install",
+        )
+
+
+def _hook_state(settings: Settings, home: Home) -> str:
+    if not (settings.has_plugin() or settings.our_hooks()):
+        return "none"
+    if settings.values.get("disableAllHooks"):
+        return "disabled"
+    if not settings.our_hooks():
+        return "plugin"
+    return "installed" if settings.has_hooks(home) else "outdated"
+
+
+def _check_lag(home: Home, settings: Config, known: catch_up.DatabaseState, status: Status) -> None:
+    unread = []
+    for root in catch_up.all_roots(settings, known.watched_roots):
+        summary = Summary()
+        unread += catch_up.changed_files([discovery.root_target(root)], known, summary)
+        if os.path.isdir(root) or root in settings.roots:
+            status.roots[root] = summary.found_files
+        if root in settings.roots and not os.path.isdir(f"{root}/projects"):
+            status.flag(f"{root} has no projects/ folder.", f"Check `roots` in {home.config}.")
+        for path, reason in summary.problems[:MAX_NAMED]:
+            status.flag(f"Cannot read {path}: {reason}.", "Fix its permissions, or remove it.")
+    status.unread_files = len(unread)
+    status.spooled_events = len(spool.waiting(home))
+    if unread:
+        status.lag_ms = max(time.time_ns() - min(file.mtime_ns for file in unread), 0) // 10**6
+    if status.lag_ms > _LATE_SECONDS * 1000 and status.daemon != "backfilling":
+        status.flag("Some transcripts have not been read yet.", "Run: ccwatch ingest")
+    if not any(status.roots.values()) and not status.rows.get("turns"):
+        status.flag("No transcripts found.", "Set CLAUDE_CONFIG_DIR, or `roots` in config.toml.")

@@ -1,0 +1,1 @@
+"""Computes the tables and columns that follow from the stored facts."""

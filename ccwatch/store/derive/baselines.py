@@ -1,0 +1,159 @@
+"""Finds what a session's first running total grew from: a fork inherits its parent's total."""
+
+import sqlite3
+from typing import NamedTuple
+
+from ccwatch.facts import COPIED_SUMMARY
+from ccwatch.store.derive import stale
+
+COUNTS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_write_tokens",
+    "cache_write_1h_tokens",
+    "cache_read_tokens",
+    "web_searches",
+)
+#: Each model's COUNTS.
+Usage = dict[str, tuple[int, ...]]
+
+SESSION_TURNS = "threads CROSS JOIN turns t ON t.thread_id = threads.id AND threads.session_id = ?"
+_ZERO = (0,) * len(COUNTS)
+
+
+class Total(NamedTuple):
+    session_id: str
+    id: int
+    thread_id: int
+    place_id: int
+    started_at: str
+    at: str
+    resumed_at: str | None
+    origin_turn_id: int | None
+    total_usd: float
+
+    @property
+    def end(self) -> str:
+        """It covers the turns before this time.
+
+        A background agent can work on after the main thread's last row, so that is no bound.
+        """
+        return max(self.at + "+", self.resumed_at or stale.NEVER)
+
+
+class Baseline(NamedTuple):
+    """What a total grew from, and the time from which turns count against that growth."""
+
+    total_id: int | None
+    total_usd: float
+    since: str
+
+
+class _Origin(NamedTuple):
+    """The last turn that a fork or a branch copied. Of a copied summary, only a time is known."""
+
+    session_id: str | None
+    at: str
+    is_file_read: bool
+
+
+_EARLIER_IN_CHAIN = f"""
+SELECT {", ".join(Total._fields)} FROM client_totals
+WHERE started_at = ? AND session_id != ? AND at <= ? AND total_usd <= ?
+ORDER BY total_usd DESC, at DESC, id DESC"""
+
+
+def unlogged_usage(db: sqlite3.Connection, total: Total, baseline: Baseline) -> Usage:
+    """The total's growth less its session's turns. A count can be negative."""
+    stated = f"SELECT model, {', '.join(COUNTS)} FROM client_usage WHERE total_id = ?"
+    usage = _less(_usage(db, stated, total.id), _usage(db, stated, baseline.total_id))
+    logged = _logged(db, total.session_id, baseline.since, total.end)
+    return _less(usage, {model: logged[model] for model in logged.keys() & usage.keys()})
+
+
+def first_baseline(db: sqlite3.Connection, total: Total) -> Baseline | None:
+    """Zero, unless the session is a fork that inherited a total. None while that is unknown."""
+    origin = _origin(db, total)
+    if inherited := _inherited(db, total, origin):
+        baseline = Baseline(inherited.id, inherited.total_usd, "")
+        if origin and origin.session_id and origin.at > inherited.at:
+            # The parent worked on after that total. If the fork's includes that work, it inherited
+            # a later total, which was never read.
+            later = _logged(db, origin.session_id, inherited.at + "+", origin.at + "+", "main")
+            if later and _is_possible(_less(unlogged_usage(db, total, baseline), later)):
+                return None
+        return baseline
+    # /branch copies history too, but starts a chain of its own after it. So does a parent that was
+    # killed and resumed, which only its file rules out.
+    if origin is None or (
+        total.started_at > origin.at and (origin.is_file_read or _is_branch(db, total))
+    ):
+        return Baseline(None, 0, total.started_at)
+    return None
+
+
+def _origin(db: sqlite3.Connection, total: Total) -> _Origin | None:
+    if total.origin_turn_id == COPIED_SUMMARY:
+        query = "SELECT NULL, min(at), false FROM places WHERE session_id = ?"
+        return _Origin(*db.execute(query, [total.session_id]).fetchone())
+    query = "SELECT session_id, at, position > 0 FROM turns WHERE id = ? AND session_id != ?"
+    row = db.execute(query, [total.origin_turn_id, total.session_id]).fetchone()
+    return _Origin(*row) if row else None
+
+
+def _inherited(db: sqlite3.Connection, total: Total, origin: _Origin | None) -> Total | None:
+    """The largest earlier total of the chain that the session can have been forked from."""
+    query = f"SELECT min(t.at) FROM {SESSION_TURNS}"
+    forked_at = min(db.execute(query, [total.session_id]).fetchone()[0] or total.at, total.at)
+    values = [total.started_at, total.session_id, forked_at, total.total_usd]
+    for other in map(Total._make, db.execute(_EARLIER_IN_CHAIN, values).fetchall()):
+        is_parent = origin is not None and other.session_id == origin.session_id
+        if is_parent or _can_be_ancestor(db, other, total, origin):
+            return other
+    return None
+
+
+def _can_be_ancestor(
+    db: sqlite3.Connection, other: Total, total: Total, origin: _Origin | None
+) -> bool:
+    """Whether a session that does not own the last copied turn can have passed its total on."""
+    is_twin = (other.total_usd, other.origin_turn_id) == (total.total_usd, total.origin_turn_id)
+    if is_twin and (other.at, other.id) > (total.at, total.id):
+        return False  # else each would inherit from the other, and the spend would be nobody's
+    if _logged(db, other.session_id, "", other.at + "+", "main"):
+        # Its turns would have been copied, and would show, unless copies are not marked as such.
+        marked = "SELECT 1 FROM context_items WHERE thread_id = ? AND kind = 'copied turn'"
+        if origin is None or db.execute(marked, [total.thread_id]).fetchone():
+            return False
+    return _is_possible(unlogged_usage(db, total, Baseline(other.id, other.total_usd, "")))
+
+
+def _is_branch(db: sqlite3.Connection, total: Total) -> bool:
+    query = "SELECT 1 FROM prompts WHERE thread_id = ? AND at >= ? AND command = 'branch'"
+    return db.execute(query, [total.thread_id, total.started_at]).fetchone() is not None
+
+
+def _logged(
+    db: sqlite3.Connection, session_id: str, since: str, until: str, agent_type: str | None = None
+) -> Usage:
+    query = f"""SELECT model, {", ".join(f"sum({count})" for count in COUNTS)} FROM {SESSION_TURNS}
+        WHERE t.at >= ? AND t.at < ? AND coalesce(?4, t.agent_type) IS t.agent_type GROUP BY model"""
+    return _usage(db, query, session_id, since, until, agent_type)
+
+
+def _usage(db: sqlite3.Connection, query: str, *values: object) -> Usage:
+    return {row[0]: row[1:] for row in db.execute(query, values)}
+
+
+def _less(usage: Usage, other: Usage) -> Usage:
+    return {
+        model: tuple(
+            count - taken
+            for count, taken in zip(usage.get(model, _ZERO), other.get(model, _ZERO), strict=True)
+        )
+        for model in usage | other
+    }
+
+
+def _is_possible(usage: Usage) -> bool:
+    return all(min(counts) >= 0 for counts in usage.values())

@@ -1,0 +1,1 @@
+"""Deletes forgotten work, and keeps forgotten and excluded work out."""

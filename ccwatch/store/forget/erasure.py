@@ -1,0 +1,205 @@
+"""The rules by which sessions, or what they did in some places, leave every table.
+
+They go by the columns that they find, so they work on the database, on a backup in an older format
+and on a batch of new rows (see screen.py).
+"""
+
+import json
+import sqlite3
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+from ccwatch.db import checksums
+from ccwatch.facts import COPIED_SUMMARY, key
+from ccwatch.store.forget import tombstones
+from ccwatch.store.forget.tombstones import Tombstones
+from ccwatch.store.synced import PARENTS, SYNCED_TABLES, Rows, column, fields
+
+#: What a session loses along with some of its places. Its totals would bring their turns back as
+#: unlogged spend, and its words may be about them.
+UNSPLITTABLE = ("client_totals", "profiles", "pull_requests")
+WORDS = {"title": None, "title_rank": 0, "description": None}
+#: What a row that stays gets in place of its link to one that goes. A fork's total must still
+#: show that part of it was inherited.
+LOOSE_ENDS = {"prompt_id": None, "origin_turn_id": COPIED_SUMMARY}
+#: In place of the path of a hidden file that another session read.
+HIDDEN_NAME = "(hidden)"
+TASK = "task"
+#: Rows that name no parent, and go with the last row that uses them: table and column of each.
+_SHARED = (
+    ("context_parts", "item_hash", "context_items", "hash"),
+    ("directories", "cwd", "places", "cwd"),
+)
+_DOOMED = "IN temp.doomed"
+_LISTED = "IN (SELECT value FROM json_each(?))"
+
+
+def links(names: Collection[str]) -> list[str]:
+    """The columns by which a row goes with another.
+
+    A thread stands for its context, which a session loses even if it keeps some of its turns.
+    """
+    found = [name for name in PARENTS if name in names]
+    return [name for name in found if name != "thread_id" or "session_id" not in found]
+
+
+class Table(NamedTuple):
+    #: As it is written in SQL.
+    name: str
+    columns: Sequence[str]
+    #: Whether `id` is its key.
+    has_id: bool
+
+    @property
+    def is_unsplittable(self) -> bool:
+        """A session's URL, such as a pull request's, can name any of its repositories."""
+        return self.name.strip('"') in UNSPLITTABLE
+
+
+def _tables(db: sqlite3.Connection) -> list[Table]:
+    query = """SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE '%sqlite%'
+        AND name NOT IN ('files', 'tombstones') ORDER BY name"""
+    tables = []
+    for (table,) in db.execute(query).fetchall():
+        is_key = dict(db.execute("SELECT name, pk FROM pragma_table_info(?)", [table]))
+        has_id = [name for name in is_key if is_key[name]] == ["id"]
+        tables.append(Table('"{}"'.format(table.replace('"', '""')), list(is_key), has_id))
+    return tables
+
+
+def erase(
+    db: sqlite3.Connection,
+    sessions: Collection[str],
+    mixed: Collection[str] = (),
+    places: Collection[int] = (),
+) -> set[int]:
+    """Delete from a whole database. `mixed` are the sessions that lose only `places`.
+
+    Returns the ids that need a tombstone.
+    """
+    ids = remove_rows(db, _tables(db), sessions, mixed, places)
+    query = f"UPDATE sessions SET cwd = NULL, project = NULL WHERE session_id {_LISTED}"
+    db.execute(query, [_json(mixed)])
+    db.execute(
+        "DELETE FROM projects WHERE project NOT IN (SELECT project FROM places WHERE project NOT NULL)"
+    )
+    return ids
+
+
+def remove_rows(
+    db: sqlite3.Connection,
+    tables: Sequence[Table],
+    sessions: Collection[str],
+    mixed: Collection[str],
+    ids: Collection[int],
+    stored: sqlite3.Connection | None = None,
+) -> set[int]:
+    """Delete `sessions`, the rows with `ids` and all that is part of them. Returns the ids that went.
+
+    If `db` is a batch, `stored` is the database that it is for. What a hidden fork has only copied
+    is still its parent's, so an id does not go while either has a row with it.
+    """
+
+    def no_longer_in(table: str, name: str, values: Iterable[Any]) -> set[Any]:
+        lost = set(values) - {None}
+        for each in filter(None, (db, stored)):
+            query = f"SELECT {name} FROM {table} WHERE {name} {_LISTED}"
+            lost -= _values(each, query, _json(lost)) if lost else set()
+        return lost
+
+    db.execute("CREATE TEMP TABLE doomed (id PRIMARY KEY) WITHOUT ROWID")
+    db.execute("CREATE TEMP TABLE mixed (session_id PRIMARY KEY) WITHOUT ROWID")
+    db.executemany("INSERT INTO mixed VALUES (?)", zip(mixed, strict=True))
+    _doom(db, chain(sessions, ids))
+    tasks = _values(db, "SELECT task_id FROM agent_calls")
+    # In a batch, a shared row can come before the first row that uses it.
+    unused = "SELECT {1} FROM {0} EXCEPT SELECT {3} FROM {2}"
+    early = {rule: _values(db, unused.format(*rule)) if stored else set() for rule in _SHARED}
+
+    parents = list(PARENTS.values())
+    rank = {name: index - len(parents) for index, name in enumerate(parents)}
+    for table in sorted(tables, key=lambda table: rank.get(table.name.strip('"'), 0)):
+        if links(table.columns):
+            # A thread's own id stands for its context alone.
+            own = ["id"] if table.has_id and table.name.strip('"') != "threads" else []
+            conditions = [f"{name} {_DOOMED}" for name in links(table.columns) + own]
+            conditions += ["session_id IN mixed"] * table.is_unsplittable
+            rows = f"FROM {table.name} WHERE {' OR '.join(conditions)}"
+            deleted = _values(db, f"SELECT id {rows}") if table.has_id else set()
+            db.execute(f"DELETE {rows}")
+            _doom(db, no_longer_in(table.name, "id", deleted))
+    _doom(db, _values(db, "SELECT id FROM threads WHERE session_id IN mixed"))
+    for table in tables:
+        update = f"UPDATE {table.name} SET"
+        if "thread_id" in links(table.columns):
+            db.execute(f"DELETE FROM {table.name} WHERE thread_id {_DOOMED}")
+        for name in LOOSE_ENDS.keys() & table.columns:
+            db.execute(f"{update} {name} = ? WHERE {name} {_DOOMED}", [LOOSE_ENDS[name]])
+        for name in WORDS.keys() & table.columns if "session_id" in table.columns else ():
+            db.execute(f"{update} {name} = ? WHERE session_id IN mixed", [WORDS[name]])
+    for rule in _SHARED:
+        lost = _values(db, unused.format(*rule)) - early[rule]
+        db.execute("DELETE FROM {} WHERE {} ".format(*rule) + _LISTED, [_json(lost)])
+
+    gone = _values(db, "SELECT id FROM doomed WHERE typeof(id) = 'integer'")
+    gone.update(tombstones.of(TASK, name) for name in no_longer_in("agent_calls", "task_id", tasks))
+    endings = db.execute("SELECT task_id, tool_use_id FROM task_endings")
+    ended = {task_id for task_id, call in endings if gone & _ids_of_ending(task_id, call)}
+    db.execute(f"DELETE FROM task_endings WHERE task_id {_LISTED}", [_json(ended)])
+    db.execute("DROP TABLE temp.doomed")
+    db.execute("DROP TABLE temp.mixed")
+    return gone | {tombstones.of(TASK, task_id) for task_id in ended}
+
+
+def ids_named(rows: Rows) -> set[int]:
+    """Every id whose tombstone would make `remove_rows` change these rows."""
+    ids: set[Any] = set()
+    for name in rows:
+        table = Table(name, fields(name), SYNCED_TABLES[name].key == ("id",))
+        for link in (
+            *links(table.columns),
+            *LOOSE_ENDS.keys() & table.columns,
+            *["id"] * table.has_id,
+        ):
+            ids.update(column(rows, name, link))
+    endings = (column(rows, "task_endings", name) for name in ("task_id", "tool_use_id"))
+    ids.update(*map(_ids_of_ending, *endings))
+    return {id for id in ids if isinstance(id, int)}
+
+
+def _ids_of_ending(task_id: str, tool_use_id: str) -> set[int]:
+    return {tombstones.of(TASK, task_id), key(tool_use_id)}
+
+
+def _doom(db: sqlite3.Connection, ids: Iterable[str | int]) -> None:
+    db.executemany("INSERT OR IGNORE INTO doomed VALUES (?)", zip(ids, strict=True))
+
+
+def _values(db: sqlite3.Connection, query: str, *parameters: str) -> set[Any]:
+    return {value for (value,) in db.execute(query, parameters)}
+
+
+def _json(values: Iterable[object]) -> str:
+    return json.dumps(list(values))
+
+
+def redact_paths(db: sqlite3.Connection, hidden: Tombstones) -> None:
+    """Take hidden folders and sessions out of what other sessions read, and out of the cursors."""
+    for table, names, _ in _tables(db):
+        if "name" in names and {"thread_id", "item_hash"} & {*names}:
+            paths = [name for (name,) in db.execute(f"SELECT DISTINCT name FROM {table}")]
+            db.create_function("is_hidden", 1, {*filter(hidden.is_hidden_path, paths)}.__contains__)
+            query = f"UPDATE OR REPLACE {table} SET name = ? WHERE is_hidden(name)"
+            db.execute(query, [HIDDEN_NAME])
+    query = "SELECT id, path, thread_id IN (SELECT id FROM tombstones) FROM files"
+    db.executemany(
+        "UPDATE files SET path = ? WHERE id = ?",
+        [
+            (checksums.redacted_path(path), id)
+            for id, path, is_hidden in db.execute(query).fetchall()
+            if not checksums.is_redacted(path) and (is_hidden or hidden.is_hidden_path(path))
+        ],
+    )
+    # Any of them can name what is hidden. A file without one is read anew when it next grows.
+    db.execute("UPDATE files SET state = NULL WHERE state NOT NULL")

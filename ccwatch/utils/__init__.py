@@ -1,0 +1,1 @@
+"""Small helpers with no rules of their own."""

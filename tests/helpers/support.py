@@ -1,0 +1,88 @@
+"""Helpers that several test files share."""
+
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from urllib.request import ProxyHandler, Request, build_opener
+
+from ccwatch import resources
+
+REPOSITORY = Path(__file__).parents[2]
+SHARED = Path(os.environ.get("CCWATCH_SHARED", REPOSITORY.parent / "shared"))
+HARNESS = SHARED / "tools" / "real-client"
+BIN = Path(sys.executable).parent
+CASES = REPOSITORY / "tests" / "cases"
+
+_BOOKKEEPING = {"files", "settings", "_sqlite_migrations"}
+ONLY_HOOKS_KNOW = {
+    "tool_timings",
+    "permission_requests",
+    "stops",
+    "time_totals",
+    "run_ms",
+    "measured_wait_ms",
+    "wait_ms",
+    "work_ms",
+    "is_measured",
+    "is_timed_by_hooks",
+}
+
+
+def select(home, sql, *parameters):
+    """As any SQLite client would read the database."""
+    with closing(sqlite3.connect(f"file:{home}/ccwatch.db?mode=ro", uri=True)) as db:
+        return db.execute(sql, parameters).fetchall()
+
+
+def count(home, table):
+    try:
+        return select(home, f"SELECT count(*) FROM {table}")[0][0]
+    except sqlite3.OperationalError:  # not created yet
+        return None
+
+
+def tables(home, without=frozenset()):
+    """Every row of every table, in a form that can be compared."""
+    dump = {}
+    for (table,) in select(home, "SELECT name FROM sqlite_master WHERE type = 'table'"):
+        if table not in _BOOKKEEPING | without:
+            names = [row[1] for row in select(home, f"PRAGMA table_xinfo({table})")]
+            columns = ", ".join(name for name in names if name not in without)
+            rows = select(home, f"SELECT {columns} FROM {table}")
+            dump[table] = {
+                tuple(round(v, 9) if type(v) is float else v for v in row) for row in rows
+            }
+    return dump
+
+
+def wait_until(condition, seconds=30):
+    """The limit only ends a test that has failed; it says nothing about speed."""
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "never happened"
+        time.sleep(0.02)
+
+
+def fire(event, payload, *arguments, **environment):
+    """Run the hook script as Claude Code does, and check that it could not have noticed."""
+    data = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
+    done = subprocess.run(
+        ["/bin/sh", resources.HOOKS / "feed.sh", event, *map(str, arguments)],
+        input=data,
+        capture_output=True,
+        env=os.environ | environment,
+        check=False,
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+
+
+def fetch(address, headers=None):
+    """From a server that the test started."""
+    with build_opener(ProxyHandler({})).open(Request(address, headers=headers or {})) as response:
+        text = response.read().decode()
+    return json.loads(text) if ".json" in address else text
