@@ -1,4 +1,4 @@
-"""Groups of Claude Code's own tools, by what they do."""
+"""Names of Claude Code's own tools and agents, grouped by what they do."""
 
 AGENT_TOOLS = frozenset({"Agent", "Task"})
 #: Every tool that can start or resume an agent.
@@ -8,7 +8,7 @@ READERS = frozenset({"Read", "NotebookRead", "LS"})
 SEARCHERS = frozenset({"Glob", "Grep", "LSP"})
 SHELLS = frozenset({"Bash", "PowerShell"})
 WEB_TOOLS = frozenset({"WebFetch", "WebSearch"})
-#: These ask a person something, so all their time is that person's.
+#: These ask the user something, so all of their time is spent waiting for the user.
 QUESTIONS = frozenset({"AskUserQuestion", "ExitPlanMode"})
 #: These change only the client's own state.
 BOOKKEEPERS = frozenset(
@@ -18,7 +18,12 @@ BOOKKEEPERS = frozenset(
     ).split()
 )
 
+#: Agents that the client starts to work on another thread's history.
+ASIDES = frozenset({"compaction", "suggestion", "side-question"})
+#: Every agent that the client starts by itself, without a tool call.
+CLIENT_AGENTS = ASIDES | {"warmup"}
+
 
 def sql_list(names: frozenset[str]) -> str:
-    """The names as a list for SQL's IN."""
+    """Format the names as a list for SQL's IN operator."""
     return f"({', '.join(map(repr, sorted(names)))})"
