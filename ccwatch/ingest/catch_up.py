@@ -12,14 +12,18 @@ from ccwatch.db import checksums, reader, schema
 from ccwatch.db.failures import translate_errors
 from ccwatch.ingest import discovery, heartbeat, spool
 from ccwatch.ingest.discovery import FileInfo, Target, printable
-from ccwatch.ingest.ordering import InOrder
+from ccwatch.ingest.discovery import new_roots as new_roots
 from ccwatch.ingest.summary import Summary
+from ccwatch.parse import folders
 from ccwatch.resources import PARSER_VERSION
 
 if TYPE_CHECKING:
     from ccwatch.store.store import Store
 
 Progress = Callable[[Summary], None]
+
+# A larger file is read in slices, one after another, so it has to start early.
+_LARGE_FILE_BYTES = 16 * 1024 * 1024
 
 
 class DatabaseState(NamedTuple):
@@ -90,21 +94,17 @@ def _changed(
 
 def _outermost(targets: Sequence[Target]) -> list[Target]:
     """So that no file is found twice."""
-    folders = {target.path for target in targets}
+    paths = {target.path for target in targets}
     return [
         target
         for target in dict.fromkeys(targets)
-        if not any(str(parent) in folders for parent in PurePath(target.path).parents)
+        if not any(str(parent) in paths for parent in PurePath(target.path).parents)
     ]
 
 
-def new_roots(targets: Iterable[Target], watched: Sequence[str]) -> dict[str, bool]:
-    """The whole config folders to remember, since a service does not see the shell's variables."""
-    return {
-        target.root: True
-        for target in targets
-        if target.is_whole_root and target.root not in watched and os.path.isdir(target.path)
-    }
+def _read_order(found: FileInfo) -> str:
+    """Sort large files first, then by session. Most indexes start with it, so rows get appended."""
+    return "" if found.size_bytes > _LARGE_FILE_BYTES else folders.session_sort_key(found.path)
 
 
 def catch_up(
@@ -126,9 +126,9 @@ def catch_up(
             summary.hook_events, watched_roots = drain_spool(home, config)
             known = known._replace(watched_roots=watched_roots)
         targets = [discovery.root_target(root) for root in all_roots(config, known.watched_roots)]
-    changed = InOrder(_changed(targets, known, summary))
+    changed = sorted(_changed(targets, known, summary), key=_read_order)
     summary.is_first_time = not known.files
-    roots = dict.fromkeys(changed.roots, False) | new_roots(targets, known.watched_roots)
+    roots = {found.root: False for found in changed} | new_roots(targets, known.watched_roots)
     try:
         if roots:
             from ccwatch.ingest import backlog
@@ -139,7 +139,6 @@ def catch_up(
                 if not paths:
                     store.retract_old_facts()
     finally:
-        changed.close()
         summary.is_finished = True
         report(summary)
     return summary
@@ -166,7 +165,9 @@ def is_left_to_daemon(home: Home, config: Config) -> bool:
         return False
     known = read_state(home, config)
     existing = {
-        root for root in all_roots(config, known.watched_roots) if os.path.isdir(f"{root}/projects")
+        root
+        for root in all_roots(config, known.watched_roots)
+        if os.path.isdir(folders.projects_folder(root))
     }
     return known.is_set_up and existing <= set(beat.roots)
 

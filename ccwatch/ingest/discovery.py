@@ -2,12 +2,12 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-_SUFFIXES = (".jsonl", ".meta.json", ".jsonl.record")
-# Beside the transcripts lie saved tool output and Claude's notes, which can be named anything.
-_FOLDERS_OF_CONTENT = frozenset({"tool-results", "memory"})
+from ccwatch.parse import folders
+from ccwatch.parse.folders import CONTENT_FOLDERS, SUFFIXES
+from ccwatch.parse.folders import is_wanted as is_wanted
 
 
 class FileInfo(NamedTuple):
@@ -32,27 +32,33 @@ class Target(NamedTuple):
 
     @property
     def is_whole_root(self) -> bool:
-        return self.path == os.path.join(self.root, "projects")
+        return self.path == folders.projects_folder(self.root)
 
 
 def root_target(root: str) -> Target:
-    return Target(os.path.join(root, "projects"), root)
+    return Target(folders.projects_folder(root), root)
 
 
 def target_for(path: str) -> Target:
     """For a config folder, its projects/ folder, a folder within that, or a single file."""
-    if os.path.isdir(os.path.join(path, "projects")):
+    if os.path.isdir(folders.projects_folder(path)):
         return root_target(path)
-    root, inside_projects, _ = f"{path}/".rpartition("/projects/")
-    if not inside_projects:
+    root = folders.root_of(f"{path}/")
+    if root is None:
         root = path if os.path.isdir(path) else os.path.dirname(path)
     return Target(path, root or "/")
 
 
-def is_wanted(path: str) -> bool:
-    return path.endswith(_SUFFIXES) and _FOLDERS_OF_CONTENT.isdisjoint(
-        path.rpartition("/projects/")[2].split("/")[1:]
-    )
+def new_roots(targets: Iterable[Target], watched: Sequence[str]) -> dict[str, bool]:
+    """Return the config folders to start watching, in the form that `Store.add_roots` takes.
+
+    They are stored because a service does not see the shell's environment variables.
+    """
+    return {
+        target.root: True
+        for target in targets
+        if target.is_whole_root and target.root not in watched and os.path.isdir(target.path)
+    }
 
 
 def printable(path: str) -> str:
@@ -75,10 +81,10 @@ def scan(target: Target, problems: list[Problem]) -> Iterator[FileInfo]:
 
 
 def _walk(target: Target, problems: list[Problem]) -> Iterator[FileInfo]:
-    folders = [target.path]
+    pending = [target.path]
     linked = {os.path.realpath(target.path)}
-    while folders:
-        folder = folders.pop()
+    while pending:
+        folder = pending.pop()
         try:
             entries = list(os.scandir(folder))
         except OSError as error:
@@ -87,10 +93,10 @@ def _walk(target: Target, problems: list[Problem]) -> Iterator[FileInfo]:
         for entry in entries:
             try:
                 if entry.is_dir():
-                    is_content = entry.name in _FOLDERS_OF_CONTENT and folder != target.path
+                    is_content = entry.name in CONTENT_FOLDERS and folder != target.path
                     if not is_content and not (entry.is_symlink() and _is_seen(entry.path, linked)):
-                        folders.append(entry.path)
-                elif entry.name.endswith(_SUFFIXES):
+                        pending.append(entry.path)
+                elif entry.name.endswith(SUFFIXES):
                     status = entry.stat()
                     if stat.S_ISREG(status.st_mode):
                         yield FileInfo(entry.path, status.st_size, status.st_mtime_ns, target.root)

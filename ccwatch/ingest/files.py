@@ -11,7 +11,8 @@ from msgspec import structs
 
 from ccwatch.facts import Cursor, Facts, content_hash, thread_key
 from ccwatch.ingest.discovery import Problem
-from ccwatch.parse import decode, sidecars, transcript
+from ccwatch.ingest.readers import READERS, DocumentReader, LineReader
+from ccwatch.parse import decode
 from ccwatch.parse.layout import Source, source_of
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import Row
@@ -28,7 +29,7 @@ _BLOCK_BYTES = 512 * 1024
 # For a session that has been at rest, that holds up to ten times the size.
 _KEEP_STATE_FROM_BYTES = 100_000
 _AT_REST_SECONDS = 2 * 86_400
-_MAX_META_BYTES = 1024 * 1024
+_MAX_DOCUMENT_BYTES = 1024 * 1024
 _encode = msgspec.msgpack.Encoder().encode
 _decode_state = msgspec.msgpack.Decoder(FileState).decode
 
@@ -87,11 +88,14 @@ def _read_file(descriptor: int, job: Job, budget_bytes: int, output: _Output) ->
     source = source_of(job.cursor.path)
     cursor = _resume(descriptor, job.cursor, status)
     start = cursor.read_bytes
-    if source.name.endswith(".meta.json"):
-        _read_meta(descriptor, source, cursor, status.st_size, output)
+    reader = READERS[source.kind]
+    if isinstance(reader, DocumentReader):
+        _read_document(reader, descriptor, source, cursor, status.st_size, output)
         is_finished = True
     else:
-        is_finished = _read_lines(descriptor, job, source, cursor, status, budget_bytes, output)
+        is_finished = _read_lines(
+            reader, descriptor, job, source, cursor, status, budget_bytes, output
+        )
     cursor.fingerprint = _fingerprint(descriptor, cursor.read_bytes)
     cursor.size_bytes = status.st_size if is_finished else -1
     cursor.mtime_ns = status.st_mtime_ns
@@ -131,14 +135,22 @@ def _resume(descriptor: int, stored: Cursor, status: os.stat_result) -> Cursor:
     return structs.replace(stored)
 
 
-def _read_meta(descriptor: int, source: Source, cursor: Cursor, size: int, output: _Output) -> None:
-    text = os.pread(descriptor, min(size, _MAX_META_BYTES), 0)
+def _read_document(
+    reader: DocumentReader,
+    descriptor: int,
+    source: Source,
+    cursor: Cursor,
+    size: int,
+    output: _Output,
+) -> None:
+    text = os.pread(descriptor, min(size, _MAX_DOCUMENT_BYTES), 0)
     # Empty just after its creation.
-    if text and not sidecars.read_meta(source, text.decode("utf-8-sig", "replace"), output.facts):
+    if text and not reader.read(source, text.decode("utf-8-sig", "replace"), output.facts):
         cursor.damaged_lines = 1
 
 
 def _read_lines(
+    reader: LineReader,
     descriptor: int,
     job: Job,
     source: Source,
@@ -151,13 +163,11 @@ def _read_lines(
     reading = Reading(source, state, output.facts, output.described, job.root_id, status.st_mtime)
     if cursor.unknown_rows:
         reading.unknown_rows = json.loads(cursor.unknown_rows)
-    is_journal = source.workflow_run_id and source.name == "journal.jsonl"
-    read_rows = sidecars.read_journal if is_journal else transcript.read_rows
 
     stop_at = cursor.read_bytes + budget_bytes
     is_finished = True
     for rows in _rows(descriptor, cursor, state, status.st_size):
-        read_rows(reading, rows)
+        reader.read_rows(reading, rows)
         if stop_at <= cursor.read_bytes < status.st_size:
             is_finished = False
             break
@@ -170,7 +180,7 @@ def _read_lines(
         10 if is_at_rest else 1
     )
     cursor.state = _encode(state) if keeps_state else None
-    if state.session_id and not is_journal:
+    if state.session_id and reader.has_thread:
         cursor.thread_id = thread_key(state.session_id, source.agent_id or state.teammate)
     return is_finished
 

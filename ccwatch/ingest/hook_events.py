@@ -11,8 +11,8 @@ from ccwatch.config import Home, real_path
 from ccwatch.db import locks
 from ccwatch.db.failures import translate_errors
 from ccwatch.facts import Facts
-from ccwatch.ingest import catch_up, discovery, spool
-from ccwatch.parse import hook_payloads
+from ccwatch.ingest import discovery, spool
+from ccwatch.parse import folders, hook_payloads
 from ccwatch.parse.values import time_from_epoch
 from ccwatch.store.store import Store
 
@@ -39,12 +39,10 @@ def drain(home: Home, store: Store) -> Drained:
             payload = hook_payloads.decode(spooled)
             if payload:
                 hook_payloads.read(payload, time_from_epoch(mtime), facts)
-                transcript = payload.get("transcript_path")
-                if isinstance(transcript, str) and transcript.isprintable():
+                transcript = hook_payloads.transcript_path(payload)
+                if transcript:
                     transcripts.add(transcript)
-                    if payload["hook_event_name"] == "StatusLine" and (
-                        root := _root_of(transcript)
-                    ):
+                    if hook_payloads.is_status_line(payload) and (root := _root_of(transcript)):
                         root_id = store.add_roots({root: False})[root]
                         hook_payloads.read_limits(payload, root_id, time_from_epoch(mtime), facts)
             if payload or abs(time.time() - mtime) > _GIVE_UP_SECONDS:
@@ -69,12 +67,12 @@ def _read(path: str) -> tuple[bytes, float]:
 
 
 def _root_of(transcript: str) -> str | None:
-    root = transcript.rpartition("/projects/")[0]
-    return real_path(root) if root.startswith("/") else None
+    root = folders.root_of(transcript)
+    return real_path(root) if root and root.startswith("/") else None
 
 
 def _remember_roots(store: Store, transcripts: set[str]) -> None:
     # A session's first hook fires before its projects/ folder exists, so later ones must count too.
     targets = [discovery.root_target(root) for root in set(map(_root_of, transcripts)) if root]
-    if new := catch_up.new_roots(targets, store.watched_roots()):
+    if new := discovery.new_roots(targets, store.watched_roots()):
         store.add_roots(new)

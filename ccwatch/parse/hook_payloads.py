@@ -41,6 +41,17 @@ def decode(spooled: bytes) -> dict[str, Any] | None:
     return known | payload if isinstance(payload, dict) else None
 
 
+def transcript_path(payload: dict[str, Any]) -> str | None:
+    """Return the transcript that the payload names, if that is a usable path."""
+    path = payload.get("transcript_path")
+    return path if isinstance(path, str) and path.isprintable() else None
+
+
+def is_status_line(payload: dict[str, Any]) -> bool:
+    """Return whether `ccwatch statusline` spooled the payload, and not a hook."""
+    return bool(payload["hook_event_name"] == "StatusLine")
+
+
 def read(payload: dict[str, Any], at: str, facts: Facts) -> None:
     event = payload["hook_event_name"]
     session_id = name_or_none(payload["session_id"]) or ""

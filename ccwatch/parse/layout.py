@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from ccwatch.facts import MODEL_CALLS
+from ccwatch.parse import folders
 
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _MAIN_FILE = re.compile(rf"({_UUID})\.jsonl")
@@ -21,6 +22,8 @@ class Source(NamedTuple):
     """A file's identity. What the path does not say is None."""
 
     name: str
+    #: One of the kinds in folders.py.
+    kind: str
     session_id: str | None
     agent_id: str | None = None
     workflow_run_id: str | None = None
@@ -29,13 +32,14 @@ class Source(NamedTuple):
 def source_of(path: str) -> Source:
     name = path.rpartition("/")[2]
     if main := _MAIN_FILE.fullmatch(name):
-        return Source(name, main[1])
+        return Source(name, folders.TRANSCRIPT, main[1])
     folder = _SESSION_FOLDER.match(path)
     session_id, workflow_run_id = folder.groups() if folder else (None, None)
-    if name.endswith(".record"):
-        return Source(name, session_id, MODEL_CALLS)
+    kind = folders.kind_of(name, is_in_workflow=workflow_run_id is not None)
+    if kind == folders.MODEL_CALLS_RECORD:
+        return Source(name, kind, session_id, MODEL_CALLS)
     agent = _AGENT_FILE.fullmatch(name)
-    return Source(name, session_id, agent[1] if agent else None, workflow_run_id)
+    return Source(name, kind, session_id, agent[1] if agent else None, workflow_run_id)
 
 
 def role_of(agent_id: str) -> str | None:

@@ -10,8 +10,8 @@ from msgspec import Struct
 from ccwatch.facts import Turn, content_hash
 from ccwatch.metrics.attribution.shares import server_of
 from ccwatch.parse.parts import prose_bytes
-from ccwatch.parse.responses import update_max_counts
 from ccwatch.parse.rows import Usage
+from ccwatch.parse.token_counts import update_max_counts
 from ccwatch.utils.models import canonical
 
 Json = dict[str, Any]

@@ -4,12 +4,12 @@ import re
 
 from msgspec import structs
 
-from ccwatch.facts import ERROR, MAIN, OK, PENDING, LaterRow, Turn, key
+from ccwatch.facts import ERROR, MAIN, OK, PENDING, Turn, key
 from ccwatch.metrics.working_time import MAX_BLOCK_MS
-from ccwatch.parse import failures, marks, tools
+from ccwatch.parse import failures, gateways, marks, token_counts, tools
 from ccwatch.parse.reading import COPIED, ORIGINAL, Reading
 from ccwatch.parse.rows import Attachment, Block, Message, Row, Usage
-from ccwatch.parse.state import Relayed, Request, ThreadState, remember
+from ccwatch.parse.state import Request, ThreadState, remember
 from ccwatch.parse.values import elapsed_ms, name_or_none
 from ccwatch.utils.models import canonical
 
@@ -18,11 +18,7 @@ _FORKED, _IN_SUBAGENT, _ECHOED = 1, 2, 4
 
 _PROVIDER_ID = re.compile(r"msg_(vrtx_|bdrk_)?[A-Za-z0-9]{20,}")
 _ROUTE_BY_ID = {"vrtx_": "vertex", "bdrk_": "bedrock", None: None}
-# Iterations of these types are billed on top of the response's own counts.
-_SEPARATE_ITERATIONS = ("advisor_message", "compaction")
 _NO_USAGE = Usage()
-_MAX_RELAYED_IDS = 8
-_MAX_RELAYED_ROWS = 500
 _MAX_ROW_UUIDS = 64
 
 
@@ -44,9 +40,9 @@ def read_assistant(reading: Reading, row: Row, is_echo: bool = False) -> None:
     if message.model != thread.response_model:  # a fallback model takes over in mid-response
         thread.response_model = message.model
         turn.model = canonical(message.model)[0] if message.model else turn.model
-    _read_counts(turn, usage, is_final=message.stop_reason is not None)
+    token_counts.read_counts(turn, usage, is_final=message.stop_reason is not None)
     if usage.iterations and (len(usage.iterations) > 1 or usage.iterations[0].type != "message"):
-        _read_iterations(reading, turn, usage.iterations)
+        token_counts.read_iterations(reading, turn, usage.iterations)
     if message.stop_reason and message.stop_reason != turn.stop_reason:
         turn.stop_reason = name_or_none(message.stop_reason)
 
@@ -69,7 +65,7 @@ def _find_turn(
     if issued := _PROVIDER_ID.fullmatch(message_id):
         turn_id, route = key(message_id), _ROUTE_BY_ID[issued[1]]
     else:
-        turn_id, route = _relayed_turn_id(reading, row, thread, message, usage), "gateway"
+        turn_id, route = gateways.find_turn_id(reading, row, thread, message, usage), "gateway"
     if thread.response:
         if thread.response.id == turn_id:
             return thread.response
@@ -90,51 +86,6 @@ def _find_turn(
     thread.response, thread.response_uuids, thread.invoked = turn, [], None
     thread.response_model = message.model
     return turn
-
-
-def _relayed_turn_id(
-    reading: Reading, row: Row, thread: ThreadState, message: Message, usage: Usage
-) -> int:
-    """Find the turn of a row whose message id a gateway made up.
-
-    A gateway may give every response the same id, so the response's first row names the turn.
-    """
-    row_id = reading.row_key(row, thread)
-    if row_id in thread.relayed_rows:
-        return thread.relayed_rows[row_id]
-    counts = (
-        usage.input_tokens or 0,
-        usage.cache_creation_input_tokens or 0,
-        usage.cache_read_input_tokens or 0,
-    )
-    this = Relayed(
-        row_id, counts, bool(message.stop_reason), bool(usage.output_tokens), thread.inputs
-    )
-    last = thread.relayed.get(message.id or "")
-    if last and _continues(last, this):
-        this.turn_id = last.turn_id
-        is_copy = row.forked_from or row.request_session_id not in (None, row.session_id)
-        # Not from a copy, which may join rows that were apart: it can lack prompts, or counts.
-        if any(counts) and not is_copy:
-            reading.facts.later_rows.append(LaterRow(row_id, thread.id))
-        if last.has_stop_reason:
-            this = last
-    remember(thread.relayed, message.id or "", this, _MAX_RELAYED_IDS)
-    remember(thread.relayed_rows, row_id, this.turn_id, _MAX_RELAYED_ROWS)
-    return this.turn_id
-
-
-def _continues(last: Relayed, this: Relayed) -> bool:
-    """Whether two rows with one made-up id are of one response.
-
-    Their input counts agree, or those of one are provisional: zeros, or the gateway's estimate.
-    """
-    if last.input_counts == this.input_counts:
-        return True
-    if last.has_stop_reason:
-        return not this.has_stop_reason and last.inputs == this.inputs
-    # Old clients give no stop reason even on a final row, so a result in between counts too.
-    return last.inputs == this.inputs or not last.has_output
 
 
 def _start_turn(
@@ -218,101 +169,6 @@ def _settle_opening_prompts(reading: Reading, turn: Turn) -> None:
         reading.facts.prompts += (structs.replace(prompt, doubt=ORIGINAL) for prompt in prompts)
 
 
-def _read_counts(turn: Turn, usage: Usage, *, is_final: bool) -> None:
-    """Take a row's counts. A final row's input counts replace those of the rows before it."""
-    has_input = (
-        usage.input_tokens or usage.cache_read_input_tokens or usage.cache_creation_input_tokens
-    )
-    if is_final and has_input and not turn.has_final_input:
-        turn.input_tokens = turn.cache_read_tokens = 0
-        turn.cache_write_tokens = turn.cache_write_1h_tokens = 0
-        turn.has_final_input = 1
-    elif turn.has_final_input and not is_final:
-        usage = Usage(output_tokens=usage.output_tokens)
-    update_max_counts(turn, usage)
-
-
-def update_max_counts(turn: Turn, usage: Usage) -> None:
-    """Rows of one response can carry running counts, so the largest stands."""
-    written = usage.cache_creation_input_tokens
-    if split := usage.cache_creation:
-        for_an_hour = split.ephemeral_1h_input_tokens or 0
-        if written is None:
-            written = for_an_hour + (split.ephemeral_5m_input_tokens or 0)
-        # A fork zeroes the counts of a response kept through compaction, but not their split.
-        if for_an_hour > turn.cache_write_1h_tokens:
-            turn.cache_write_1h_tokens = max(turn.cache_write_1h_tokens, min(for_an_hour, written))
-    if written and written > turn.cache_write_tokens:
-        turn.cache_write_tokens = written
-    if (count := usage.input_tokens) and count > turn.input_tokens:
-        turn.input_tokens = count
-    if (count := usage.output_tokens) and count > turn.output_tokens:
-        turn.output_tokens = count
-    if (count := usage.cache_read_input_tokens) and count > turn.cache_read_tokens:
-        turn.cache_read_tokens = count
-    if (details := usage.output_tokens_details) and details.thinking_tokens:
-        turn.thinking_tokens = max(turn.thinking_tokens, details.thinking_tokens)
-    if (server := usage.server_tool_use) and (
-        server.web_search_requests or server.web_fetch_requests
-    ):
-        turn.web_searches = max(turn.web_searches, server.web_search_requests or 0)
-        turn.web_fetches = max(turn.web_fetches, server.web_fetch_requests or 0)
-    if usage.speed == "fast":
-        turn.is_fast = 1
-    if usage.service_tier == "batch":
-        turn.is_batch = 1
-    if usage.inference_geo == "us":
-        turn.region = "us"
-    if not turn.iterations:
-        turn.context_tokens = turn.input_tokens + turn.cache_write_tokens + turn.cache_read_tokens
-
-
-def _read_iterations(reading: Reading, turn: Turn, iterations: list[Usage]) -> None:
-    prompts = []
-    # What another model wrote before it declined is billed too, and is not in the top-level counts.
-    has_fallback = any(usage.type == "fallback_message" for usage in iterations)
-    for number, usage in enumerate(iterations):
-        part = _turn_beside(turn, number)
-        update_max_counts(part, usage)
-        is_last = number == len(iterations) - 1
-        if usage.type in _SEPARATE_ITERATIONS or (
-            has_fallback and _is_declined(turn, usage, is_last)
-        ):
-            part.model = canonical(usage.model)[0] if usage.model else turn.model
-            if part.output_tokens or usage.type in _SEPARATE_ITERATIONS:
-                reading.facts.turns.append(part)
-        else:
-            prompts.append(part.context_tokens)
-    if len(prompts) > 1 and max(prompts):
-        # The response's counts add its requests up, but each was priced by its own prompt's size.
-        turn.iterations, turn.context_tokens = len(prompts), max(prompts)
-
-
-def _is_declined(turn: Turn, usage: Usage, is_last: bool) -> bool:
-    if usage.model:
-        return canonical(usage.model)[0] != turn.model
-    return usage.type == "message" and not is_last
-
-
-def _turn_beside(turn: Turn, number: int) -> Turn:
-    """An empty turn for one iteration of a response, at the same time and place."""
-    return Turn(
-        id=key(f"{turn.id}:{number}"),
-        message_id=f"{turn.message_id}:{number}",
-        session_id=turn.session_id,
-        thread_id=turn.thread_id,
-        place_id=turn.place_id,
-        at=turn.at,
-        model=turn.model,
-        region=turn.region,
-        position=0,
-        copy_rank=turn.copy_rank,
-        doubt=turn.doubt,
-        prompt_id=turn.prompt_id,
-        agent_type=turn.agent_type,
-    )
-
-
 def _read_blocks(
     reading: Reading,
     row: Row,
@@ -361,5 +217,5 @@ def read_model_call(reading: Reading, row: Row, thread: ThreadState, call: Attac
         turn.agent_type, turn.position = purpose, 0
         if request:
             turn.api_ms, turn.api_measured = elapsed_ms(request.at, turn.at), 1
-        update_max_counts(turn, call.came.usage)
+        token_counts.update_max_counts(turn, call.came.usage)
         reading.facts.turns.append(turn)
