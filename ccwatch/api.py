@@ -1,4 +1,4 @@
-"""The Python interface. The commands use nothing else to ingest and to query."""
+"""The Python interface: ingest, queries and reports."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -18,6 +18,7 @@ from ccwatch.query.filters import Filters
 from ccwatch.query.result import Result
 from ccwatch.query.run import Parameters, open_scope, run
 from ccwatch.query.saved import SavedQuery
+from ccwatch.reports.refreshing import after_refresh
 
 if TYPE_CHECKING:
     from ccwatch.reports.context.contexts import Contexts
@@ -107,26 +108,20 @@ class History:
         self, which: str | date = "last", filters: Filters = _NO_FILTERS, *, unit: str = "week"
     ) -> "Rollup":
         """A week or month (`this`, `last` or a day in it) against the one before."""
-        from ccwatch.reports.weekly import report as rollup
+        from ccwatch.reports.weekly.report import choose, rollup
 
         if unit not in ("week", "month"):
             raise UsageError(f"unit must be 'week' or 'month', not {unit!r}")
         with times.in_zone(filters.tz):
-            rollup.choose(unit, which)
-        caveats = self.refresh()
-        report = rollup.rollup(self.home, unit, which, filters)
-        report.caveats[:0] = caveats
-        return report
+            choose(unit, which)
+        return after_refresh(self.refresh, lambda: rollup(self.home, unit, which, filters))
 
     def why(self, filters: Filters) -> "Explanation":
         """What made the selected days, or session, more expensive than usual."""
-        from ccwatch.reports.why import explanation as why
+        from ccwatch.reports.why.explanation import explain
 
         filters.period()
-        caveats = self.refresh()
-        explanation = why.explain(self.home, filters)
-        explanation.caveats[:0] = caveats
-        return explanation
+        return after_refresh(self.refresh, lambda: explain(self.home, filters))
 
     @property
     def profiles(self) -> "Profiles":
@@ -149,7 +144,7 @@ class History:
         bytes_per_token: float | None = None,
         online_calls: int | None = None,
     ) -> "Requests":
-        """Single API requests, captured or recorded, taken apart."""
+        """Single API requests, captured or recorded, taken temporary."""
         from ccwatch.reports.request.manager import Requests
 
         return Requests(
@@ -173,23 +168,25 @@ class History:
         from tempfile import TemporaryDirectory
 
         with TemporaryDirectory(prefix="ccwatch-") as folder:
-            apart = History(
+            temporary = History(
                 folder, auto_ingest=False, progress=self._progress, may_spawn=self._may_spawn
             )
             config.load(self.home)  # so that a mistake is reported under the file's own name
             if self.home.config.is_file():
-                copyfile(self.home.config, apart.home.config)
+                copyfile(self.home.config, temporary.home.config)
             files = (os.path.splitext(os.path.expanduser(path)) for path in paths)
             agents = [stem for stem, suffix in files if suffix == ".jsonl" and os.path.isdir(stem)]
-            apart._skipped = apart.ingest(*paths, *agents).caveats()
-            yield apart
+            temporary._skipped = temporary.ingest(*paths, *agents).caveats()
+            yield temporary
 
     def budgets(self, tz: str | None = None) -> Result:
         """Each limit in config.toml, with what has been spent against it."""
+        return after_refresh(self.refresh, lambda: self._check_budgets(tz))
+
+    def _check_budgets(self, tz: str | None) -> Result:
         from ccwatch.reports import budgets
         from ccwatch.reports.periods import Period
 
-        caveats = self.refresh()
         config.load(self.home).require("budgets")
         now = datetime.now(UTC)
         with open_scope(self.home, Filters(tz=tz)) as scope:
@@ -197,7 +194,7 @@ class History:
             since = min(
                 (Period.around(row.period, times.today()).start for row in rows), default=now
             )
-            caveats += [
+            caveats = [
                 f"The budget for {name} fits no project."
                 for name in budgets.unknown_projects(scope.db)
             ]
@@ -210,7 +207,7 @@ class History:
         """Get the database ready to be read, as every query does. Returns caveats."""
         settings = config.load_for_ingest(self.home)
         caveats = self._catch_up(settings)
-        settings.require("prices")  # only now, so that the transcripts are saved all the same
+        settings.require("prices")  # checked last, so a bad price does not stop the ingest
         return caveats
 
     def _catch_up(self, settings: Config) -> list[str]:
@@ -232,7 +229,6 @@ class History:
         if limit is not None and not (isinstance(limit, int) and 0 <= limit < 2**31):
             raise UsageError(f"limit must be a whole number from 0 to {2**31 - 1}, not {limit!r}")
         filters.period()  # a mistyped date should not have to wait for a backfill
-        caveats = self.refresh()
-        result = run(self.home, label, sql, filters, limit, parameters)
-        result.caveats[:0] = caveats
-        return result
+        return after_refresh(
+            self.refresh, lambda: run(self.home, label, sql, filters, limit, parameters)
+        )

@@ -159,7 +159,7 @@ def test_fees_fast_mode_and_unpriced_models(talk, sources, history):
     assert "No price for mystery-1" in history.query("context-cost").caveats[0]
 
 
-def test_a_time_filter_selects_turns_in_the_middle_of_a_stretch(talk, sources):
+def test_a_time_filter_selects_turns_in_the_middle_of_a_segment(talk, sources):
     talk.use(10_000, "Bash", "." * 9000)
     for nth in range(5):
         talk.turn(13_100 + 100 * nth)

@@ -65,7 +65,7 @@ def test_what_a_compaction_restores_is_not_the_system_prompt(talk, claude, histo
     compact(talk, "manual", 20_100)
     talk.turn(35_000)
     history.ingest(claude)
-    talk.turn(35_100)  # only the last stretch is derived again
+    talk.turn(35_100)  # only the last segment is derived again
     history.ingest(claude)
     found = sources(history)
     assert found[PREAMBLE]["carried_tokens"] == 3 * 20_000

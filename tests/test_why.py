@@ -61,8 +61,8 @@ def test_a_range_and_a_session(spike, why):
     assert sum(row["excess_usd"] for row in session["by_agent"]) == pytest.approx(4.1)
 
 
-def test_it_says_when_nothing_was_dear_or_nothing_is_usual(spike, cli):
-    assert cli("why", "2026-06-09").stdout.startswith("No dearer than usual")
+def test_it_says_when_nothing_was_expensive_or_nothing_is_usual(spike, cli):
+    assert cli("why", "2026-06-09").stdout.startswith("No more expensive than usual")
     assert "too few to say" in cli("why", "2026-06-03").stdout
     assert cli("why", "2026-06-20").stdout.startswith("Nothing was spent")
 

@@ -89,7 +89,7 @@ def show(
     ccwatch context --since 30d --format html > context.html
     ccwatch context 5637d220 --steps
     """
-    from ccwatch.reports.context import page as pages
+    from ccwatch.reports.context import page
 
     format, tz = given.format, given.filters.tz
     if steps + versions + tree > 1:
@@ -115,7 +115,7 @@ def show(
                 _print_json(whole.as_json(cuts))
                 output.notes(whole.caveats + whole.window_caveats())
             else:
-                output.show_report(whole, lambda _: pages.tree(whole, name, cuts), format, tz)
+                output.show_report(whole, lambda _: page.tree(whole, name, cuts), format, tz)
         elif format in ("jsonl", "csv"):
             output.show(contexts.ranking(filters, given.limit), format, tz)
         else:
@@ -125,11 +125,11 @@ def show(
                 found.sources = found.sources[: given.limit]
 
             def layout(_: object) -> "Page":
-                page = pages.ranking(found, name, limit)
+                ranking = page.ranking(found, name, limit)
                 if format != "html" or not found.turns:
-                    return page
+                    return ranking
                 whole = contexts.allocation(filters, window_max)
-                return pages.with_pictures(page, whole, contexts.growth(filters))
+                return page.with_pictures(ranking, whole, contexts.growth(filters))
 
             output.show_report(found, layout, format, tz)
 
@@ -184,23 +184,23 @@ def trend(given: Listing, subjects: tuple[str, ...], window_max: int | None) -> 
     \b
     ccwatch context trend --since 30d --project .
     """
-    from ccwatch.reports.context import page as pages
+    from ccwatch.reports.context import page
 
     filters = given.filters
-    is_open = not (filters.since or filters.until or filters.session)
+    is_unbounded = not (filters.since or filters.until or filters.session)
     sessions: dict[tuple[str, str], Allocation] = {}
-    for what in subjects or ["7d" if is_open else None]:
+    for what in subjects or ["7d" if is_unbounded else None]:
         with context_subject(given, what) as (_, contexts, chosen):
             found = contexts.trend(chosen, window_max)
             sessions |= {(each.started_at, each.session_id): each for each in found}
     ordered = [sessions[start] for start in sorted(sessions)][: given.limit]
-    page = pages.trend(ordered)
+    table = page.trend(ordered)
     if given.format == "json":
         _print_json([each.as_json() for each in ordered])
         assumed = (note for each in ordered for note in each.window_caveats())
-        output.notes(dict.fromkeys([*page.caveats, *assumed]))
+        output.notes(dict.fromkeys([*table.caveats, *assumed]))
     elif given.format in ("jsonl", "csv"):
-        rows = [tuple(row.values()) for row in pages.trend_rows(ordered)]
-        output.show(Result(pages.TREND_COLUMNS, rows, [*page.caveats]), given.format, filters.tz)
+        rows = [tuple(row.values()) for row in page.trend_rows(ordered)]
+        output.show(Result(page.TREND_COLUMNS, rows, [*table.caveats]), given.format, filters.tz)
     else:
-        output.show_report(page, lambda _: page, given.format, filters.tz)
+        output.show_report(table, lambda _: table, given.format, filters.tz)

@@ -14,7 +14,7 @@ from ccwatch.errors import UsageError
 from ccwatch.render.cells import count_of, escape_control
 
 if TYPE_CHECKING:
-    from ccwatch.reports.check.check import Verdict
+    from ccwatch.reports.check.verdict import Verdict
 
 _PATH = click.Path(path_type=Path)
 
@@ -42,7 +42,7 @@ def check(
     quiet: bool,
     format: str,
 ) -> None:
-    """Hold instruction files, requests or transcripts to limits, in CI.
+    """Check instruction files, requests or transcripts against limits, in CI.
 
     A PATH is a repository (default: this folder), a request in JSON or a transcript. Exits with 1
     if a limit is exceeded, and with 2 if the budget is wrong. A budget looks like this:
@@ -52,8 +52,8 @@ def check(
     [limits]
     "**/CLAUDE.md" = 2000
     """
-    from ccwatch.reports.check.check import check
     from ccwatch.reports.check.page import headline, layout
+    from ccwatch.reports.check.verdict import check
 
     if not (budget or lock):
         raise UsageError("give --budget, --lock or both")
@@ -66,7 +66,7 @@ def check(
         allow_new_tools=allow_new_tools,
     )
     if format == "github":
-        _tell_github(verdict)
+        _report_to_github(verdict)
     elif quiet and format == "table":
         lines = [headline(verdict), *(f"  {breach.message}" for breach in verdict.over)]
         click.echo("\n".join(map(escape_control, lines)))
@@ -76,7 +76,7 @@ def check(
         sys.exit(1)
 
 
-def _tell_github(verdict: "Verdict") -> None:
+def _report_to_github(verdict: "Verdict") -> None:
     from ccwatch.render.text import markdown
     from ccwatch.reports.check.page import annotations, headline, layout
 
@@ -106,11 +106,11 @@ def _tell_github(verdict: "Verdict") -> None:
 def lock(path: Path | None, source: Path | None, lock_file: Path) -> None:
     """Record what every session or request starts with, for `check --lock`.
 
-    Of a repository (default: this folder) that is the instruction files loaded at start-up. Of a
+    For a repository (default: this folder) that is the instruction files loaded at start-up. For a
     request or a transcript it is the system prompt and the tools.
     """
     from ccwatch.reports.check import floor
-    from ccwatch.reports.check.check import floor_of
+    from ccwatch.reports.check.verdict import floor_of
 
     if path and source:
         raise UsageError("give either PATH or --from")

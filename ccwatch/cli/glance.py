@@ -8,6 +8,7 @@ from ccwatch.cli import options, output
 from ccwatch.query import times
 from ccwatch.query.cost import known_sum
 from ccwatch.render import cells
+from ccwatch.reports.periods import Period
 
 _BAR_CELLS = 24
 _TOP = 3
@@ -16,7 +17,7 @@ _TOP = 3
 def show(no_ingest: bool, tz: str | None) -> None:
     with times.in_zone(tz):
         today = times.today()
-    monday = today - timedelta(days=today.weekday())
+    monday = Period.around("week", today).first_day
     this_week = Filters(since=monday, until=today, tz=tz)
     history = options.history(no_ingest)
     days = history.cost("day", this_week)
@@ -49,11 +50,11 @@ def show(no_ingest: bool, tz: str | None) -> None:
 
 def _show_days(days: Result, monday: date, today: date) -> None:
     cost_by_day = {row["day"]: row["cost_usd"] for row in days}
-    dearest = max(cost or 0 for cost in cost_by_day.values()) or 1
+    highest = max(cost or 0 for cost in cost_by_day.values()) or 1
     color = output.styler(sys.stdout, fg="cyan")
-    for day in (monday + timedelta(days=nth) for nth in range(today.weekday() + 1)):
+    for day in (monday + timedelta(days=nth) for nth in range((today - monday).days + 1)):
         cost = cost_by_day.get(str(day), 0)
-        bar = color(cells.bar((cost or 0) / dearest, _BAR_CELLS))
+        bar = color(cells.bar((cost or 0) / highest, _BAR_CELLS))
         print(f"{day:%a %d %b}{cells.formatter('cost_usd')(cost):>10}  {bar}".rstrip())
 
 

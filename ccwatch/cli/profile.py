@@ -104,7 +104,7 @@ def reporting(function: Callable[..., "Profile"]) -> Callable[..., None]:
         with_transcript: bool,
         **given: Any,
     ) -> None:
-        from ccwatch.reports.profile import page as pages
+        from ccwatch.reports.profile import page
 
         if with_transcript and not export:
             raise UsageError("--with-transcript goes with --export")
@@ -113,11 +113,11 @@ def reporting(function: Callable[..., "Profile"]) -> Callable[..., None]:
         profile = function(profiles, **given)
         if format in ("json", "trace"):
             click.echo(
-                json.dumps(profile.figures if format == "json" else pages.trace(profile), indent=2)
+                json.dumps(profile.figures if format == "json" else page.trace(profile), indent=2)
             )
             output.notes(profile.caveats)
         else:
-            output.show_report(profile, pages.layout, format, None)
+            output.show_report(profile, page.layout, format, None)
         if export:
             from ccwatch.reports.profile import bundle
 
@@ -128,7 +128,7 @@ def reporting(function: Callable[..., "Profile"]) -> Callable[..., None]:
 
 @click.group("profile", cls=DefaultingGroup, default="session")
 def command() -> None:
-    """Show where the time and money of a stretch of work went.
+    """Show where the time and money of a piece of work went.
 
     \b
     ccwatch profile start refactor --tag model=opus
@@ -200,7 +200,7 @@ def status(profiles: "Profiles", session: str | None) -> None:
 @_SESSION
 @with_profiles
 def mark(profiles: "Profiles", label: str, session: str | None) -> None:
-    """Begin a labelled stretch. Exits with 1 if no window is open."""
+    """Start a labelled phase. Exits with 1 if no window is open."""
     profiles.mark(label, session)
     click.echo(escape_control(f"Marked: {label}"))
 

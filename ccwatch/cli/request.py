@@ -39,7 +39,7 @@ def with_requests(function: Callable[..., None]) -> Callable[..., None]:
         "--bytes-per-token",
         type=float,
         metavar="X",
-        help="For where there is no usage. Default: as in your history, else 2.25.",
+        help="Used when a request has no usage. Default: as in your history, else 2.25.",
     )
     @shared(formats=PAGE_FORMATS)
     @wraps(function)
@@ -67,7 +67,7 @@ def with_requests(function: Callable[..., None]) -> Callable[..., None]:
 
 @click.group("request")
 def command() -> None:
-    """Take one API request apart: what each part costs, and which tools are dead weight."""
+    """Show what each part of one API request costs, and which tools are unused."""
 
 
 @command.command()

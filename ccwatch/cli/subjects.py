@@ -54,11 +54,11 @@ def context_subject(given: Listing, what: str | None) -> Iterator[Subject]:
     history, filters = given.history, given.filters
     path = os.path.expanduser(what or "")
     if what and _holds_transcripts(path):
-        with history.of_transcripts(path) as apart:
-            if not apart.sql("SELECT 1 FROM turns LIMIT 1").rows:
-                output.notes(note for note in apart.refresh() if note.startswith("Skipped"))
+        with history.of_transcripts(path) as temporary:
+            if not temporary.sql("SELECT 1 FROM turns LIMIT 1").rows:
+                output.notes(note for note in temporary.refresh() if note.startswith("Skipped"))
                 raise UsageError(f"{what} holds no turn of a Claude Code transcript")
-            yield Subject(what, apart.context, filters)
+            yield Subject(what, temporary.context, filters)
         return
     if what and (os.path.isdir(path) or "/" in what):
         filters = replace(filters, project=what)
@@ -68,7 +68,7 @@ def context_subject(given: Listing, what: str | None) -> Iterator[Subject]:
     output.notes(history.refresh())
     history = History(history.home.path, auto_ingest=False)
     if not (filters.since or filters.until or filters.project or filters.session):
-        filters = replace(filters, session=_current_session(history))
+        filters = replace(filters, session=_default_session(history))
     names = [
         filters.session and f"session {filters.session[:8]}",
         filters.project and f"project {filters.project}",
@@ -78,13 +78,12 @@ def context_subject(given: Listing, what: str | None) -> Iterator[Subject]:
     yield Subject(" ".join(filter(None, names)), history.context, filters)
 
 
-def _current_session(history: History) -> str:
-    from ccwatch.query.filters import latest_session
+def _default_session(history: History) -> str:
     from ccwatch.query.run import open_scope
+    from ccwatch.reports.sessions import default_session
 
-    if own := os.environ.get("CLAUDE_CODE_SESSION_ID"):
-        return own
     with open_scope(history.home, Filters()) as scope:
-        session_id, reason = latest_session(scope.db)
-    output.note(f"This is session {session_id[:8]}, {reason}. For more, give --since or --project.")
+        session_id, note = default_session(scope.db)
+    if note:
+        output.note(f"{note} For more, give --since or --project.")
     return session_id

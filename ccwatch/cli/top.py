@@ -10,7 +10,7 @@ from ccwatch.query.times import in_zone
 
 
 @click.command("top")
-@click.option("--once", is_flag=True, help="Print one frame and leave.")
+@click.option("--once", is_flag=True, help="Print one frame and exit.")
 @click.option(
     "--interval",
     type=click.FloatRange(0.2, 3600),
@@ -20,7 +20,7 @@ from ccwatch.query.times import in_zone
 )
 @shared("tz", formats=())
 def command(given: Listing, once: bool, interval: float) -> None:
-    """Watch sessions, running agents and tools, limits and spend. Ctrl-C leaves."""
+    """Watch sessions, running agents and tools, limits and spend. Ctrl-C quits."""
     from ccwatch.reports.top.activity import activity
     from ccwatch.reports.top.page import layout
 

@@ -11,7 +11,7 @@ from ccwatch.cli.subjects import narrowed
 @click.argument("what", required=False)
 @shared("since", "until", "tz", "project", "session", "agent", "model", formats=PAGE_FORMATS)
 def command(given: Listing, what: str | None) -> None:
-    """Trace what made a day, a range or a session dearer than usual.
+    """Explain why a day, a range or a session cost more than usual.
 
     WHAT is a day (default: today), a range DAY..DAY, an age such as 7d, or a session's id.
 

@@ -8,14 +8,12 @@ from operator import attrgetter
 
 from ccwatch.metrics.attribution.records import Segment, Turn
 from ccwatch.metrics.pricing import fee_sql, lacks_final_count_sql, rate_sql
-
-#: The client's own agents, which work on another thread's history.
-ASIDES = "('compaction', 'suggestion', 'side-question')"
+from ccwatch.utils.tool_names import ASIDES, sql_list
 
 
 def position_sql(turn: str) -> str:
     """0 for a turn that cannot take part in its thread's growth."""
-    return f"""iif({turn}.context_tokens AND coalesce({turn}.agent_type, '') NOT IN {ASIDES},
+    return f"""iif({turn}.context_tokens AND coalesce({turn}.agent_type, '') NOT IN {sql_list(ASIDES)},
         {turn}.position, 0)"""
 
 
@@ -57,7 +55,7 @@ _POSITION = attrgetter("position")
 def start_of(
     db: sqlite3.Connection, thread_id: int, position: int, last: int
 ) -> tuple[int, str] | None:
-    """Where the stored stretch around a position starts, and the earliest time from there to `last`."""
+    """Where the stored segment around a position starts, and the earliest time from there to `last`."""
     found: tuple[int, str] | None = db.execute(_START, (thread_id, position, last)).fetchone()
     return found
 

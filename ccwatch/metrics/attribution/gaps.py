@@ -1,4 +1,4 @@
-"""Sorts a stretch's items into the gaps between its turns."""
+"""Sorts a segment's items into the gaps between its turns."""
 
 from bisect import bisect_left
 
@@ -110,5 +110,5 @@ def gaps(turns: list[Turn], items: list[Item]) -> list[Gap]:
 def _rewound(before: Turn, turn: Turn, entering: list[Item]) -> int | None:
     """The position that the conversation went back to, if its size bears that out."""
     back = min((item[4] for item in entering if item[2] == "rewind"), default=None)
-    least_growth = sum(item[4] for item in entering if item[2] == "prompt") // MAX_BYTES_PER_TOKEN
-    return back if turn.context_tokens < before.context_tokens + least_growth else None
+    min_growth = sum(item[4] for item in entering if item[2] == "prompt") // MAX_BYTES_PER_TOKEN
+    return back if turn.context_tokens < before.context_tokens + min_growth else None

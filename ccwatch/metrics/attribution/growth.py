@@ -2,7 +2,7 @@
 
 Recorded usage says how much the context grew; the transcript only says what came in. A lone source
 takes the growth (measured) and several share it by size (split). Beside something of unknown size,
-text is estimated from the bytes per token that the same stretch shows elsewhere.
+text is estimated from the bytes per token that the same segment shows elsewhere.
 """
 
 from collections import Counter
@@ -33,7 +33,7 @@ _SLACK_TOKENS = 300
 # The API scales a picture down to about this.
 IMAGE_TOKENS = 1600
 _MIN_SAMPLE_BYTES = 250
-_AMPLE_SAMPLE_TOKENS = 500
+_MIN_RELIABLE_SAMPLE_TOKENS = 500
 _OPENING_TOLERANCE = 1.3
 _RESULT_KINDS = ("tool result", "agent result")
 
@@ -41,13 +41,13 @@ _RESULT_KINDS = ("tool result", "agent result")
 class Growth:
     """Iterating gives each turn with the changes that turn the context before it into its own."""
 
-    def __init__(self, stretch: Segment) -> None:
-        self._turns = stretch.turns
-        self._has_history = stretch.position > 0
-        self._is_thread_start = stretch.position == 1
-        self._thread_opening = stretch.thread_opening
+    def __init__(self, segment: Segment) -> None:
+        self._turns = segment.turns
+        self._has_history = segment.position > 0
+        self._is_thread_start = segment.position == 1
+        self._thread_opening = segment.thread_opening
         #: One for each turn.
-        self.gaps = gaps(stretch.turns, stretch.items)
+        self.gaps = gaps(segment.turns, segment.items)
         sampled_bytes, self._sampled_tokens = _sample(self._turns, self.gaps)
         self.bytes_per_token = sampled_bytes / self._sampled_tokens if sampled_bytes else None
         #: Each source's tokens in the turn last given.
@@ -62,7 +62,7 @@ class Growth:
         for turn, gap in zip(self._turns, self.gaps, strict=True):
             undone = self._undo(taken, gap.before) if gap.is_after_rewind else None
             if not self._has_history:
-                changes = self._apart(turn)
+                changes = self._side_request(turn)
             elif gap.before:
                 held = sum(sizes.values()) if gap.is_after_rewind else gap.before.context_tokens
                 changes = self._step(gap.before, held, turn, gap)
@@ -96,7 +96,7 @@ class Growth:
         """Nothing, rather than a guess, while no ratio is known."""
         return round(size_bytes / self.bytes_per_token) if self.bytes_per_token else 0
 
-    def _apart(self, turn: Turn) -> list[Change]:
+    def _side_request(self, turn: Turn) -> list[Change]:
         name = "compaction request" if turn.agent_type == "compaction" else "side request"
         gone = [(source, -tokens, MEASURED) for source, tokens in self.sizes.items() if tokens]
         return [*gone, (("unattributed", name, 0), turn.context_tokens, MEASURED)]
@@ -121,7 +121,7 @@ class Growth:
             gap.unsized = (INHERITED,) if tokens > self._estimate(size) + _SLACK_TOKENS else ()
         elif lacks_start:
             gap.unsized = (BEFORE_FILE,)
-        elif self._sampled_tokens >= _AMPLE_SAMPLE_TOKENS:
+        elif self._sampled_tokens >= _MIN_RELIABLE_SAMPLE_TOKENS:
             # A compaction can keep messages that it does not repeat.
             if tokens > self._estimate(size) * _OPENING_TOLERANCE + _SLACK_TOKENS:
                 gap.unsized = (UNRECORDED_TEXT,)
@@ -172,10 +172,10 @@ class Growth:
         if left < 0 or (
             self.sizes.get(THINKING) and left + FRAME_BYTES < self._estimate(size) // 2
         ):
-            return self._refitted(turn, gap, changes, is_new_model=turn.model != before.model)
+            return self._refit(turn, gap, changes, is_new_model=turn.model != before.model)
         if not (gap.images or gap.unsized) and (left > size + _SLACK_TOKENS or not size):
             if turn.model != before.model:
-                return self._refitted(turn, gap, changes, is_new_model=True)
+                return self._refit(turn, gap, changes, is_new_model=True)
             gap.unsized = gap.loaded or (UNRECORDED_TEXT,)
         return changes + self._shared(left, gap)
 
@@ -197,7 +197,7 @@ class Growth:
         changes += _divided(tokens - text_tokens, rest, [1] * len(rest), ESTIMATED)
         return changes + _divided(text_tokens, gap.texts, gap.sizes, ESTIMATED)
 
-    def _refitted(
+    def _refit(
         self, turn: Turn, gap: Gap, known: list[Change], *, is_new_model: bool
     ) -> list[Change]:
         """The growth says nothing of what came in: something left, or tokens are cut another way."""

@@ -1,4 +1,4 @@
-"""What each source cost over a stretch, at the rates that its turns paid.
+"""What each source cost over a segment, at the rates that its turns paid.
 
 A prompt is the preamble, then the history, then what is new, and its first part comes from the
 cache. All of the history pays one rate in a turn, so a running sum of those rates prices any stay
@@ -68,17 +68,17 @@ _FREE = _Rates()
 class Ledger:
     """With `chosen`, only the turns of those ids count; the others still shape the context."""
 
-    def __init__(self, stretch: Segment, chosen: Container[int] | None = None) -> None:
+    def __init__(self, segment: Segment, chosen: Container[int] | None = None) -> None:
         self.totals: defaultdict[Source, Total] = defaultdict(Total)
         self.rebuilds: list[Rebuild] = []
-        self._stretch = stretch
-        self._growth = growth = Growth(stretch)
+        self._segment = segment
+        self._growth = growth = Growth(segment)
         self._lasts_an_hour = False
         #: The sources that a turn with a price carried or wrote.
         self._priced: set[Source] = set()
         steps: list[tuple[list[Change], _Rates | None, _Rates]] = []
         preamble = growth.preamble
-        has_every_price = self._has_every_price = all(t.cost_usd is not None for t in stretch.turns)
+        has_every_price = self._has_every_price = all(t.cost_usd is not None for t in segment.turns)
         for nth, (turn, changes) in enumerate(growth):
             if chosen is None or turn.id in chosen:
                 steps.append(self._charge(nth, turn, changes, preamble))
@@ -89,11 +89,11 @@ class Ledger:
             if turn.write_tokens:
                 self._lasts_an_hour = turn.write_1h_tokens > 0
             preamble = growth.preamble
-        self._book(steps)
+        self._add_to_totals(steps)
 
     def rows(self, thread_id: int) -> list[tuple[Any, ...]]:
         """As context_totals holds them."""
-        position = self._stretch.position
+        position = self._segment.position
         return [
             (thread_id, position, *source, *astuple(total))
             if self._has_every_price or source in self._priced
@@ -152,10 +152,10 @@ class Ledger:
     def _rebuild(
         self, nth: int, changes: list[Change], carried: int, is_new_preamble: bool
     ) -> Rebuild | None:
-        turns = self._stretch.turns
+        turns = self._segment.turns
         before, turn = turns[nth - 1], turns[nth]
         if not nth:
-            if self._stretch.follows_compaction and turn.write_tokens >= rebuilds.MIN_TOKENS:
+            if self._segment.follows_compaction and turn.write_tokens >= rebuilds.MIN_TOKENS:
                 return Rebuild(turn.id, rebuilds.COMPACTION, None, turn.write_tokens)
             return None
         cached = 0 if before.iterations else before.read_tokens + before.write_tokens
@@ -172,7 +172,7 @@ class Ledger:
             cause = causes.from_events(turns, self._growth.gaps, nth, changes)
         return Rebuild(turn.id, cause, pause_ms, tokens)
 
-    def _book(self, steps: list[tuple[list[Change], _Rates | None, _Rates]]) -> None:
+    def _add_to_totals(self, steps: list[tuple[list[Change], _Rates | None, _Rates]]) -> None:
         """Last turn first, so that the sums of rates hold what a token pays from here on."""
         totals, sizes = self.totals, self._growth.sizes
         turns = 0

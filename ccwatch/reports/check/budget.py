@@ -35,7 +35,7 @@ class Budget(Struct):
         return [key for key in keys if getattr(self, key) not in (None, {})]
 
 
-def read(path: Path) -> Budget:
+def read_budget(path: Path) -> Budget:
     try:
         values = tomllib.loads(inputs.read_text(path, _MAX_BYTES))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

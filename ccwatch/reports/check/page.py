@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ccwatch.render.cells import count_of, escape_control
 from ccwatch.render.page import Block, Figure, Note, Notes, Page, Table
-from ccwatch.reports.check.check import Verdict, shown
+from ccwatch.reports.check.verdict import Verdict, shown
 
 _IN_A_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
 _IN_A_PROPERTY = _IN_A_MESSAGE | {":": "%3A", ",": "%2C"}

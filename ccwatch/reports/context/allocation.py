@@ -23,7 +23,7 @@ _BUCKET_BY_KIND = {
 }
 _FILES = ("file read", "repeated read", "claude.md", "rule", "path rule", "memory")
 # What no setting or habit of the user's removes.
-_BEYOND_CUTTING = (
+_NOT_REMOVABLE = (
     "summary",
     "unattributed",
     "system prompt",
@@ -123,7 +123,7 @@ class Allocation:
 
     def cut_candidates(self, count: int) -> list[Share]:
         """The items that took the most tokens, among those that can be done without."""
-        items = _by_label(share for share in self.shares if share.kind not in _BEYOND_CUTTING)
+        items = _by_label(share for share in self.shares if share.kind not in _NOT_REMOVABLE)
         return items[:count]
 
     def as_json(self, cut_candidates: int = 0) -> dict[str, Any]:

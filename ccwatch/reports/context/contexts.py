@@ -1,8 +1,8 @@
 """The questions about the context window, as the commands and the Python interface ask them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from typing import NamedTuple
 
 from ccwatch.config import Home
 from ccwatch.query.filters import Filters
@@ -11,84 +11,92 @@ from ccwatch.query.run import Scope, open_scope
 from ccwatch.reports.context import allocation, sources
 from ccwatch.reports.context.allocation import Allocation
 from ccwatch.reports.context.sources import Sources
+from ccwatch.reports.refreshing import Refresh, Report, after_refresh
 
 _EVERYTHING = Filters()
 
 
-class Contexts:
-    """Each method covers the turns that its filters select."""
+class _Trend(NamedTuple):
+    sessions: list[Allocation]
+    caveats: list[str]
 
-    def __init__(self, home: Home, refresh: Callable[[], list[str]]) -> None:
+
+class Contexts:
+    """Reports on the context window. Each method covers the turns that its filters select."""
+
+    def __init__(self, home: Home, refresh: Refresh) -> None:
         self._home = home
         self._refresh = refresh
-        self._skipped: list[str] = []
 
-    @contextmanager
-    def _view(self, filters: Filters) -> Iterator[Scope]:
-        filters.period()  # a mistyped date should not have to wait for a backfill
-        self._skipped = self._refresh()
-        with open_scope(self._home, filters) as scope:
-            yield scope
+    def _report(self, filters: Filters, build: Callable[[Scope], Report]) -> Report:
+        def in_scope() -> Report:
+            with open_scope(self._home, filters) as scope:
+                return build(scope)
+
+        filters.period()  # report a mistyped date before a long ingest, not after
+        return after_refresh(self._refresh, in_scope)
 
     def sources(self, filters: Filters = _EVERYTHING) -> Sources:
-        """The sources, most expensive first, with cache rebuilds and findings."""
-        with self._view(filters) as scope:
-            found = sources.sources(scope)
-        found.caveats[:0] = self._skipped
-        return found
+        """Return the sources, most expensive first, with cache rebuilds and findings."""
+        return self._report(filters, sources.sources)
 
     def ranking(self, filters: Filters = _EVERYTHING, limit: int | None = None) -> Result:
-        """Only the sources, as the saved query context-cost gives them."""
-        with self._view(filters) as scope:
+        """Return only the sources, as the saved query context-cost gives them."""
+
+        def build(scope: Scope) -> Result:
             result = scope.result("SELECT * FROM context_cost", limit=limit)
-            result.caveats += self._skipped + scope.cost_caveats() + scope.name_caveats()
-        return result
+            result.caveats += scope.cost_caveats() + scope.name_caveats()
+            return result
+
+        return self._report(filters, build)
 
     def steps(self, filters: Filters = _EVERYTHING) -> Result:
-        """What entered and left before each turn."""
+        """List what entered and left the context before each turn."""
         from ccwatch.reports.context import steps
 
-        with self._view(filters) as scope:
+        def build(scope: Scope) -> Result:
             result = steps.listing(scope)
             result.caveats += scope.name_caveats()
-        result.caveats[:0] = self._skipped
-        return result
+            return result
+
+        return self._report(filters, build)
 
     def versions(self, filters: Filters = _EVERYTHING) -> Result:
-        """Each text of each instruction file that was loaded, its commit, and the file today."""
+        """List each loaded version of each instruction file, with its commit and the file today."""
         from ccwatch.reports.context import versions
 
-        with self._view(filters) as scope:
+        def build(scope: Scope) -> Result:
             result = versions.versions(scope)
             if not result.rows:
                 result.caveats.append(
                     "The selected turns record no instruction file. Older clients record none."
                 )
             result.caveats += scope.name_caveats()
-        result.caveats[:0] = self._skipped
-        return result
+            return result
+
+        return self._report(filters, build)
 
     def allocation(
         self, filters: Filters = _EVERYTHING, window_tokens: int | None = None
     ) -> Allocation:
-        """The six buckets. The window is by default the one that the session shows."""
-        with self._view(filters) as scope:
-            found = allocation.allocation(scope, window_tokens)
-        found.caveats[:0] = self._skipped
-        return found
+        """Group the sources into six buckets. By default the session shows the window's size."""
+        return self._report(filters, lambda scope: allocation.allocation(scope, window_tokens))
 
     def trend(
         self, filters: Filters = _EVERYTHING, window_tokens: int | None = None
     ) -> list[Allocation]:
-        """The six buckets of each session, oldest first."""
-        with self._view(filters) as scope:
-            sessions = allocation.by_session(scope, window_tokens)
-            caveats = self._skipped + scope.cost_caveats()
-        for found in sessions:
-            found.caveats += caveats
-        return sessions
+        """Return the six buckets of each session, oldest first."""
+        trend = self._report(
+            filters,
+            lambda scope: _Trend(allocation.by_session(scope, window_tokens), scope.cost_caveats()),
+        )
+        for session in trend.sessions:
+            session.caveats += trend.caveats
+        return trend.sessions
 
     def growth(self, filters: Filters = _EVERYTHING) -> list[tuple[str, Counter[str]]]:
-        """The time and the tokens by bucket of each turn of the longest main conversation."""
-        with self._view(filters) as scope:
+        """Return each turn's time and tokens by bucket, for the longest main conversation."""
+        filters.period()
+        self._refresh()
+        with open_scope(self._home, filters) as scope:
             return sources.growth(scope)

@@ -20,7 +20,7 @@ from ccwatch.reports.context.allocation import BUCKETS, Allocation, Share, compa
 from ccwatch.reports.context.sources import Rows, Sources
 
 _MAX_NAME = 44
-_MAX_TWIGS = 5
+_MAX_BUCKET_ITEMS = 5
 _MAX_LEAVES = 40
 _MAX_BARS = 150
 _COLUMNS = [
@@ -166,11 +166,11 @@ def tree(whole: Allocation, subject: str, cut_candidates: int) -> Page:
             items = [item for item in whole.items() if item.bucket == bucket]
             items.sort(key=lambda item: -item.peak_tokens)
             yield row(bucket, items)
-            twigs = [(_short(item.label), [item]) for item in items[:_MAX_TWIGS]]
-            if rest := items[_MAX_TWIGS:]:
-                twigs.append((f"({len(rest):,} more)", rest))
-            for nth, (name, shares) in enumerate(twigs, 1):
-                yield row(f"{'└' if nth == len(twigs) else '├'}─ {name}", shares)
+            children = [(_short(item.label), [item]) for item in items[:_MAX_BUCKET_ITEMS]]
+            if rest := items[_MAX_BUCKET_ITEMS:]:
+                children.append((f"({len(rest):,} more)", rest))
+            for nth, (name, shares) in enumerate(children, 1):
+                yield row(f"{'└' if nth == len(children) else '├'}─ {name}", shares)
 
     columns = list(row("", []))
     cuts = [row(_short(item.label), [item]) for item in whole.cut_candidates(cut_candidates)]

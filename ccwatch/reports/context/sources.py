@@ -91,7 +91,7 @@ def growth(scope: Scope) -> list[tuple[str, Counter[str]]]:
         if step.turn.position:
             changes = [change[:2] for change in step.changes]
             if tokens.total() + sum(change for _, change in changes) != step.turn.context_tokens:
-                tokens, changes = Counter(), list(step.sizes.items())  # a stretch starts
+                tokens, changes = Counter(), list(step.sizes.items())  # a segment starts
             for source, change in changes:
                 for part, share, _ in parts.of(source, change):
                     tokens[placed(part)[0]] += share

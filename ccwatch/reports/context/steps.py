@@ -20,7 +20,7 @@ _LISTED = ("tool definition", "deferred tool", "skill listing", "agent listing")
 class Step(NamedTuple):
     thread_id: int
     turn: Turn
-    #: They add up to the change in the context's size; a stretch's first turn starts from nothing.
+    #: They add up to the change in the context's size; a segment's first turn starts from nothing.
     changes: list[Change]
     #: Valid until the next step is taken.
     sizes: dict[Source, int]
@@ -35,8 +35,8 @@ class Component(NamedTuple):
 
 def walk(scope: Scope, thread_ids: list[int]) -> Iterator[Step]:
     """The selected turns of those threads, each thread's in order."""
-    for thread_id, stretch, chosen in selected_segments(scope.db, thread_ids):
-        growth = Growth(stretch)
+    for thread_id, segment, chosen in selected_segments(scope.db, thread_ids):
+        growth = Growth(segment)
         for turn, changes in growth:
             if turn.id in chosen:
                 yield Step(thread_id, turn, changes, growth.sizes)
@@ -46,8 +46,8 @@ def at_turn(scope: Scope, turn_id: int) -> list[Component]:
     """What one turn's prompt held. The tokens add up to its context size."""
     query = f"SELECT thread_id, {segments.POSITION} FROM main.turns t WHERE id = ?"
     for thread_id, position in scope.db.execute(query, [turn_id]).fetchall():
-        for stretch in segments.around(scope.db, thread_id, [position]):
-            growth = Growth(stretch)
+        for segment in segments.around(scope.db, thread_id, [position]):
+            growth = Growth(segment)
             for turn, changes in growth:
                 if turn.id == turn_id:
                     return _components(Parts(scope.db), growth.sizes, changes)

@@ -14,11 +14,11 @@ from ccwatch.render.cells import compact, count_of, duration, short_path
 from ccwatch.reports.finding import MIN_TURNS, MIN_USD, Finding
 
 #: About 200 lines, which is what Claude Code's manual advises an instruction file to stay under.
-_AMPLE_TOKENS = 2500
+_MAX_INSTRUCTION_TOKENS = 2500
 _MIN_REPEATS = 3
 _UNUSED_FOR = timedelta(days=28)
 
-_SUSPECTS = """
+_CANDIDATES = """
 SELECT iif(server = '', kind, 'mcp server') AS kind, iif(server = '', name, server) AS name,
     sum(loads) AS loads, sum(turns) AS turns, sum(carried_tokens) AS carried_tokens,
     total(cost_usd - rebuild_usd) AS usd
@@ -82,10 +82,10 @@ def findings(scope: Scope) -> list[Finding]:
 
 
 def _sources(main: Scope) -> Iterator[Finding]:
-    suspects = main.rows(_SUSPECTS, [MIN_USD])
-    servers = [row["name"] for row in suspects if row["kind"] == "mcp server"]
+    candidates = main.rows(_CANDIDATES, [MIN_USD])
+    servers = [row["name"] for row in candidates if row["kind"] == "mcp server"]
     used = _servers_in_use(main) if servers else set()
-    for row in suspects:
+    for row in candidates:
         name, size = row["name"], row["carried_tokens"] / row["turns"]
         if row["kind"] == "mcp server":
             if name not in used and row["turns"] >= MIN_TURNS:
@@ -104,13 +104,13 @@ def _sources(main: Scope) -> Iterator[Finding]:
                     "Split the file, or say in CLAUDE.md what Claude keeps looking for in it.",
                     row["usd"],
                 )
-        elif size > _AMPLE_TOKENS:
+        elif size > _MAX_INSTRUCTION_TOKENS:
             yield Finding(
                 f"{short_path(name)} is large",
                 f"Its {compact(size)} tokens were sent {count_of(row['turns'], 'time')}; "
-                f"this is the price of all past the first {compact(_AMPLE_TOKENS)}.",
+                f"this is the price of all past the first {compact(_MAX_INSTRUCTION_TOKENS)}.",
                 "Move what is seldom needed into path rules or skills, which load on demand.",
-                row["usd"] * (1 - _AMPLE_TOKENS / size),
+                row["usd"] * (1 - _MAX_INSTRUCTION_TOKENS / size),
             )
 
 

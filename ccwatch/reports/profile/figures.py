@@ -81,7 +81,7 @@ def profile(
             **_counts(scope, turns, calls, compactions),
             "user_prompts": len(prompts),
             "subagent_files": len({turn["thread_id"] for turn in turns if turn["invocation_id"]}),
-            "stretches": _stretches(window, until, timeline, turns + unlogged),
+            "stretches": _phases(window, until, timeline, turns + unlogged),
         }
         events = [
             *_events("turn_end", turns, "at model agent_type input_tokens output_tokens cost_usd"),
@@ -247,15 +247,15 @@ def _counts(scope: Scope, turns: list[Json], calls: list[Json], compactions: lis
     }
 
 
-def _stretches(window: Window, until: str, timeline: Timeline, spend: list[Json]) -> list[Json]:
+def _phases(window: Window, until: str, timeline: Timeline, spend: list[Json]) -> list[Json]:
     """Each is named after the mark that opens it."""
     marks = [mark for mark in window.marks if window.started_at <= mark["at"] <= until]
     points = [{"at": window.started_at, "label": "(start)"}, *marks, {"at": until}] if marks else []
-    stretches = []
+    phases = []
     for first, last in pairwise(points):
         start, end = to_ms(first["at"]), to_ms(last["at"])
         own = [row for row in spend if first["at"] <= row["at"] < last["at"]]
-        stretches.append(
+        phases.append(
             {
                 "label": first["label"],
                 "started_at": first["at"],
@@ -267,4 +267,4 @@ def _stretches(window: Window, until: str, timeline: Timeline, spend: list[Json]
                 "cost_usd": _total(own, "cost_usd"),
             }
         )
-    return stretches
+    return phases

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict
 from datetime import timedelta
@@ -19,14 +19,16 @@ from ccwatch.reports.profile import environment, figures
 from ccwatch.reports.profile.comparison import Comparison, compare
 from ccwatch.reports.profile.figures import Profile
 from ccwatch.reports.profile.window import ANCHORS, Window, anchor, named, windows
-from ccwatch.store import profiles as stored
+from ccwatch.reports.refreshing import Refresh
+from ccwatch.reports.sessions import current_session
+from ccwatch.store import profiles
 from ccwatch.utils import clock
 
 
 class Profiles:
     """`session` is an id or a unique prefix. Default: `$CLAUDE_CODE_SESSION_ID`, else a guess."""
 
-    def __init__(self, home: Home, refresh: Callable[[], list[str]]) -> None:
+    def __init__(self, home: Home, refresh: Refresh) -> None:
         self._home = home
         self._refresh = refresh
         #: What the user should be told: which session was guessed, what catching up skipped.
@@ -80,7 +82,7 @@ class Profiles:
         at = clock.now()
         window = self._open_window(session)
         with self._writing() as db:
-            stored.mark(db, window.id, at, label)
+            profiles.mark(db, window.id, at, label)
         return window
 
     def stop(self, session: str | None = None) -> Profile:
@@ -89,14 +91,14 @@ class Profiles:
         window.stopped_at = max(at, window.started_at)
         profile = self.report(window)  # first, so that a bad price leaves the window open
         with self._writing() as db:
-            stored.close(db, window.id, at)
+            profiles.close(db, window.id, at)
         return profile
 
     def reset(self, session: str | None = None) -> Window | None:
         """Abandon the open window, and return it."""
         if window := self.current(session):
             with self._writing() as db:
-                stored.remove(db, window.id)
+                profiles.remove(db, window.id)
         return window
 
     def retro(
@@ -155,10 +157,10 @@ class Profiles:
         columns = asdict(window)
         del columns["marks"]
         with self._writing() as db:
-            return stored.add(db, columns)
+            return profiles.add(db, columns)
 
     def _session(self, db: sqlite3.Connection, given: str | None, likely: str | None = None) -> str:
-        own = os.environ.get("CLAUDE_CODE_SESSION_ID")
+        own = current_session()
         # A session's first command runs before its transcript exists.
         if own and not given and os.environ.get("CLAUDECODE"):
             return own

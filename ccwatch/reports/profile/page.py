@@ -46,7 +46,7 @@ def layout(profile: Profile) -> Page:
         ],
         [
             wall_time(ms_by_part, figures["time_basis"]),
-            _stretches(figures),
+            _phases(figures),
             _spend(
                 "By model", "model", figures["tokens_cost_by_model"], figures["api_time_by_model_s"]
             ),
@@ -74,18 +74,15 @@ def layout(profile: Profile) -> Page:
     )
 
 
-def _stretches(figures: Json) -> Table:
+def _phases(figures: Json) -> Table:
     rows = [
         {
-            "from_mark": stretch["label"],
-            "wall_ms": stretch["wall_time_s"] * 1000,
-            **{
-                f"{part}_ms": seconds * 1000
-                for part, seconds in stretch["wall_breakdown_s"].items()
-            },
-            **stretch,
+            "from_mark": phase["label"],
+            "wall_ms": phase["wall_time_s"] * 1000,
+            **{f"{part}_ms": seconds * 1000 for part, seconds in phase["wall_breakdown_s"].items()},
+            **phase,
         }
-        for stretch in figures["stretches"]
+        for phase in figures["stretches"]
     ]
     columns = [
         "from_mark",

@@ -11,6 +11,7 @@ from ccwatch.metrics import intervals, wall_clock
 from ccwatch.metrics.intervals import epoch_ms
 from ccwatch.metrics.wall_clock import PARTS, PROMPT
 from ccwatch.utils.clock import stored
+from ccwatch.utils.tool_names import AGENT_TOOLS, CLIENT_AGENTS, sql_list
 
 # Rows outside the window can reach into it, or end a gap in it.
 _MARGIN = timedelta(hours=8)
@@ -25,7 +26,7 @@ LEFT JOIN main.tool_calls c ON c.id = run.tool_call_id LEFT JOIN main.turns t ON
 WHERE run.session_id = ? AND run.turns > 0 AND run.kind != 'internal'"""
 _RUNNING = f"""
 SELECT {epoch_ms("at")}, elapsed_ms, state = 'waiting', tool || coalesce(' (' || program || ')', '')
-FROM main.running WHERE session_id = ? AND tool NOT IN ('Agent', 'Task')"""
+FROM main.running WHERE session_id = ? AND tool NOT IN {sql_list(AGENT_TOOLS)}"""
 _THREADS = """
 SELECT id, agent_id, (SELECT agent_type FROM main.turns WHERE thread_id = threads.id),
     (SELECT description FROM main.agent_invocations WHERE thread_id = threads.id ORDER BY at)
@@ -122,9 +123,9 @@ class Timeline:
             steps[step.thread_id].append(step)
         prompts = [step.start for step in self.steps if step.kind == PROMPT]
         path: Counter[str] = Counter()
-        stretches = [(self._main, self.start, self.end)]
-        while stretches:
-            thread_id, start, now = stretches.pop()
+        spans = [(self._main, self.start, self.end)]
+        while spans:
+            thread_id, start, now = spans.pop()
             runs = [run for run in self._runs if (run.caller_thread_id or self._main) == thread_id]
             blockers = _Blockers(steps[thread_id], runs, prompts)
             while now > start and (blocker := blockers.last_before(now)):
@@ -132,7 +133,7 @@ class Timeline:
                 if ended <= start:
                     break
                 if isinstance(blocker, Run):
-                    stretches.append((blocker.thread_id, began, ended))
+                    spans.append((blocker.thread_id, began, ended))
                 else:
                     path[PARTS[blocker.kind]] += ended - began
                 now = began
@@ -142,9 +143,8 @@ class Timeline:
 def _lane(agent_id: str | None, agent_type: str | None, description: str | None) -> Lane:
     if agent_id is None:
         return Lane("main", "main")
-    is_the_clients = agent_type in ("compaction", "warmup", "suggestion", "side-question")
     name = ": ".join(filter(None, [agent_type or "agent", description]))
-    return Lane("auxiliary" if is_the_clients else "subagent", name)
+    return Lane("auxiliary" if agent_type in CLIENT_AGENTS else "subagent", name)
 
 
 def _later(a: Step | Run, b: Step | Run) -> Step | Run:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,14 +11,16 @@ from ccwatch.config import Home
 from ccwatch.errors import UsageError
 from ccwatch.parse import requests
 from ccwatch.parse.requests import Body, Request, Response
-from ccwatch.query.filters import Filters, latest_session
+from ccwatch.query.filters import Filters
 from ccwatch.query.run import open_scope
 from ccwatch.render.cells import count_of
+from ccwatch.reports.refreshing import Refresh, after_refresh
 from ccwatch.reports.request import files, recorded, series
 from ccwatch.reports.request.analysis import Analysis, Rows, analyse
 from ccwatch.reports.request.comparison import Comparison, compare
 from ccwatch.reports.request.prices import Prices
 from ccwatch.reports.request.sizes import DEFAULT_RATIO, Ratio, sized
+from ccwatch.reports.sessions import default_session
 from ccwatch.utils import clock, extras
 
 Source = str | os.PathLike[str]
@@ -53,7 +55,7 @@ class Requests:
     def __init__(
         self,
         home: Home,
-        refresh: Callable[[], list[str]],
+        refresh: Refresh,
         *,
         model: str | None = None,
         bytes_per_token: float | None = None,
@@ -194,17 +196,17 @@ class Requests:
         elif os.path.exists(given) or not _AN_ID.fullmatch(path):
             found = [files.read(Path(given))]
         else:
-            found = [self._recorded(path, number)]
+            found = [after_refresh(self._refresh, lambda: self._recorded(path, number))]
         return (request.as_model(self._model) for request in found)
 
     def _recorded(self, reference: str, number: int) -> Request:
-        caveats = self._refresh()
+        note = None
         with open_scope(self._home, Filters()) as scope:
-            if not (reference := reference or os.environ.get("CLAUDE_CODE_SESSION_ID", "")):
-                reference, reason = latest_session(scope.db)
-                caveats.append(f"This is session {reference[:8]}, {reason}.")
+            if not reference:
+                reference, note = default_session(scope.db)
             turn_id = recorded.find_turn(scope, reference, number)
             source = reference if number == -1 else f"{reference}:{number}"
             request = recorded.request(scope, turn_id, source)
-        request.caveats[:0] = caveats
+        if note:
+            request.caveats.insert(0, note)
         return request

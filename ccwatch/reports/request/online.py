@@ -46,7 +46,9 @@ class _Counter:
             tokens = getattr(answer.parse(), "input_tokens", None)
         except anthropic.APIStatusError as error:
             kind = _RefusedError if error.status_code == 400 else CcwatchError
-            raise kind(f"--online: the API answered {error.status_code}: {_said(error)}") from error
+            raise kind(
+                f"--online: the API answered {error.status_code}: {_error_message(error)}"
+            ) from error
         except (anthropic.AnthropicError, ValueError) as error:
             raise CcwatchError(
                 f"--online: no count from {client.base_url.host}: {error}"
@@ -58,7 +60,7 @@ class _Counter:
         return tokens
 
 
-def _said(error: anthropic.APIStatusError) -> str:
+def _error_message(error: anthropic.APIStatusError) -> str:
     match error.body:
         case {"error": {"message": str(message)}}:
             return message
@@ -69,7 +71,7 @@ def _bare(block: Json) -> Json:
     return {key: block[key] for key in block if key not in ("cache_control", "defer_loading")}
 
 
-def measured(request: Request, most_calls: int) -> tuple[Request, int, int]:
+def measured(request: Request, max_calls: int) -> tuple[Request, int, int]:
     """The request with its tools and system prompt counted, its total, and the calls made.
 
     Messages are sent only for the total, and so only if no usage gives that.
@@ -83,24 +85,24 @@ def measured(request: Request, most_calls: int) -> tuple[Request, int, int]:
     total = request.turn.context_tokens
     needs_total = not total and bool(body.get("messages"))
     needed = 1 + bool(system) + (len(tools) + 2 if tools else 0) + needs_total
-    if needed > most_calls:
+    if needed > max_calls:
         raise UsageError(
-            f"--online would make {needed} calls, and the limit is {most_calls}. "
+            f"--online would make {needed} calls, and the limit is {max_calls}. "
             "Raise it with --online-max-calls."
         )
 
     counts: dict[tuple[str, str], int] = {}
     shared, caveats = [], list(request.caveats)
     with _client() as client:
-        counter = _Counter(client, request.turn.model, most_calls - needed)
-        least = counter.count()
+        counter = _Counter(client, request.turn.model, max_calls - needed)
+        baseline = counter.count()
         if system:
-            counts[SYSTEM, "system"] = counter.count(system=system) - least
+            counts[SYSTEM, "system"] = counter.count(system=system) - baseline
         if tools:
             with_any = counter.count(tools=[_ANY_TOOL])
             each = [counter.count(tools=[_ANY_TOOL, tool]) - with_any for tool in tools]
             counts |= {(TOOL, tool_name(tool)): n for tool, n in zip(tools, each, strict=True)}
-            overhead = max(counter.count(tools=tools) - least - sum(each), 0)
+            overhead = max(counter.count(tools=tools) - baseline - sum(each), 0)
             shared = [Part("tool overhead", UNATTRIBUTED, tokens=overhead)]
         if needs_total:
             with suppress(_RefusedError):  # such as for a beta feature, whose header is not kept

@@ -64,10 +64,10 @@ def transcript(home: Home, path: str) -> Iterator[Scope]:
     if not os.path.isfile(path):
         raise UsageError(f"{path}: no such file")
     with tempfile.TemporaryDirectory(prefix="ccwatch-") as folder:
-        apart = Home.find(folder)
+        temporary = Home.find(folder)
         settings = config.Config(prices=config.load(home).prices)
-        catch_up.catch_up(apart, settings, [config.real_path(path)])
-        with open_scope(apart, Filters()) as scope:
+        catch_up.catch_up(temporary, settings, [config.real_path(path)])
+        with open_scope(temporary, Filters()) as scope:
             if not scope.result(_CONVERSATION, [None], limit=1).rows:
                 raise UsageError(f"{path} holds no turn of a Claude Code transcript")
             yield scope

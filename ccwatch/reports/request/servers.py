@@ -26,8 +26,8 @@ Json = dict[str, Any]
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 # The SDK ends a server's process group only if the server itself outstays its input.
-_THEN_END_THE_GROUP = '(exec "$@"); kill -s KILL -- -$$'
-_AT_ONCE = 8
+_RUN_THEN_KILL_GROUP = '(exec "$@"); kill -s KILL -- -$$'
+_MAX_CONCURRENT = 8
 _LOG_TAIL_BYTES = 300
 
 
@@ -78,7 +78,7 @@ def _expanded(text: object) -> str:
     return _VARIABLE.sub(value, str(text))
 
 
-async def _stop_if_unwelcome(response: httpx2.Response) -> None:
+async def _raise_if_unauthorized(response: httpx2.Response) -> None:
     """The SDK would only say that there was an error."""
     if response.status_code in (401, 403):
         response.raise_for_status()
@@ -87,13 +87,13 @@ async def _stop_if_unwelcome(response: httpx2.Response) -> None:
 @asynccontextmanager
 async def _connected(entry: _Entry, log: TextIO, seconds: float) -> AsyncIterator[Client]:
     headers = {name: _expanded(value) for name, value in entry.headers.items()}
-    hooks = {"response": [_stop_if_unwelcome]}
+    hooks = {"response": [_raise_if_unauthorized]}
     async with httpx2.AsyncClient(headers=headers, timeout=seconds, event_hooks=hooks) as http:
         if entry.command:
             words = [_expanded(word) for word in (entry.command, *entry.args)]
             process = StdioServerParameters(
                 command="/bin/sh",
-                args=["-c", _THEN_END_THE_GROUP, "sh", *words],
+                args=["-c", _RUN_THEN_KILL_GROUP, "sh", *words],
                 env={name: _expanded(value) for name, value in entry.env.items()},
                 cwd=entry.cwd and _expanded(entry.cwd),
             )
@@ -137,8 +137,8 @@ async def _offer(server: str, entry: _Entry, seconds: float) -> Offer:
         except Exception as error:  # a server can fail in any way, and the others still count
             size = os.fstat(log.fileno()).st_size
             tail = os.pread(log.fileno(), _LOG_TAIL_BYTES, max(size - _LOG_TAIL_BYTES, 0))
-            last_words = tail.decode(errors="replace").strip().splitlines()[-1:]
-            failure = "; it said: ".join([_reason(error, seconds), *last_words])
+            last_line = tail.decode(errors="replace").strip().splitlines()[-1:]
+            failure = "; it said: ".join([_reason(error, seconds), *last_line])
             return offer or Offer(server, [], error=failure)
 
 
@@ -164,7 +164,7 @@ def offers(config: Path, names: Sequence[str], seconds: float) -> list[Offer]:
             found[server] = await _offer(server, entries[server], seconds)
 
     async def ask_all() -> None:
-        turn = anyio.Semaphore(_AT_ONCE)
+        turn = anyio.Semaphore(_MAX_CONCURRENT)
         async with anyio.create_task_group() as group:
             # Servers have sessions of their own, so a signal to ccwatch does not reach them.
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

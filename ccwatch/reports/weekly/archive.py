@@ -11,6 +11,7 @@ from ccwatch.render.html import html
 from ccwatch.reports.periods import Period
 from ccwatch.reports.weekly.page import layout
 from ccwatch.reports.weekly.report import rollup
+from ccwatch.utils import atomic
 
 
 def save_reports(home: Home) -> int:
@@ -31,8 +32,7 @@ def _save_reports(home: Home) -> int:
         if not (path.exists() and path.read_bytes().endswith(stamp.encode())):
             home.reports.mkdir(mode=0o700, exist_ok=True)
             page = html(layout(rollup(home, "week", date.fromisoformat(week), Filters())))
-            unfinished = home.reports / ".unfinished"
-            unfinished.write_text(page + stamp, encoding="utf-8", errors="replace")
-            unfinished.replace(path)
+            with atomic.replacing(path) as draft:
+                draft.write_text(page + stamp, encoding="utf-8", errors="replace")
             written += 1
     return written

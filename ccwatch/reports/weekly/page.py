@@ -33,8 +33,10 @@ def layout(report: Rollup) -> Page:
         _split("By model", "model", report.by_model),
         _split("By agent", "agent_type", report.by_agent),
         Table("Biggest movers", ["name", "kind", "cost_usd", "change_usd"], report.movers),
-        Table("Dearest sessions", ["session_id", "title", "turns", "cost_usd"], report.sessions),
-        Table("Dearest prompts", ["at", "session_id", "title", "cost_usd"], report.prompts),
+        Table(
+            "Most expensive sessions", ["session_id", "title", "turns", "cost_usd"], report.sessions
+        ),
+        Table("Most expensive prompts", ["at", "session_id", "title", "cost_usd"], report.prompts),
         Table(
             "Slowest agents",
             ["agent_type", "runs", "avg_ms", "p95_ms"],

@@ -14,11 +14,13 @@ from ccwatch.query.run import Scope, open_scope
 from ccwatch.reports.finding import MIN_TURNS, Finding
 from ccwatch.reports.findings import findings
 from ccwatch.reports.periods import Period
+from ccwatch.utils.tool_names import AGENT_TOOLS, sql_list
 
 Rows = list[dict[str, Any]]
 
 _TREND_PERIODS = 8
 _TOP = 5
+_NOT_AN_AGENT = f"tool NOT IN {sql_list(AGENT_TOOLS)}"
 _DIMENSIONS = ("project", "model", "agent")
 
 _CACHE = f"""
@@ -139,7 +141,7 @@ def _trend(home: Home, period: Period, filters: Filters) -> Rows:
 
 
 def _compared(now: Rows, before: Rows) -> Rows:
-    """Each name of either period, dearest first. An unpriced cost stays None."""
+    """Each name of either period, most expensive first. An unpriced cost stays None."""
     new, old = ({next(iter(row.values())): [row] for row in rows} for rows in (now, before))
     pairs = {name: (new.get(name, []), old.get(name, [])) for name in new | old}
     return [
@@ -217,8 +219,8 @@ def _gather(
         prompts=scope.rows(_PROMPTS),
         slowest_agents=top("agent_latency"),
         failing_agents=top("agent_errors", "errors > 0"),
-        slowest_tools=top("tool_latency", "tool NOT IN ('Agent', 'Task')"),
-        failing_tools=top("tool_errors", "errors > 0 AND tool NOT IN ('Agent', 'Task')"),
+        slowest_tools=top("tool_latency", _NOT_AN_AGENT),
+        failing_tools=top("tool_errors", f"errors > 0 AND {_NOT_AN_AGENT}"),
         time_ms=_time(scope),
         has_enough_data=has_enough_data,
         findings=findings(scope) if has_enough_data else [],

@@ -1,4 +1,4 @@
-"""What made a day, a range or a session dearer than usual, in parts that add up."""
+"""What made a day, a range or a session more expensive than usual, in parts that add up."""
 
 import mmap
 import os
@@ -113,7 +113,7 @@ def _day(start: datetime, end: datetime) -> str:
 def _usual(home: Home, earlier: Filters, unit: str) -> tuple[dict[str, float], int]:
     """Each project's mean over the middle half of the earlier days or sessions.
 
-    A median would shrug off outliers too, but medians of parts do not add up.
+    A median would ignore outliers too, but medians of parts do not add up.
     """
     by_unit: dict[str, Rows] = defaultdict(list)
     with open_scope(home, earlier) as scope:
@@ -156,7 +156,10 @@ def _share_out(leaves: Rows, expected: dict[str, float]) -> float:
 
 
 def _cover(prompts: list[Rows], usd: float) -> float:
-    """Share the dollars evenly, none getting more than it needs, so the excess lands on the dearest."""
+    """Share `usd` evenly among the prompts, and return what is left over.
+
+    No prompt gets more than it cost, so the excess stays with the most expensive ones.
+    """
     for nth, parts in enumerate(sorted(prompts, key=_excess)):
         if needed := _excess(parts):
             covered = min(needed, usd / (len(prompts) - nth))

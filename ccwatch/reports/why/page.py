@@ -1,4 +1,4 @@
-"""Why it was dear."""
+"""Lays out the page of `ccwatch why`."""
 
 from ccwatch.render.cells import count_of, dollars, local_time, signed_dollars
 from ccwatch.render.page import Block, Figure, Note, Notes, Page, Table
@@ -12,8 +12,8 @@ def layout(subject: str, why: Explanation) -> Page:
     figures = [cost_figure("Cost", why.cost_usd, why.undercount_usd, why.has_unpriced)]
     if not why.count:
         return Page(f"Nothing was spent: {subject}", figures=figures, caveats=why.caveats)
-    is_dear = why.usual_usd is not None and (why.excess_usd or 0) >= 0.005
-    amount = "excess_usd" if is_dear else "cost_usd"
+    is_above_usual = why.usual_usd is not None and (why.excess_usd or 0) >= 0.005
+    amount = "excess_usd" if is_above_usual else "cost_usd"
     samples = count_of(why.samples, f"active {why.unit}")
     if why.usual_usd is None:
         title = f"Where the money went: {subject}"
@@ -21,11 +21,13 @@ def layout(subject: str, why: Explanation) -> Page:
             f"The four weeks before have {samples} with prices: too few to say what is usual."
         )
     else:
-        otherwise = "Cannot tell without all prices" if why.has_unpriced else "No dearer than usual"
-        title = f"{'Dearer than usual' if is_dear else otherwise}: {subject}"
+        otherwise = (
+            "Cannot tell without all prices" if why.has_unpriced else "No more expensive than usual"
+        )
+        title = f"{'More expensive than usual' if is_above_usual else otherwise}: {subject}"
         subtitle = f"Usual is the middle half of your {samples} in the four weeks before."
         figures += [Figure("Usual", dollars(why.usual_usd), f"for {count_of(why.count, why.unit)}")]
-        if why.excess_usd is not None and (is_dear or not why.has_unpriced):
+        if why.excess_usd is not None and (is_above_usual or not why.has_unpriced):
             at_least = "at least" if why.has_unpriced else ""
             figures += [Figure("Excess", signed_dollars(why.excess_usd), at_least)]
 

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import tempfile
 import zlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -13,10 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from ccwatch.parse.streams import message_of
+from ccwatch.utils import atomic
 from ccwatch.utils.inputs import MAX_BYTES
 
 _SECRET_NAME = re.compile(r"key|auth|token|secret|cookie|passw|credential|sig", re.IGNORECASE)
-_SHORTEST_SECRET = 8
+_MIN_SECRET_LENGTH = 8
 _HIDDEN = "[hidden]"
 
 
@@ -59,15 +59,10 @@ def save(exchange: Exchange, folder: Path) -> Path:
     for secret in _secrets([*exchange.request.headers.items(), *exchange.query.items()]):
         text = text.replace(json.dumps(secret)[1:-1], _HIDDEN)
 
-    # mkstemp makes it private. It gets its suffix once it is whole.
-    descriptor, partial = tempfile.mkstemp(prefix=f"{exchange.at:%Y%m%dT%H%M%S.%f}-", dir=folder)
-    try:
-        with open(descriptor, "w", encoding="ascii") as file:
-            file.write(text + "\n")
-        return Path(partial).rename(f"{partial}.json")
-    except OSError:
-        os.unlink(partial)
-        raise
+    path = folder / f"{exchange.at:%Y%m%dT%H%M%S.%f}-{os.urandom(4).hex()}.json"
+    with atomic.replacing(path) as draft:
+        draft.write_text(text + "\n", encoding="ascii")
+    return path
 
 
 def _response(body: Body) -> Any:
@@ -89,4 +84,4 @@ def _hide_server_tokens(request: Any) -> None:
 def _secrets(pairs: Iterable[tuple[str, str]]) -> list[str]:
     values = (value for name, value in pairs if _SECRET_NAME.search(name))
     words = (word for value in values for word in value.replace(";", " ").split())
-    return [word for word in words if len(word) >= _SHORTEST_SECRET]
+    return [word for word in words if len(word) >= _MIN_SECRET_LENGTH]

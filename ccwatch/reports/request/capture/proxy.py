@@ -17,8 +17,8 @@ from yarl import URL
 from ccwatch.errors import UsageError
 from ccwatch.reports.request.capture.exchange import Body, Exchange, save
 
-_OWN_NAMES = ("127.0.0.1", "localhost")
-_FOR_ONE_HOP = (
+_LOOPBACK_NAMES = ("127.0.0.1", "localhost")
+_HOP_BY_HOP_HEADERS = (
     "connection expect host keep-alive proxy-authenticate proxy-authorization proxy-connection "
     "te trailer transfer-encoding upgrade"
 ).split()
@@ -36,13 +36,16 @@ def checked_upstream(address: str, own_port: int) -> str:
         raise UsageError(
             "--upstream must look like https://api.anthropic.com, with no password or query"
         )
-    if host in _OWN_NAMES and port == own_port:
+    if host in _LOOPBACK_NAMES and port == own_port:
         raise UsageError("--upstream is the proxy's own address")
     return address.rstrip("/")
 
 
 def _passed_on(headers: Mapping[str, str]) -> list[tuple[str, str]]:
-    dropped = {*_FOR_ONE_HOP, *headers.get("Connection", "").lower().replace(",", " ").split()}
+    dropped = {
+        *_HOP_BY_HOP_HEADERS,
+        *headers.get("Connection", "").lower().replace(",", " ").split(),
+    }
     return [(name, value) for name, value in headers.items() if name.lower() not in dropped]
 
 
@@ -51,7 +54,7 @@ def _is_for_us(request: web.Request) -> bool:
     host = request.headers.get("Host", "")
     origin = request.headers.get("Origin", host).rpartition("//")[2]
     return request.raw_path.startswith("/") and all(
-        name.partition(":")[0].lower() in _OWN_NAMES for name in (host, origin)
+        name.partition(":")[0].lower() in _LOOPBACK_NAMES for name in (host, origin)
     )
 
 

@@ -8,10 +8,8 @@ from typing import Any
 
 from ccwatch.config import Home
 from ccwatch.errors import UsageError
-from ccwatch.reports.check import budget as budgets
-from ccwatch.reports.check import floor as floors
-from ccwatch.reports.check import repository
-from ccwatch.reports.check.budget import Budget
+from ccwatch.reports.check import floor, repository
+from ccwatch.reports.check.budget import Budget, matching, read_budget
 from ccwatch.reports.check.floor import Floor, Kind
 from ccwatch.reports.request.sizes import DEFAULT_RATIO, Ratio
 
@@ -69,14 +67,14 @@ def kind_of(path: Path) -> Kind:
 def floor_of(home: Home, path: Path) -> Floor:
     """What `ccwatch context lock` writes."""
     if (kind := kind_of(path)) == "repository":
-        return floors.of_repository(repository.loaded(path).files)
+        return floor.of_repository(repository.loaded(path).files)
     from ccwatch.reports.request import files, recorded
 
     if kind == "request":
-        return floors.of_request(files.read(path), kind)
-    with recorded.transcript(home, str(path)) as view:
-        first = recorded.request(view, recorded.nth_turn(view, None, 1), str(path))
-    return floors.of_request(first, kind)
+        return floor.of_request(files.read(path), kind)
+    with recorded.transcript(home, str(path)) as scope:
+        first = recorded.request(scope, recorded.nth_turn(scope, None, 1), str(path))
+    return floor.of_request(first, kind)
 
 
 def check(
@@ -89,8 +87,8 @@ def check(
     allow_new_tools: bool = False,
 ) -> Verdict:
     """`home` need not exist: only its prices are read, if it has any."""
-    limits = budgets.read(budget) if budget else Budget()
-    locked = floors.read(lock) if lock else None
+    limits = read_budget(budget) if budget else Budget()
+    locked = floor.read(lock) if lock else None
     kinds = {path: kind_of(path) for path in paths or [Path()]}
     if list(kinds.values()).count("repository") > 1:
         raise UsageError("give one repository at a time")
@@ -114,10 +112,10 @@ def check(
         if locked and lock and locked.of == kind:
             checker.floor(path, lock, locked, max_regression, allow_new_tools)
     applied = {key for kind in kinds.values() for key in KEYS[kind]}
-    idle = {key for keys in KEYS.values() for key in limits.given(*keys)} - applied
-    if idle:
+    unused = {key for keys in KEYS.values() for key in limits.given(*keys)} - applied
+    if unused:
         verdict.caveats.append(
-            f"No path was given that these limits apply to: {', '.join(sorted(idle))}."
+            f"No path was given that these limits apply to: {', '.join(sorted(unused))}."
         )
     verdict.ok, verdict.caveats = not verdict.over, list(dict.fromkeys(verdict.caveats))
     return verdict
@@ -138,7 +136,7 @@ class _Checker:
     ratio: Ratio
     verdict: Verdict
 
-    def _hold(
+    def _check_limit(
         self, kind: str, path: Path, key: str, value: float, limit: float | None, detail: str = ""
     ) -> None:
         if limit is None:
@@ -154,7 +152,7 @@ class _Checker:
                 Breach(kind, str(path), key, value, limit, message, str(path), tokens)
             )
 
-    def _hold_file(
+    def _check_file(
         self, kind: str | None, name: str, path: str, tokens: int, limit: int, pattern: str | None
     ) -> None:
         if tokens > limit:
@@ -171,7 +169,7 @@ class _Checker:
             for file in files
         }
         for pattern, limit in self.budget.limits.items():
-            if not (names := budgets.matching(pattern, list(rows))):
+            if not (names := matching(pattern, list(rows))):
                 raise UsageError(
                     f"{verdict.budget}: {pattern!r} matches no instruction file in "
                     f"{os.path.abspath(root)}. There are: {_named(list(rows)) or 'none'}"
@@ -179,10 +177,10 @@ class _Checker:
             for name in names:
                 row = rows[name]
                 row["limit"] = min(limit, row["limit"] or limit)
-                self._hold_file(row["kind"], name, str(root / name), row["tokens"], limit, pattern)
+                self._check_file(row["kind"], name, str(root / name), row["tokens"], limit, pattern)
         tokens = sum(row["tokens"] for row in rows.values() if row["startup"])
-        if most := self.budget.startup:
-            self._hold_file(None, "start-up total", str(verdict.budget), tokens, most, None)
+        if max_tokens := self.budget.startup:
+            self._check_file(None, "start-up total", str(verdict.budget), tokens, max_tokens, None)
         verdict.startup = {"tokens": tokens, "limit": self.budget.startup}
         verdict.files, verdict.outside = list(rows.values()), loaded.outside
         verdict.caveats.append(self.ratio.caveat())
@@ -212,7 +210,7 @@ class _Checker:
             limit = getattr(self.budget, key)
             if value is None and limit is not None:
                 raise UsageError(f"{path}: cannot check {key}: {found.model} has no price")
-            self._hold("request", path, key, value or 0, limit, detail)
+            self._check_limit("request", path, key, value or 0, limit, detail)
         if not found.reconciled:
             self.verdict.caveats.append(self.ratio.caveat())
 
@@ -220,9 +218,9 @@ class _Checker:
         from ccwatch.reports.context.allocation import allocation
         from ccwatch.reports.request import recorded
 
-        with recorded.transcript(self.home, str(path)) as view:
-            whole = allocation(view)
-        self._hold(
+        with recorded.transcript(self.home, str(path)) as scope:
+            whole = allocation(scope)
+        self._check_limit(
             "transcript", path, "max_input_tokens", whole.peak_tokens, self.budget.max_input_tokens
         )
         for bucket, limit in self.budget.buckets.items():
@@ -230,7 +228,7 @@ class _Checker:
             items.sort(key=lambda item: -item.peak_tokens)
             tokens = sum(item.peak_tokens for item in items)
             largest = _named([item.label for item in items])
-            self._hold("bucket", path, f"buckets.{bucket}", tokens, limit, largest)
+            self._check_limit("bucket", path, f"buckets.{bucket}", tokens, limit, largest)
 
     def floor(
         self, path: Path, lock: Path, locked: Floor, max_regression: int, allow_new_tools: bool
@@ -243,9 +241,9 @@ class _Checker:
         known = len(self.verdict.over)
         limit = locked.static_input_tokens + max_regression
         detail = _named([f"{name} +{growth[name]:,}" for name in grown])
-        self._hold("lock", path, "floor", now.static_input_tokens, limit, detail)
+        self._check_limit("lock", path, "floor", now.static_input_tokens, limit, detail)
         if now.of != "repository" and not allow_new_tools:
             new = [tool for tool in now.tools if tool not in locked.tools]
-            self._hold("lock", path, "new tools", len(new), 0, _named(new))
+            self._check_limit("lock", path, "new tools", len(new), 0, _named(new))
         for breach in self.verdict.over[known:] if now.of == "repository" else ():
             breach.path = str(lock)
