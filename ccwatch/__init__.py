@@ -20,7 +20,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    """Workers and small commands import this package too, and need none of the API."""
+    """Import the API on first use, so that workers and small commands start quickly."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from ccwatch import api

@@ -72,7 +72,7 @@ class History:
         return summary
 
     def queries(self) -> list[SavedQuery]:
-        """The saved queries, yours included."""
+        """List the saved queries, including your own."""
         return list(saved.saved_queries(self.home).values())
 
     def query(
@@ -89,7 +89,7 @@ class History:
         *,
         limit: int | None = None,
     ) -> Result:
-        """Spend by any mix of dimensions, such as `["week", "project"]`; with none, the total."""
+        """Return spend by any dimensions, such as `["week", "project"]`, or with none the total."""
         names = by.replace(",", " ").split() if isinstance(by, str) else by
         return self._answer("cost", cost_sql(names), filters, limit)
 
@@ -107,7 +107,7 @@ class History:
     def report(
         self, which: str | date = "last", filters: Filters = _NO_FILTERS, *, unit: str = "week"
     ) -> "Rollup":
-        """A week or month (`this`, `last` or a day in it) against the one before."""
+        """Compare a week or month (`this`, `last` or a day in it) with the one before."""
         from ccwatch.reports.weekly.report import choose, rollup
 
         if unit not in ("week", "month"):
@@ -117,7 +117,7 @@ class History:
         return after_refresh(self.refresh, lambda: rollup(self.home, unit, which, filters))
 
     def why(self, filters: Filters) -> "Explanation":
-        """What made the selected days, or session, more expensive than usual."""
+        """Explain what made the selected days, or session, more expensive than usual."""
         from ccwatch.reports.why.explanation import explain
 
         filters.period()
@@ -144,7 +144,7 @@ class History:
         bytes_per_token: float | None = None,
         online_calls: int | None = None,
     ) -> "Requests":
-        """Single API requests, captured or recorded, taken temporary."""
+        """Return the reports on single API requests, captured or recorded."""
         from ccwatch.reports.request.manager import Requests
 
         return Requests(
@@ -156,14 +156,17 @@ class History:
         )
 
     def merge(self, *databases: str | os.PathLike[str]) -> list["Merged"]:
-        """Fold other ccwatch databases into this one."""
+        """Merge other ccwatch databases into this one."""
         from ccwatch.sharing.merge import merge
 
         return merge(self.home, config.load(self.home), databases)
 
     @contextmanager
     def of_transcripts(self, *paths: str | os.PathLike[str]) -> Iterator["History"]:
-        """A passing history of just those files or folders, at your prices. Yours is not changed."""
+        """Yield a temporary history of only these files or folders.
+
+        It uses your prices, and leaves your own history unchanged.
+        """
         from shutil import copyfile
         from tempfile import TemporaryDirectory
 
@@ -180,7 +183,7 @@ class History:
             yield temporary
 
     def budgets(self, tz: str | None = None) -> Result:
-        """Each limit in config.toml, with what has been spent against it."""
+        """Return each limit in config.toml, with the spend against it."""
         return after_refresh(self.refresh, lambda: self._check_budgets(tz))
 
     def _check_budgets(self, tz: str | None) -> Result:
@@ -204,7 +207,7 @@ class History:
         return result
 
     def refresh(self) -> list[str]:
-        """Get the database ready to be read, as every query does. Returns caveats."""
+        """Bring the database up to date, as every query does, and return caveats."""
         settings = config.load_for_ingest(self.home)
         caveats = self._catch_up(settings)
         settings.require("prices")  # checked last, so a bad price does not stop the ingest

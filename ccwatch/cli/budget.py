@@ -1,3 +1,5 @@
+"""`ccwatch budget`."""
+
 import sys
 
 import click

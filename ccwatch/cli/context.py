@@ -1,3 +1,5 @@
+"""`ccwatch context`: show, compare and trend."""
+
 import json
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -28,7 +30,7 @@ _WINDOW_MAX = click.option(
 
 
 class _Group(DefaultingGroup):
-    """The commands for CI are imported only when they are run."""
+    """Imports the CI commands only when they are run."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [*self.commands, *_FOR_CI]

@@ -15,6 +15,7 @@ _TOP = 3
 
 
 def show(no_ingest: bool, tz: str | None) -> None:
+    """Print the spend of today, this week and last week, with this week's top entries."""
     with times.in_zone(tz):
         today = times.today()
     monday = Period.around("week", today).first_day

@@ -1,3 +1,5 @@
+"""`ccwatch profile` and its subcommands."""
+
 import json
 import sys
 from collections.abc import Callable
@@ -57,7 +59,7 @@ def _prices(text: str) -> list[dict[str, Any]]:
 
 
 def with_profiles(function: Callable[..., None]) -> Callable[..., None]:
-    """Passes the command a `Profiles`, and afterwards shows its notes."""
+    """Decorate a command: pass it a `Profiles`, and show that object's notes afterwards."""
 
     @options.shared("tz", formats=())
     @wraps(function)
@@ -73,7 +75,7 @@ def with_profiles(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def reporting(function: Callable[..., "Profile"]) -> Callable[..., None]:
-    """For a command that returns a profile to show."""
+    """Decorate a command that returns a profile: add the output options and show the profile."""
 
     @options.format_option([*options.PAGE_FORMATS, "trace"])
     @click.option(

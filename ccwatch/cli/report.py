@@ -1,3 +1,5 @@
+"""`ccwatch report`."""
+
 import os
 
 import click

@@ -1,3 +1,5 @@
+"""`ccwatch request` and its subcommands."""
+
 import sys
 from collections.abc import Callable
 from functools import partial, wraps
@@ -32,7 +34,7 @@ _MAX_CALLS = click.option(
 
 
 def with_requests(function: Callable[..., None]) -> Callable[..., None]:
-    """Passes the command a `Requests`, and a function that shows a report."""
+    """Decorate a command: pass it a `Requests` and a function that shows a report."""
 
     @click.option("--model", "as_model", metavar="ID", help="Price it as this model.")
     @click.option(

@@ -1,4 +1,4 @@
-"""The one word that tells a report what to cover."""
+"""Reads the WHAT argument, which tells a report what to cover."""
 
 import os
 import re
@@ -21,7 +21,7 @@ _AGE = re.compile(r"(\d{1,3}[mhdw])+")
 
 
 def narrowed(filters: Filters, what: str) -> Filters:
-    """`what` is a day, a range DAY..DAY, an age such as 7d, or a session's id."""
+    """Add `what` to the filters. It is a day, a range DAY..DAY, an age such as 7d, or a session id."""
     if filters.since or filters.until or filters.session:
         raise UsageError(f"give either {what} or --since, --until and --session")
     if ".." in what:
@@ -35,13 +35,18 @@ def narrowed(filters: Filters, what: str) -> Filters:
 
 
 class Subject(NamedTuple):
+    """What a context report covers: its name in titles, and how to query it."""
+
     name: str
     contexts: "Contexts"
     filters: Filters
 
 
 def _holds_transcripts(path: str) -> bool:
-    """A folder of code can hold .jsonl files too, so a folder's must be named like sessions."""
+    """Tell whether a path is a transcript or a folder of transcripts.
+
+    A folder of code can hold .jsonl files too, so the files must be named like sessions.
+    """
     if not os.path.isdir(path):
         return os.path.exists(path) or path.endswith(".jsonl")
     session = "????????-????-????-????-????????????.jsonl"
@@ -51,6 +56,7 @@ def _holds_transcripts(path: str) -> bool:
 
 @contextmanager
 def context_subject(given: Listing, what: str | None) -> Iterator[Subject]:
+    """Resolve the WHAT argument of `ccwatch context`. A transcript gets a temporary history."""
     history, filters = given.history, given.filters
     path = os.path.expanduser(what or "")
     if what and _holds_transcripts(path):

@@ -1,3 +1,5 @@
+"""`ccwatch top`."""
+
 import sys
 import time
 from contextlib import suppress

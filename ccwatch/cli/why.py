@@ -1,3 +1,5 @@
+"""`ccwatch why`."""
+
 from functools import partial
 
 import click

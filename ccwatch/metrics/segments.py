@@ -1,4 +1,8 @@
-"""Reads a thread's turns and context items, cut at its compactions."""
+"""Reads a thread's turns and context items as segments.
+
+A segment runs from the thread's start, or a compaction, to the next compaction. The table
+`stretches` has a row for each.
+"""
 
 import sqlite3
 from bisect import bisect_left
@@ -8,12 +12,15 @@ from operator import attrgetter
 
 from ccwatch.metrics.attribution.records import Segment, Turn
 from ccwatch.metrics.pricing import fee_sql, lacks_final_count_sql, rate_sql
-from ccwatch.utils.tool_names import ASIDES, sql_list
+from ccwatch.utils import tool_names
+
+#: The agents that work on another thread's history, as a list for SQL's IN.
+ASIDES = tool_names.sql_list(tool_names.ASIDES)
 
 
 def position_sql(turn: str) -> str:
-    """0 for a turn that cannot take part in its thread's growth."""
-    return f"""iif({turn}.context_tokens AND coalesce({turn}.agent_type, '') NOT IN {sql_list(ASIDES)},
+    """Return SQL for a turn's position, or 0 if the turn does not add to its thread's context."""
+    return f"""iif({turn}.context_tokens AND coalesce({turn}.agent_type, '') NOT IN {ASIDES},
         {turn}.position, 0)"""
 
 
@@ -55,13 +62,16 @@ _POSITION = attrgetter("position")
 def start_of(
     db: sqlite3.Connection, thread_id: int, position: int, last: int
 ) -> tuple[int, str] | None:
-    """Where the stored segment around a position starts, and the earliest time from there to `last`."""
+    """Return the start of the stored segment that contains `position`.
+
+    The result is the start's position, and the earliest time from there up to position `last`.
+    """
     found: tuple[int, str] | None = db.execute(_START, (thread_id, position, last)).fetchone()
     return found
 
 
 def around(db: sqlite3.Connection, thread_id: int, positions: Collection[int]) -> Iterator[Segment]:
-    """The whole stretches from the first of those positions to the last."""
+    """Read the whole segments that cover the range of `positions`."""
     query = "SELECT min(position) - 1 FROM main.stretches WHERE thread_id = ? AND position > ?"
     (last,) = db.execute(query, (thread_id, max(positions))).fetchone()
     last = END if last is None else last
@@ -72,7 +82,7 @@ def around(db: sqlite3.Connection, thread_id: int, positions: Collection[int]) -
 def read(
     db: sqlite3.Connection, thread_id: int, first: int, since: str, last: int
 ) -> Iterator[Segment]:
-    """The stretches that have turns, from where `start_of` says that one starts."""
+    """Yield the segments that have turns. `first` and `since` come from `start_of`."""
     turns = sorted(
         starmap(Turn, db.execute(_TURNS, (thread_id, since, first, last))), key=_IN_ORDER
     )

@@ -1,1 +1,1 @@
-"""Questions that take several queries. Reports return data; pages/ lays it out."""
+"""Reports that take several queries. Each folder holds one report's data and its page."""

@@ -1,4 +1,4 @@
-"""Blocks that several pages have."""
+"""Page blocks that several reports share."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -21,17 +21,18 @@ PART_NAMES = {
 def cost_figure(
     label: str, usd: float | None, undercount_usd: float | None, unpriced_turns: int, note: str = ""
 ) -> Figure:
-    """A total, with what it leaves out beside it."""
+    """Build a cost figure, with a note on what the total leaves out."""
     notes = (undercount_note(undercount_usd, usd), note)
     return Figure(label, total_cost(usd, unpriced_turns), "; ".join(filter(None, notes)))
 
 
 def sums(rows: Sequence[Mapping[str, Any]], *columns: str) -> dict[str, float | None]:
-    """The dollar columns of the row that stands for the rows left out of a table."""
+    """Sum the dollar columns of the rows that a table leaves out, for its last row."""
     return {name: known_sum(row[name] for row in rows) for name in columns}
 
 
 def wall_time(ms_by_part: Mapping[str, float], basis: Mapping[str, str] | None = None) -> Table:
+    """Build the table of where the wall time went."""
     wall_ms = sum(ms_by_part.values())
     rows = [
         {"": name, "time_ms": ms, "share": ms / wall_ms, "known": (basis or {}).get(part)}
@@ -43,6 +44,7 @@ def wall_time(ms_by_part: Mapping[str, float], basis: Mapping[str, str] | None =
 
 
 def findings(found: Sequence[Finding], *, has_enough_data: bool = True) -> Notes:
+    """Build the list of findings, or a note that says why there are none."""
     notes = []
     for finding in found:
         amounts = [dollars(finding.cost_usd)] if finding.cost_usd else []

@@ -20,6 +20,8 @@ WHERE at >= :since AND at < :until
 
 
 class Spent(NamedTuple):
+    """The spend of one period."""
+
     #: Of the turns that have a price.
     cost_usd: float
     active_days: int
@@ -33,6 +35,8 @@ class Spent(NamedTuple):
 
 
 class Budget(NamedTuple):
+    """One limit, and the spend against it in the current period."""
+
     #: None for the limit on everything.
     project: str | None
     period: str
@@ -49,12 +53,14 @@ class Budget(NamedTuple):
 
 
 def spent(db: sqlite3.Connection, period: Period, project: str = "") -> Spent:
+    """Return the spend of a period, for one project or for all."""
     since, until = (stored(moment) for moment in (period.start, period.end))
     row = db.execute(_SPENT, {"since": since, "until": until, "project": project}).fetchone()
     return Spent._make(row)
 
 
 def spent_in(db: sqlite3.Connection, session_id: str) -> float | None:
+    """Return a session's cost, or None if none of it has a price."""
     query = """SELECT sum(cost_usd) FROM spend_totals
         WHERE thread_id IN (SELECT id FROM threads WHERE session_id = ?)"""
     usd: float | None = db.execute(query, [session_id]).fetchone()[0]
@@ -62,6 +68,7 @@ def spent_in(db: sqlite3.Connection, session_id: str) -> float | None:
 
 
 def check(db: sqlite3.Connection, now: datetime) -> list[Budget]:
+    """Compare each budget with the spend of the period that contains `now`."""
     budgets = []
     for project, unit, limit_usd in db.execute("SELECT * FROM budgets ORDER BY rowid").fetchall():
         period = Period.around(unit, now.astimezone().date())
@@ -93,6 +100,7 @@ def check(db: sqlite3.Connection, now: datetime) -> list[Budget]:
 
 
 def unknown_projects(db: sqlite3.Connection) -> list[str]:
+    """List the projects that have a budget but match no known project."""
     query = """SELECT DISTINCT project FROM budgets b WHERE project != ''
         AND NOT EXISTS (SELECT 1 FROM projects WHERE b.project IN (projects.project, name))"""
     return [project for (project,) in db.execute(query)]

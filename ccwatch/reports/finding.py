@@ -14,6 +14,8 @@ _USD_PER_MS = 1 / 600_000
 
 @dataclass
 class Finding:
+    """Something worth changing, with its evidence, advice, and cost in dollars or time."""
+
     title: str
     evidence: str
     advice: str

@@ -60,6 +60,7 @@ _UNKNOWN_CAUSE = ("a cause that the transcript does not show", "Read the failure
 
 
 def findings(scope: Scope) -> list[Finding]:
+    """Return the largest findings for the selection."""
     searches = (
         _failing_agents,
         _more_expensive_agents,
@@ -82,6 +83,7 @@ def _main_cause(causes: str, listing: str) -> tuple[str, str]:
 
 
 def tool_name(row: dict[str, str | None]) -> str:
+    """Return a tool's name, followed by its program or server if it has one."""
     return f"{row['tool']} ({row['program']})" if row["program"] else str(row["tool"])
 
 
@@ -159,7 +161,7 @@ def _long_waits(scope: Scope) -> Iterator[Finding]:
 
 
 def _failing_tools(scope: Scope) -> Iterator[Finding]:
-    """A failing test is the tool doing its job."""
+    """Find tools that often fail. Tests are left out: a failing test is no fault of the tool."""
     query = """SELECT e.*, ms FROM (
             SELECT iif(bucket = 'mcp', 'MCP', tool) AS tool, program, sum(work_ms) AS ms FROM tool_calls
             WHERE bucket NOT IN ('test', 'agent_dispatch') AND status = 'error'

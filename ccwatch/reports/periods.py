@@ -1,4 +1,4 @@
-"""Days, weeks and months in the process's zone."""
+"""Days, weeks and months in the process's time zone. Weeks start on Monday."""
 
 from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
@@ -7,45 +7,54 @@ from ccwatch.query.times import day_start
 
 
 class Period(NamedTuple):
+    """A calendar day, week or month."""
+
     #: day, week or month.
     unit: str
     first_day: date
 
     @classmethod
     def around(cls, unit: str, day: date) -> "Period":
+        """Return the period that contains `day`."""
         if unit == "week":
             return cls(unit, day - timedelta(days=day.weekday()))
         return cls(unit, day.replace(day=1) if unit == "month" else day)
 
     @property
     def next(self) -> "Period":
+        """The period after this one."""
         longest = {"day": 1, "week": 7, "month": 31}[self.unit]
         return Period.around(self.unit, self.first_day + timedelta(days=longest))
 
     @property
     def previous(self) -> "Period":
+        """The period before this one."""
         return Period.around(self.unit, self.first_day - timedelta(days=1))
 
     @property
     def days(self) -> list[date]:
+        """Every day of the period."""
         count = (self.next.first_day - self.first_day).days
         return [self.first_day + timedelta(days=nth) for nth in range(count)]
 
     @property
     def start(self) -> datetime:
+        """The first moment, in UTC."""
         return day_start(self.first_day)
 
     @property
     def end(self) -> datetime:
+        """The first moment after the period, in UTC."""
         return self.next.start
 
     def as_far_in(self, other: "Period", moment: datetime) -> datetime:
-        """The same day and time of day in this period as `moment` is in the other."""
+        """Return the time that is as far into this period as `moment` is into `other`."""
         local = moment.astimezone().replace(tzinfo=None)
         return min((local + (self.first_day - other.first_day)).astimezone(UTC), self.end)
 
     @property
     def label(self) -> str:
+        """The period's name in a title."""
         first = self.first_day
         if self.unit == "month":
             return f"{first:%B %Y}"

@@ -1,1 +1,1 @@
-"""Which sources a prompt's tokens and dollars belong to. Arithmetic only: nothing here reads anything."""
+"""Divides a prompt's tokens and dollars among its sources. This package does no I/O."""

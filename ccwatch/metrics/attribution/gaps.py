@@ -6,12 +6,12 @@ from ccwatch.metrics.attribution.records import OUTPUT, THINKING, Item, Source, 
 
 #: The markup around a block, so that a result of two bytes still weighs something.
 FRAME_BYTES = 50
-#: No text is known to have more.
+#: The highest ratio seen in real text.
 MAX_BYTES_PER_TOKEN = 8
 
 
 class Gap:
-    """What entered before one turn."""
+    """The items that entered the context between one turn and the next."""
 
     #: Tools that a search has named. Their definitions are not in the transcript.
     loaded: tuple[Source, ...] = ()
@@ -35,7 +35,10 @@ class Gap:
             self._add_uncounted_output(before)
 
     def _add_uncounted_output(self, turn: Turn) -> None:
-        """Taking a placeholder for the count would charge the output to whatever follows it."""
+        """Add the output of a turn whose output count is only a placeholder.
+
+        Trusting the placeholder would charge the output to whatever follows it.
+        """
         self.texts.append(OUTPUT)
         self.sizes.append(turn.output_bytes + 2 * FRAME_BYTES)
         if turn.thinking_bytes:
@@ -45,7 +48,7 @@ class Gap:
             self.unsized = (THINKING,)
 
     def add(self, items: list[Item], reads: dict[tuple[str, int], int]) -> None:
-        """`reads` has the position of each text of each file that the context holds."""
+        """Add items. `reads` maps each file and content hash in the context to its position."""
         for position, _, kind, name, size, content_hash in items:
             if kind == "file read":
                 if reads.setdefault((name, content_hash), position) != position and self.before:
@@ -78,7 +81,7 @@ _NO_TEXT = frozenset(
 
 
 def gaps(turns: list[Turn], items: list[Item]) -> list[Gap]:
-    """One for each turn."""
+    """Return the gap before each turn."""
     if len({item[1] for item in items}) < len(items):  # the client repeats rows now and then
         items = sorted({item[1]: item for item in reversed(items)}.values())
     has_rewind = any(item[2] == "rewind" for item in items)
@@ -108,7 +111,7 @@ def gaps(turns: list[Turn], items: list[Item]) -> list[Gap]:
 
 
 def _rewound(before: Turn, turn: Turn, entering: list[Item]) -> int | None:
-    """The position that the conversation went back to, if its size bears that out."""
+    """Return the position that a rewind went back to, if the context's size confirms it."""
     back = min((item[4] for item in entering if item[2] == "rewind"), default=None)
     min_growth = sum(item[4] for item in entering if item[2] == "prompt") // MAX_BYTES_PER_TOKEN
     return back if turn.context_tokens < before.context_tokens + min_growth else None

@@ -39,7 +39,7 @@ _RESULT_KINDS = ("tool result", "agent result")
 
 
 class Growth:
-    """Iterating gives each turn with the changes that turn the context before it into its own."""
+    """Iterates over a segment, yielding each turn with the changes to the context before it."""
 
     def __init__(self, segment: Segment) -> None:
         self._turns = segment.turns
@@ -74,7 +74,7 @@ class Growth:
             yield turn, undone + changes if undone else changes
 
     def _undo(self, taken: list[tuple[Turn, list[Change]]], last_kept: Turn | None) -> list[Change]:
-        """Take out what a rewind has abandoned. The preamble stays as it is now."""
+        """Remove what a rewind abandoned. The preamble stays as it is now."""
         net: Counter[Source] = Counter()
         while taken[-1][0] is not last_kept:
             for source, tokens, _ in taken.pop()[1]:
@@ -85,7 +85,11 @@ class Growth:
         return [(source, tokens, MEASURED) for source, tokens in net.items() if tokens]
 
     def thinking_tokens(self, turn: Turn) -> int:
-        """The text of thinking is a summary or missing, so it is what the rest does not explain."""
+        """Return how many of a turn's output tokens were thinking.
+
+        The thinking text is a summary or missing. So without a recorded count, this is the part of
+        the output that the visible text does not explain.
+        """
         if turn.thinking_tokens or not turn.thinking_blocks:
             return min(turn.thinking_tokens, turn.output_tokens)
         if turn.has_final_count and self.bytes_per_token:
@@ -93,7 +97,7 @@ class Growth:
         return apportion(turn.output_tokens, [turn.thinking_bytes, turn.output_bytes])[0]
 
     def _estimate(self, size_bytes: int) -> int:
-        """Nothing, rather than a guess, while no ratio is known."""
+        """Estimate the tokens of a text. Returns 0 while no ratio is known."""
         return round(size_bytes / self.bytes_per_token) if self.bytes_per_token else 0
 
     def _side_request(self, turn: Turn) -> list[Change]:
@@ -200,7 +204,10 @@ class Growth:
     def _refit(
         self, turn: Turn, gap: Gap, known: list[Change], *, is_new_model: bool
     ) -> list[Change]:
-        """The growth says nothing of what came in: something left, or tokens are cut another way."""
+        """Estimate the changes when the growth does not measure what entered.
+
+        That happens when something left the context, or a new model counts tokens differently.
+        """
         known += _divided(self._estimate(sum(gap.sizes)), gap.texts, gap.sizes, ESTIMATED)
         known += [(image, IMAGE_TOKENS, ESTIMATED) for image in gap.images]
         sizes = dict(self.sizes)
@@ -243,7 +250,7 @@ def _pictures(tokens: int, gap: Gap) -> list[Change]:
 
 
 def _sample(turns: list[Turn], between: list[Gap]) -> tuple[int, int]:
-    """The bytes and tokens of the answers and gaps that hold nothing but text of a useful size."""
+    """Sum the bytes and tokens of the answers and gaps that are plain text and large enough."""
     size_bytes = tokens = 0
     for before, gap, turn in zip(turns, [*between[1:], None], [*turns[1:], None], strict=True):
         counted = before.output_tokens if before.has_final_count else 0

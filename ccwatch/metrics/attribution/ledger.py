@@ -66,7 +66,10 @@ _FREE = _Rates()
 
 
 class Ledger:
-    """With `chosen`, only the turns of those ids count; the others still shape the context."""
+    """The totals by source, and the cache rebuilds, of one segment.
+
+    With `chosen`, only the turns with those ids are charged. The others still shape the context.
+    """
 
     def __init__(self, segment: Segment, chosen: Container[int] | None = None) -> None:
         self.totals: defaultdict[Source, Total] = defaultdict(Total)
@@ -92,7 +95,7 @@ class Ledger:
         self._add_to_totals(steps)
 
     def rows(self, thread_id: int) -> list[tuple[Any, ...]]:
-        """As context_totals holds them."""
+        """Return the totals as rows of the table context_totals."""
         position = self._segment.position
         return [
             (thread_id, position, *source, *astuple(total))
@@ -111,7 +114,7 @@ class Ledger:
     def _charge(
         self, nth: int, turn: Turn, changes: list[Change], old_preamble: Source
     ) -> tuple[list[Change], _Rates, _Rates]:
-        """The changes, what the turn paid, and how much of that a rebuild is to blame for."""
+        """Return the changes, the rates that the turn paid, and the part caused by a rebuild."""
         preamble = self._growth.preamble
         first = self._growth.sizes.get(preamble, 0)
         context = carried = turn.context_tokens
@@ -136,7 +139,7 @@ class Ledger:
         return changes, paid, _FREE
 
     def _charge_output(self, turn: Turn) -> float:
-        """Returns what is left of the turn's cost: that of its prompt."""
+        """Charge the turn's output and fees, and return the cost of its prompt."""
         tokens = turn.output_tokens
         written = self.totals[_WRITTEN_OUTPUT]
         if turn.thinking_blocks and (thinking := self._growth.thinking_tokens(turn)):
@@ -173,7 +176,11 @@ class Ledger:
         return Rebuild(turn.id, cause, pause_ms, tokens)
 
     def _add_to_totals(self, steps: list[tuple[list[Change], _Rates | None, _Rates]]) -> None:
-        """Last turn first, so that the sums of rates hold what a token pays from here on."""
+        """Add each change to its source's total.
+
+        Going from the last turn to the first, the running sums of rates give what a token costs
+        from the current turn to the end.
+        """
         totals, sizes = self.totals, self._growth.sizes
         turns = 0
         preamble_usd = history_usd = preamble_excess = history_excess = 0.0
@@ -222,7 +229,10 @@ def _add_written(total: Total, turn: Turn, tokens: int, *, is_split: bool) -> No
 def _by_part(
     first: int, carried: int, context: int, read: int, read_rate: float, fresh_rate: float
 ) -> _Rates:
-    """The preamble ends at `first` tokens, the history at `carried` and the prompt at `context`."""
+    """Return the average rate of each part of a prompt.
+
+    The preamble ends at `first` tokens, the history at `carried` and the prompt at `context`.
+    """
     first_usd = prefix_usd(first, read, read_rate, fresh_rate)
     carried_usd = prefix_usd(carried, read, read_rate, fresh_rate)
     return _Rates(
@@ -233,7 +243,7 @@ def _by_part(
 
 
 def _excess(first: int, carried: int, context: int, read: int, rebuilt: int, rate: float) -> _Rates:
-    """The rebuilt tokens follow those that were read."""
+    """Return the extra rate that a rebuild adds to each part. Rebuilt tokens follow those read."""
     after_read = _by_part(first, carried, context, read, 0, rate)
     after_rebuilt = _by_part(first, carried, context, read + rebuilt, 0, rate)
     return _Rates(*map(sub, astuple(after_read), astuple(after_rebuilt)))

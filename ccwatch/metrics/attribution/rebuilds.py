@@ -1,6 +1,6 @@
 """When a request paid again for what the cache should have held, and why."""
 
-#: Below the smallest prefix that the API caches, a miss is the ragged end of the last request.
+#: The smallest prefix that the API caches. A smaller miss is not counted as a rebuild.
 MIN_TOKENS = 1024
 
 COMPACTION = "compaction"
@@ -22,9 +22,10 @@ _SHORT_LIFE_MS, _LONG_LIFE_MS = 300_000, 3_600_000
 
 
 def rebuilt_tokens(cached_before: int, carried: int, read: int) -> int:
-    """What the last request left in the cache and this one sent again but did not read from it.
+    """Return how many tokens the previous request cached and this one paid for again.
 
-    `cached_before` is that request's reads and writes. `carried` is this prompt less what is new.
+    `cached_before` is that request's reads and writes. `carried` is this prompt without what is
+    new.
     """
     lost = min(cached_before, carried) - read
     return lost if lost >= MIN_TOKENS else 0
@@ -33,7 +34,10 @@ def rebuilt_tokens(cached_before: int, carried: int, read: int) -> int:
 def cause(
     *, is_new_model: bool, pause_ms: float, lasts_an_hour: bool, is_new_preamble: bool
 ) -> str:
-    """Expiry goes before a change: after such a pause the cache was gone whatever was sent."""
+    """Return the cause of a rebuild.
+
+    Expiry wins over a changed preamble: after such a pause the cache was gone anyway.
+    """
     if is_new_model:
         return MODEL_SWITCH
     if pause_ms > (_LONG_LIFE_MS if lasts_an_hour else _SHORT_LIFE_MS):

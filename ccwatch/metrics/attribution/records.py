@@ -1,4 +1,4 @@
-"""What attribution works on."""
+"""The types and constants that attribution works on."""
 
 from msgspec import Struct
 
@@ -30,6 +30,8 @@ LARGE_WINDOW_TOKENS = 1_000_000
 
 
 class Turn(Struct, gc=False):
+    """One API request, with its usage and rates."""
+
     position: int
     id: int
     at: str
@@ -60,7 +62,7 @@ class Turn(Struct, gc=False):
 
 
 class Segment(Struct, gc=False):
-    """A thread from its start, or a compaction, to the next. No later row affects it."""
+    """A thread from its start, or a compaction, to the next compaction. No later row affects it."""
 
     #: 0 for the turns that have no place in the thread's file, and so no history.
     position: int

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 
 def apportion(tokens: int, weights: Sequence[int]) -> list[int]:
-    """Whole numbers in proportion to the weights, which add up to `tokens` exactly."""
+    """Split `tokens` in proportion to the weights, into integers that add up exactly."""
     whole = sum(weights)
     if not whole:
         return apportion(tokens, [1] * len(weights)) if weights else []
@@ -19,12 +19,12 @@ def apportion(tokens: int, weights: Sequence[int]) -> list[int]:
 
 
 def server_of(tool: str) -> str:
-    """Empty for a built-in tool."""
+    """Return the MCP server of a tool, or an empty string for a built-in tool."""
     return tool.split("__")[1] if tool.startswith("mcp__") else ""
 
 
 def prefix_usd(tokens: int, read_tokens: int, read_rate: float, fresh_rate: float) -> float:
-    """What a prompt's first `tokens` cost. The cache holds a prefix, so those are the ones read."""
+    """Return the cost of a prompt's first `tokens`. Cache reads come first in a prompt."""
     if tokens <= read_tokens:
         return tokens * read_rate
     return read_tokens * read_rate + (tokens - read_tokens) * fresh_rate

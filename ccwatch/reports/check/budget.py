@@ -1,4 +1,4 @@
-"""The budget file. Its keys are those of claude-context-cost and of ctxprofile, and `buckets`."""
+"""Reads the budget file. It takes the keys of claude-context-cost and ctxprofile, plus `buckets`."""
 
 import re
 import tomllib
@@ -21,6 +21,8 @@ _PIECE = re.compile(r"(?:\*\*/)+|\*+|.", re.DOTALL)
 
 
 class Budget(Struct):
+    """The limits in a budget file."""
+
     bytes_per_token: Annotated[float, Meta(ge=0.1, le=100)] | None = None
     startup: Positive | None = None
     limits: dict[str, int] = {}
@@ -32,10 +34,12 @@ class Budget(Struct):
     buckets: dict[str, int] = {}
 
     def given(self, *keys: str) -> list[str]:
+        """Return those of `keys` that the file sets."""
         return [key for key in keys if getattr(self, key) not in (None, {})]
 
 
 def read_budget(path: Path) -> Budget:
+    """Read and validate a budget file."""
     try:
         values = tomllib.loads(inputs.read_text(path, _MAX_BYTES))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -64,7 +68,10 @@ def _refuse_unknown(message: str, names: list[str], known: list[str]) -> None:
 
 
 def matching(pattern: str, names: list[str]) -> list[str]:
-    """Only `*`, `?` and `**` are special: folders such as `[id]` are common."""
+    """Return the names that match a glob.
+
+    Only `*`, `?` and `**` are special, because folder names such as `[id]` are common.
+    """
     # macOS and Linux spell an accent in a file's name differently.
     pieces = _PIECE.findall(normalize("NFC", pattern).removeprefix("./"))
     parts = (_WILDCARDS.get(piece[:3], re.escape(piece)) for piece in pieces)

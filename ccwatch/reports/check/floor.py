@@ -1,4 +1,4 @@
-"""The lock file: what every session or request starts with, held to what it was."""
+"""The lock file, which records the floor: what every session or request starts with."""
 
 import json
 from collections.abc import Iterable
@@ -16,11 +16,13 @@ from ccwatch.utils import inputs
 
 Kind = Literal["repository", "request", "transcript"]
 
-#: Usage and budgets have no say, so that the same text always has the same size.
+#: Recorded usage and budgets are ignored, so that the same text always has the same size.
 ESTIMATOR = f"bytes/{DEFAULT_RATIO.bytes_per_token}"
 
 
 class Floor(Struct, kw_only=True, forbid_unknown_fields=True):
+    """The contents of a lock file."""
+
     ccwatch_lock_version: Literal[1] = 1
     of: Kind
     model: str | None = None
@@ -37,10 +39,12 @@ def _floor(kind: Kind, sizes: dict[str, int]) -> Floor:
 
 
 def of_repository(files: Iterable[File]) -> Floor:
+    """Return the floor of a repository: the instruction files loaded at start-up."""
     return _floor("repository", {f"file:{file.name}": file.bytes for file in files if file.startup})
 
 
 def of_request(request: Request, kind: Kind) -> Floor:
+    """Return the floor of a request: its system prompt and tools."""
     parts = [part for part in request.parts if part.is_floor]
     if kind == "transcript" and not parts:
         raise UsageError(f"{request.source} does not hold the system prompt and the tools")
@@ -52,6 +56,7 @@ def of_request(request: Request, kind: Kind) -> Floor:
 
 
 def read(path: Path) -> Floor:
+    """Read and validate a lock file."""
     values = inputs.checked(inputs.read_json(path), dict, path)
     if "estimator" in values and values["estimator"] != ESTIMATOR:
         raise UsageError(
@@ -62,7 +67,7 @@ def read(path: Path) -> Floor:
 
 
 def write(floor: Floor, path: Path) -> None:
-    """Over an older lock, but over nothing else."""
+    """Write a lock file. Refuses to overwrite a file that is not a lock."""
     if path.is_file() and (text := inputs.read_text(path)).strip() and "_lock_version" not in text:
         raise UsageError(f"{path} is not a lock file, and was left as it is")
     path.write_text(json.dumps(asdict(floor), indent=2) + "\n", encoding="utf-8")

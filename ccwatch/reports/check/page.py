@@ -12,11 +12,13 @@ _IN_A_PROPERTY = _IN_A_MESSAGE | {":": "%3A", ",": "%2C"}
 
 
 def headline(verdict: Verdict) -> str:
+    """Return the verdict in one line."""
     exceeded = f"Over budget: {count_of(len(verdict.over), 'limit')} exceeded"
     return "Within budget" if verdict.ok else exceeded
 
 
 def layout(verdict: Verdict) -> Page:
+    """Lay out the verdict, with the files and limits that were checked."""
     figures = []
     if startup := verdict.startup:
         of_limit = f"of {startup['limit']:,} " if startup["limit"] else ""
@@ -53,7 +55,7 @@ def _escaped(text: str, escapes: dict[str, str]) -> str:
 
 
 def annotations(verdict: Verdict, workspace: str) -> Iterator[str]:
-    """GitHub wants a file's path from the root of the checkout."""
+    """Yield a GitHub annotation for each breach, with paths relative to the checkout."""
     for breach in verdict.over:
         path = _escaped(os.path.relpath(breach.path, workspace), _IN_A_PROPERTY)
         yield f"::error file={path},title=Context budget::{_escaped(breach.message, _IN_A_MESSAGE)}"

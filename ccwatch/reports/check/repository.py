@@ -17,6 +17,8 @@ _MAX_BYTES = 5_000_000
 
 
 class File(NamedTuple):
+    """One instruction file."""
+
     kind: str
     #: From the repository's root.
     name: str
@@ -27,6 +29,8 @@ class File(NamedTuple):
 
 @dataclass
 class Loaded:
+    """The instruction files of a repository."""
+
     files: list[File] = field(default_factory=list)
     #: Imports and links that leave the repository. They are never opened.
     outside: list[str] = field(default_factory=list)
@@ -41,7 +45,7 @@ class _Wanted(NamedTuple):
 
 
 def _with_instructions(root: str) -> Iterator[str]:
-    """The subfolders worth a closer look."""
+    """Yield the subfolders that have a CLAUDE.md file or a .claude folder."""
     folders = [root]
     while folders:
         has_any = False
@@ -65,7 +69,7 @@ def _is_inside(real_path: str, root: str) -> bool:
 
 
 def _rules(folder: str, root: str) -> Iterator[str]:
-    """Teams share rules through links, so those are followed."""
+    """Yield a folder's rule files. Links are followed, because teams share rules that way."""
     seen = set()
     for path, subfolders, names in os.walk(f"{folder}/.claude/rules", followlinks=True):
         real_path = os.path.realpath(path)
@@ -97,6 +101,7 @@ def _imported(written: str, importer: str) -> str:
 
 
 def loaded(repository: str | os.PathLike[str]) -> Loaded:
+    """Find the instruction files of a repository, following their imports."""
     root = os.path.realpath(repository)
     found = Loaded()
     known: dict[str, File] = {}

@@ -1,4 +1,4 @@
-"""Holds repositories, requests and transcripts to a budget and a lock."""
+"""Checks repositories, requests and transcripts against a budget and a lock."""
 
 import os
 from collections.abc import Sequence
@@ -26,6 +26,8 @@ _MAX_NAMED = 5
 
 @dataclass
 class Breach:
+    """One exceeded limit."""
+
     #: For a file, its kind; else request, transcript, bucket or lock. None for the start-up total.
     kind: str | None
     name: str
@@ -42,7 +44,7 @@ class Breach:
 
 @dataclass
 class Verdict:
-    """Under the keys of claude-context-cost's JSON, and some more."""
+    """The result of a check. The fields include the keys of claude-context-cost's JSON."""
 
     budget: str | None
     lock: str | None
@@ -59,13 +61,14 @@ class Verdict:
 
 
 def kind_of(path: Path) -> Kind:
+    """Tell whether a path is a repository, a transcript or a request."""
     if not path.exists():
         raise UsageError(f"no such file or folder: {path}")
     return "repository" if path.is_dir() else "transcript" if path.suffix == ".jsonl" else "request"
 
 
 def floor_of(home: Home, path: Path) -> Floor:
-    """What `ccwatch context lock` writes."""
+    """Measure what every session or request starts with, as `ccwatch context lock` records it."""
     if (kind := kind_of(path)) == "repository":
         return floor.of_repository(repository.loaded(path).files)
     from ccwatch.reports.request import files, recorded
@@ -86,7 +89,7 @@ def check(
     max_regression: int = 0,
     allow_new_tools: bool = False,
 ) -> Verdict:
-    """`home` need not exist: only its prices are read, if it has any."""
+    """Check the paths against a budget and a lock. `home` only gives prices and need not exist."""
     limits = read_budget(budget) if budget else Budget()
     locked = floor.read(lock) if lock else None
     kinds = {path: kind_of(path) for path in paths or [Path()]}
@@ -95,7 +98,7 @@ def check(
     for path, kind in kinds.items():
         if not (limits.given(*KEYS[kind]) or (locked and locked.of == kind)):
             raise UsageError(
-                f"nothing to hold {path} to: a {kind} needs a lock made from one, "
+                f"no limit applies to {path}: a {kind} needs a lock made from one, "
                 f"or a budget with any of {', '.join(KEYS[kind])}"
             )
     if locked and locked.of not in kinds.values():
@@ -122,6 +125,7 @@ def check(
 
 
 def shown(key: str, amount: float) -> str:
+    """Format the value of a budget key as dollars or as a count."""
     return f"${amount:,.5f}" if "usd" in key else f"{amount:,}"
 
 

@@ -1,4 +1,4 @@
-"""The sources in six buckets, over all the selected turns and in the fullest of them."""
+"""Groups the context's sources into six buckets, for all selected turns and for the fullest."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -22,7 +22,7 @@ _BUCKET_BY_KIND = {
     **dict.fromkeys(["output", "prompt", "summary", "fee"], "output"),
 }
 _FILES = ("file read", "repeated read", "claude.md", "rule", "path rule", "memory")
-# What no setting or habit of the user's removes.
+# Kinds that the user cannot remove by any setting or habit.
 _NOT_REMOVABLE = (
     "summary",
     "unattributed",
@@ -50,6 +50,8 @@ ORDER BY started_at, name"""
 
 @dataclass
 class Share:
+    """One source's tokens and cost."""
+
     bucket: str
     kind: str
     name: str
@@ -63,12 +65,15 @@ class Share:
 
     @property
     def label(self) -> str:
+        """The source's name as it is shown."""
         is_bare = self.name and (self.bucket in ("skill", "mcp") or self.kind in _FILES)
         return self.name if is_bare else f"{self.kind}: {self.name}".removesuffix(": ")
 
 
 @dataclass
 class Allocation:
+    """The sources of a session or a selection, by bucket."""
+
     #: Empty for a selection of several.
     session_id: str
     #: The model of the fullest turn.
@@ -85,21 +90,25 @@ class Allocation:
 
     @property
     def tokens(self) -> int:
+        """The tokens of all sources over all turns."""
         return sum(share.tokens for share in self.shares)
 
     @property
     def cost_usd(self) -> float:
+        """The cost of the turns that have a price."""
         return sum(share.cost_usd for share in self.shares)
 
     @property
     def has_price(self) -> bool:
+        """Whether any turn has a price."""
         return any(share.has_price for share in self.shares)
 
     def items(self) -> list[Share]:
-        """The shares with one label added up, largest first."""
+        """Return the shares merged by label, largest first."""
         return _by_label(self.shares)
 
     def window(self) -> int:
+        """Return the window's size, or raise UsageError if it is unknown."""
         if self.window_tokens is None:
             raise UsageError(
                 f"the window size of {self.model} is unknown: give it with --window-max, "
@@ -108,6 +117,7 @@ class Allocation:
         return self.window_tokens
 
     def window_caveats(self) -> list[str]:
+        """Return a caveat if the window's size is only assumed."""
         if not self.is_window_assumed:
             return []
         return [
@@ -116,18 +126,19 @@ class Allocation:
         ]
 
     def tokens_by_bucket(self) -> dict[str, int]:
+        """Return each bucket's tokens over all turns."""
         tokens = dict.fromkeys(BUCKETS, 0)
         for share in self.shares:
             tokens[share.bucket] += share.tokens
         return tokens
 
     def cut_candidates(self, count: int) -> list[Share]:
-        """The items that took the most tokens, among those that can be done without."""
+        """Return the largest items that the user could remove."""
         items = _by_label(share for share in self.shares if share.kind not in _NOT_REMOVABLE)
         return items[:count]
 
     def as_json(self, cut_candidates: int = 0) -> dict[str, Any]:
-        """As docs/allocation-v1.schema.json describes it."""
+        """Return the document that docs/allocation-v1.schema.json describes."""
         items: dict[str, list[dict[str, Any]]] = defaultdict(list)
         for item in self.items():
             reference = {"source_ref": item.name} if item.kind in _FILES else {}
@@ -158,7 +169,7 @@ class Allocation:
 
 
 def placed(part: Part) -> tuple[str, str, str]:
-    """Its bucket, kind and name. All that comes from one MCP server goes by the server's name."""
+    """Return a part's bucket, kind and name. Everything from an MCP server gets the server's name."""
     if part.server:
         return "mcp", "mcp server", part.server
     if server := server_of(part.name):
@@ -183,7 +194,7 @@ def _by_label(shares: Iterable[Share]) -> list[Share]:
 
 
 def allocation(scope: Scope, window_tokens: int | None = None) -> Allocation:
-    """Of the whole selection."""
+    """Return one allocation for the whole selection."""
     from ccwatch.reports.context.steps import at_turn
 
     for found, turn_id in _allocations(scope, window_tokens, "''", ""):
@@ -199,7 +210,7 @@ def allocation(scope: Scope, window_tokens: int | None = None) -> Allocation:
 
 
 def by_session(scope: Scope, window_tokens: int | None = None) -> list[Allocation]:
-    """Without each share's `peak_tokens`."""
+    """Return an allocation for each session. The shares' `peak_tokens` are not filled in."""
     join = "CROSS JOIN thread_projects USING (thread_id)"
     return [found for found, _ in _allocations(scope, window_tokens, "session_id", join)]
 
@@ -207,7 +218,7 @@ def by_session(scope: Scope, window_tokens: int | None = None) -> list[Allocatio
 def _allocations(
     scope: Scope, window_tokens: int | None, group: str, join: str
 ) -> Iterator[tuple[Allocation, int]]:
-    """Each with the id of its fullest turn."""
+    """Yield each group's allocation, with the id of its fullest turn."""
     parts = Parts(scope.db)
     tokens: dict[str, Counter[tuple[str, str, str]]] = defaultdict(Counter)
     dollars: dict[tuple[str, tuple[str, str, str]], float] = defaultdict(float)
@@ -234,7 +245,7 @@ def _allocations(
 
 
 def compare(old: Allocation, new: Allocation, top_items: int) -> dict[str, Any]:
-    """Tokens by bucket, and the items that differ most."""
+    """Return the change in each bucket's tokens, and the items that changed most."""
     before, after = (
         Counter({(item.bucket, item.label): item.tokens for item in side.items()})
         for side in (old, new)

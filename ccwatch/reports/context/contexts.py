@@ -1,4 +1,4 @@
-"""The questions about the context window, as the commands and the Python interface ask them."""
+"""The context reports, as the commands and the Python API call them."""
 
 from collections import Counter
 from collections.abc import Callable

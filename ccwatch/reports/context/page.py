@@ -1,4 +1,4 @@
-"""What fills the context."""
+"""Lays out the pages of `ccwatch context`."""
 
 import math
 from collections import Counter, defaultdict
@@ -36,6 +36,7 @@ _COLUMNS = [
 
 
 def ranking(found: Sources, subject: str, limit: int | None) -> Page:
+    """Lay out the sources by cost, with cache rebuilds and findings."""
     title = f"What fills the context: {subject}"
     if not found.turns:
         return Page(title, "No turn is selected.", caveats=found.caveats)
@@ -75,7 +76,7 @@ def ranking(found: Sources, subject: str, limit: int | None) -> Page:
 
 
 def _short(name: str) -> str:
-    """The end of a path says the most."""
+    """Shorten a name from the left, because the end of a path says the most."""
     name = short_path(name)
     return name if len(name) <= _MAX_NAME else f"…{name[1 - _MAX_NAME :]}"
 
@@ -98,7 +99,7 @@ def _by_kind(rows: Rows) -> Rows:
 
 
 def with_pictures(page: Page, whole: Allocation, growth: list[tuple[str, Counter[str]]]) -> Page:
-    """The ranking as HTML shows it."""
+    """Add the flame graphs and the growth chart to the ranking, for HTML."""
     fullest = f"The fullest turn: {compact(whole.peak_tokens)} tokens"
     if whole.window_tokens:
         fullest += (
@@ -148,6 +149,7 @@ def _branches(whole: Allocation, size: Callable[[Share], float]) -> Branch:
 
 
 def tree(whole: Allocation, subject: str, cut_candidates: int) -> Page:
+    """Lay out the buckets against the window, and the largest items to remove."""
     window = whole.window()
 
     def row(name: str, shares: Sequence[Share]) -> dict[str, Any]:
@@ -196,6 +198,7 @@ def _headline(whole: Allocation) -> str:
 
 
 def comparison(names: Sequence[str], old: Allocation, new: Allocation, top_items: int) -> Page:
+    """Lay out the differences between two allocations."""
     deltas = compare(old, new, top_items)
 
     def table(title: str, columns: list[str], rows: Rows) -> Table:
@@ -231,7 +234,7 @@ TREND_COLUMNS += [f"{bucket}_tokens" for bucket in BUCKETS]
 
 
 def trend_rows(sessions: Sequence[Allocation]) -> Rows:
-    """Each bucket's tokens are those of the average turn, so that long and short sessions compare."""
+    """Return a row for each session. Tokens are per turn, so sessions of any length compare."""
     return [
         {
             "started_at": session.started_at,
@@ -249,6 +252,7 @@ def trend_rows(sessions: Sequence[Allocation]) -> Rows:
 
 
 def trend(sessions: Sequence[Allocation]) -> Page:
+    """Lay out each session's buckets, and the change from the first session to the last."""
     rows = trend_rows(sessions)
     figures = [
         Figure(

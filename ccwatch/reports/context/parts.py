@@ -8,6 +8,8 @@ from ccwatch.metrics.attribution.shares import apportion
 
 
 class Part(NamedTuple):
+    """A tool, skill or file inside a source, or a whole source that has no parts."""
+
     kind: str
     name: str
     #: The MCP server that a definition comes from; else empty.
@@ -18,12 +20,14 @@ class Part(NamedTuple):
 
 
 class Parts:
+    """Looks up the parts of sources, and caches them."""
+
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self._known: dict[int, list[Part]] = {}
 
     def of(self, source: tuple[str, str, int], tokens: int) -> Iterator[tuple[Part, int, float]]:
-        """Each part, its tokens and its share. The tokens add up to those given."""
+        """Yield each part with its tokens and its share. The tokens add up to `tokens`."""
         kind, name, item_hash = source
         if item_hash and item_hash not in self._known:
             query = """SELECT kind, name, server, bytes, prose_bytes FROM context_parts

@@ -17,10 +17,10 @@ SELECT cause, count(*) AS rebuilds, sum(rebuilt_tokens) AS rebuilt_tokens, sum(e
 FROM rebuilds GROUP BY cause ORDER BY 4 DESC, 1"""
 
 _UNATTRIBUTED_NOTES = {
-    UNRECORDED_PREAMBLE[
-        1
-    ]: "For {} the client recorded no system prompt or tools, so those, and any "
-    "instruction files, are unattributed. `ccwatch request capture` shows today's.",
+    UNRECORDED_PREAMBLE[1]: (
+        "For {} the client recorded no system prompt or tools, so those, and any "
+        "instruction files, are unattributed. `ccwatch request capture` shows today's."
+    ),
     BEFORE_FILE[1]: "{} carried a conversation that began before its transcript. Its parts are "
     "unknown, and include the system prompt and tools unless the client recorded those.",
 }
@@ -28,6 +28,8 @@ _UNATTRIBUTED_NOTES = {
 
 @dataclass
 class Sources:
+    """The data of `ccwatch context`."""
+
     #: None for a selection of several.
     session_id: str | None
     title: str | None
@@ -45,6 +47,7 @@ class Sources:
 
 
 def sources(scope: Scope) -> Sources:
+    """Rank the selection's sources by cost, and gather its rebuilds and findings."""
     totals = scope.row(
         """SELECT count(DISTINCT session_id) AS sessions, max(session_id) AS session_id,
             coalesce(sum(turns), 0) AS turns, sum(cost_usd) AS cost_usd
@@ -77,7 +80,7 @@ def _unattributed(rows: Rows) -> list[str]:
 
 
 def growth(scope: Scope) -> list[tuple[str, Counter[str]]]:
-    """The time and the tokens by bucket of each turn, in the main conversation with the most."""
+    """Return each turn's time and tokens by bucket, for the longest main conversation."""
     from ccwatch.reports.context.allocation import placed
     from ccwatch.reports.context.parts import Parts
     from ccwatch.reports.context.steps import walk

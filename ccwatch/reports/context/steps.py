@@ -18,6 +18,8 @@ _LISTED = ("tool definition", "deferred tool", "skill listing", "agent listing")
 
 
 class Step(NamedTuple):
+    """One turn, with the changes to the context before it."""
+
     thread_id: int
     turn: Turn
     #: They add up to the change in the context's size; a segment's first turn starts from nothing.
@@ -27,6 +29,8 @@ class Step(NamedTuple):
 
 
 class Component(NamedTuple):
+    """One part of a turn's prompt."""
+
     part: Part
     tokens: int
     #: How many of them entered just before this turn.
@@ -34,7 +38,7 @@ class Component(NamedTuple):
 
 
 def walk(scope: Scope, thread_ids: list[int]) -> Iterator[Step]:
-    """The selected turns of those threads, each thread's in order."""
+    """Yield the selected turns of those threads, each thread's in order."""
     for thread_id, segment, chosen in selected_segments(scope.db, thread_ids):
         growth = Growth(segment)
         for turn, changes in growth:
@@ -43,7 +47,7 @@ def walk(scope: Scope, thread_ids: list[int]) -> Iterator[Step]:
 
 
 def at_turn(scope: Scope, turn_id: int) -> list[Component]:
-    """What one turn's prompt held. The tokens add up to its context size."""
+    """Return what one turn's prompt held. The tokens add up to its context size."""
     query = f"SELECT thread_id, {segments.POSITION} FROM main.turns t WHERE id = ?"
     for thread_id, position in scope.db.execute(query, [turn_id]).fetchall():
         for segment in segments.around(scope.db, thread_id, [position]):
@@ -67,7 +71,7 @@ def _components(parts: Parts, sizes: dict[Source, int], changes: list[Change]) -
 
 
 def listing(scope: Scope) -> Result:
-    """One row for each source that changed before each turn."""
+    """Return one row for each source that changed before each turn."""
     threads = scope.result("SELECT DISTINCT thread_id FROM spend_totals WHERE turns").rows
     parts = Parts(scope.db)
     rows = []

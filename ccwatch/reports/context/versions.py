@@ -35,7 +35,7 @@ class _Commit(NamedTuple):
 
 
 def versions(scope: Scope) -> Result:
-    """One row for each text of each file."""
+    """Return one row for each loaded version of each instruction file."""
     commits = cache(_commits)
     rows = []
     for kind, path, text_hash, size, tokens, loads, at, usd in scope.result(_LOADED).rows:
@@ -58,7 +58,7 @@ def versions(scope: Scope) -> Result:
 
 
 def _is_local(path: str) -> bool:
-    """A transcript can name anything, such as a Windows path or a network share."""
+    """Tell whether a path is safe to open. A transcript can name a Windows path or a share."""
     return path.startswith("/") and not path.startswith("//") and "\0" not in path
 
 
@@ -67,7 +67,7 @@ def _as_loaded(content: bytes) -> bytes:
 
 
 def _commits(path: str) -> list[_Commit] | None:
-    """Those that changed the file, newest first. None if it is in no repository here."""
+    """List the commits that changed a file, newest first. None if it is in no repository."""
     if not _is_local(path):
         return None
     found = git.history(Path(os.path.realpath(path)), _MAX_COMMITS)

@@ -1,7 +1,7 @@
 """Findings about the context.
 
-They cover the main conversations, because the findings about agents claim whole runs. The excess of
-a rebuild is claimed by the finding about its cause or by none.
+They cover only the main conversations, because the findings about agents already count whole runs.
+The excess of a rebuild is counted only by the finding about its cause.
 """
 
 from collections.abc import Iterator
@@ -75,6 +75,7 @@ _REBUILD_ADVICE = {
 
 
 def findings(scope: Scope) -> list[Finding]:
+    """Find unused servers, large or repeatedly read files, and avoidable cache rebuilds."""
     if scope.selection.agent not in (None, "main"):
         return []
     with open_scope(scope.home, scope.selection._replace(agent="main")) as main:
@@ -115,7 +116,7 @@ def _sources(main: Scope) -> Iterator[Finding]:
 
 
 def _servers_in_use(main: Scope) -> set[str]:
-    """By any agent, model or session: a server that was idle for a day may well be needed."""
+    """Return the MCP servers that any session used in the period or the four weeks before."""
     first_at = main.row("SELECT min(at) AS at FROM spend_totals")["at"]
     since = datetime.fromisoformat(first_at) - _UNUSED_FOR
     wider = main.selection._replace(since=since, session=None, agent=None, model=None)

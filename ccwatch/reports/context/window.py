@@ -36,6 +36,8 @@ WHERE c.thread_id = ?1 AND c.cause = 'auto' AND last.model = ?2 AND last.positio
 
 
 class Window(NamedTuple):
+    """The size of a context window, and how it is known."""
+
     #: None if nothing says how large it is.
     tokens: int | None
     #: How that is known, as a phrase for the reader.

@@ -1,1 +1,1 @@
-"""Where the time and money of a stretch of one session went."""
+"""`ccwatch profile`: where the time and money of part of a session went."""

@@ -18,7 +18,7 @@ def _json_lines(rows: Iterable[Json]) -> str:
 
 
 def export(profile: Profile, folder: Path, *, with_transcript: bool) -> list[str]:
-    """Returns caveats."""
+    """Write the profile's files into `folder`, and return caveats."""
     page = layout(profile)
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in {
@@ -32,7 +32,7 @@ def export(profile: Profile, folder: Path, *, with_transcript: bool) -> list[str
     }.items():
         (folder / name).write_text(text, encoding="utf-8", errors="replace")
 
-    # One from an earlier export must not pass for part of this one, and be shared with it.
+    # Delete an earlier export's snippet, or it could be shared with this one by mistake.
     snippet = folder / "transcript.snippet.jsonl"
     snippet.unlink(missing_ok=True)
     if not with_transcript:

@@ -16,6 +16,8 @@ _FIGURES = (
 
 @dataclass
 class Comparison:
+    """The figures of two profiles, or two groups of profiles."""
+
     a: str
     b: str
     #: How many profiles each side's mean is over.
@@ -36,6 +38,7 @@ def _values(profile: Profile) -> dict[str, float]:
 
 
 def compare(a: str, first: Sequence[Profile], b: str, second: Sequence[Profile]) -> Comparison:
+    """Compare the mean figures of two groups. Cost is left out if any model has no price."""
     sides = [[_values(profile) for profile in side] for side in (first, second)]
     rows = []
     is_priced = not any(each.figures["cost_uncovered_models"] for each in (*first, *second))

@@ -16,11 +16,12 @@ _SETTINGS = (
 
 
 def settings() -> dict[str, str]:
+    """Return the Claude Code settings in the environment that affect speed or cost."""
     return {name: os.environ[name][:200] for name in _SETTINGS if name in os.environ}
 
 
 def git_state(directory: str) -> dict[str, Any] | None:
-    """None outside a repository, or without git."""
+    """Return the commit, branch and dirty flag. None outside a repository, or without git."""
     status = git.status(directory)
     if status is None:
         return None

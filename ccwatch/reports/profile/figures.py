@@ -37,6 +37,8 @@ FROM unlogged_spend u"""
 
 @dataclass
 class Profile:
+    """The report on one profile window."""
+
     window: Window
     #: The JSON.
     figures: Json
@@ -55,7 +57,7 @@ def profile(
     idle_after_ms: int,
     prices: Sequence[Mapping[str, Any]] = (),
 ) -> Profile:
-    """`until` is the window's end, or now. `prices` are entries as in config.toml."""
+    """Compute a window's report. `until` is its end, or now. `prices` are as in config.toml."""
     since = datetime.fromisoformat(window.started_at)
     selection = Selection(since, datetime.fromisoformat(until), None, window.session_id, None, None)
     with open_scope(home, selection) as scope:
@@ -110,7 +112,7 @@ def profile(
 
 
 def _override_prices(scope: Scope, home: Home, prices: Sequence[Mapping[str, Any]]) -> None:
-    """A name that is no model's, such as `opus`, stands for every model that contains it."""
+    """Apply --prices to this scope. A partial name such as `opus` matches every such model."""
     from ccwatch.config.prices import periods
 
     known = {
@@ -248,7 +250,7 @@ def _counts(scope: Scope, turns: list[Json], calls: list[Json], compactions: lis
 
 
 def _phases(window: Window, until: str, timeline: Timeline, spend: list[Json]) -> list[Json]:
-    """Each is named after the mark that opens it."""
+    """Split the window at its marks. Each phase is named after the mark that opens it."""
     marks = [mark for mark in window.marks if window.started_at <= mark["at"] <= until]
     points = [{"at": window.started_at, "label": "(start)"}, *marks, {"at": until}] if marks else []
     phases = []

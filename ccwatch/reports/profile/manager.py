@@ -26,7 +26,10 @@ from ccwatch.utils import clock
 
 
 class Profiles:
-    """`session` is an id or a unique prefix. Default: `$CLAUDE_CODE_SESSION_ID`, else a guess."""
+    """Manages profile windows.
+
+    `session` is an id or a unique prefix. Default: `$CLAUDE_CODE_SESSION_ID`, else a guess.
+    """
 
     def __init__(self, home: Home, refresh: Refresh) -> None:
         self._home = home
@@ -56,6 +59,7 @@ class Profiles:
         note: str | None = None,
         session: str | None = None,
     ) -> Window:
+        """Open a window. A session can have only one open at a time."""
         with self._reading() as db:
             window = self._new_window(db, self._session(db, session), name, clock.now())
         window.tags, window.note, window.env = dict(tags or {}), note, environment.settings()
@@ -65,7 +69,7 @@ class Profiles:
         return window
 
     def current(self, session: str | None = None) -> Window | None:
-        """The session's open window."""
+        """Return the session's open window, if it has one."""
         with self._reading() as db:
             open_windows = windows(db, "stopped_at IS NULL")
             if not open_windows:
@@ -79,6 +83,7 @@ class Profiles:
         raise CcwatchError("no profile is open in this session: ccwatch profile start")
 
     def mark(self, label: str, session: str | None = None) -> Window:
+        """Start a labelled phase in the open window."""
         at = clock.now()
         window = self._open_window(session)
         with self._writing() as db:
@@ -86,6 +91,7 @@ class Profiles:
         return window
 
     def stop(self, session: str | None = None) -> Profile:
+        """Close the open window and return its report."""
         at = clock.now()
         window = self._open_window(session)
         window.stopped_at = max(at, window.started_at)
@@ -111,7 +117,7 @@ class Profiles:
         session: str | None = None,
         save: bool = True,
     ) -> Profile:
-        """A past range. Besides the usual times it takes `first`, `last` and `last-prompt`."""
+        """Report on a past range. Times can also be `first`, `last` or `last-prompt`."""
         with self._reading() as db:
             session_id = self._session(db, session)
             start, end = (
@@ -132,23 +138,25 @@ class Profiles:
         return profile
 
     def list(self) -> Sequence[Window]:
+        """List all windows, the latest first."""
         with self._reading() as db:
             return windows(db)
 
     def show(self, reference: str = "last") -> Profile:
-        """By id, by name, by a tag KEY=VALUE (the latest with it), or `last`."""
+        """Report on a window, given its id, its name, a tag KEY=VALUE, or `last`."""
         with self._reading() as db:
             window = named(db, reference)[0]
         return self.report(window)
 
     def compare(self, a: str, b: str) -> Comparison:
-        """A tag stands for the mean of all profiles with it."""
+        """Compare two profiles. A tag stands for the mean of all profiles that have it."""
         with self._reading() as db:
             sides = [named(db, reference) for reference in (a, b)]
         first, second = ([self.report(window) for window in side] for side in sides)
         return compare(a, first, b, second)
 
     def report(self, window: Window) -> Profile:
+        """Compute a window's report. An open window is covered up to now."""
         until = window.stopped_at or max(clock.now(), window.started_at)
         idle_after_ms = self.idle_after // timedelta(milliseconds=1)
         return figures.profile(self._home, window, until, idle_after_ms, self.prices)

@@ -1,4 +1,4 @@
-"""A profile, and a comparison of profiles."""
+"""Lays out a profile, its trace, and a comparison of profiles."""
 
 from collections import defaultdict
 from typing import Any
@@ -15,6 +15,7 @@ _KINDS = [PART_NAMES[part] for part in ("api", "tool", "permission")]
 
 
 def layout(profile: Profile) -> Page:
+    """Lay out a profile's report."""
     figures, window = profile.figures, profile.window
     about = [f"Session {window.session_id[:8]}, from {local_time(window.started_at)}"]
     about += [f"{name}={value}" for name, value in window.tags.items()]
@@ -150,7 +151,7 @@ def _counts(figures: Json) -> Table:
 
 
 def _timeline(profile: Profile) -> Timeline:
-    """From the first step to the last: a window can be mostly idle."""
+    """Build the timeline from the first step to the last, since a window can be mostly idle."""
     steps = profile.timeline.work
     origin = min((step.start for step in steps), default=0)
     spans = defaultdict(list)
@@ -164,7 +165,7 @@ def _timeline(profile: Profile) -> Timeline:
 
 
 def trace(profile: Profile) -> Json:
-    """The Trace Event format, which Perfetto opens. Steps that overlap need tracks of their own."""
+    """Return the profile in Trace Event format, for Perfetto. Overlapping steps get separate tracks."""
     events: list[Json] = []
     for lane, (name, spans) in enumerate(_timeline(profile).lanes, 1):
         events.append({"ph": "M", "name": "process_name", "pid": lane, "args": {"name": name}})
@@ -181,6 +182,8 @@ def trace(profile: Profile) -> Json:
 
 
 def comparison(compared: Comparison) -> Page:
+    """Lay out two profiles side by side."""
+
     def shown(row: dict[str, Any]) -> dict[str, str]:
         name = row["figure"]
         scale, column = (1000, f"{name[:-2]}_ms") if name.endswith("_s") else (1, name)

@@ -37,6 +37,7 @@ def _basis(steps: list[Step]) -> str:
 
 
 def wall_and_api(timeline: Timeline) -> Json:
+    """Return the figures for wall time, API time and the critical path."""
     parts = timeline.breakdown_ms(timeline.start, timeline.end)
     path = timeline.critical_path_ms()
     steps = {
@@ -65,6 +66,7 @@ def wall_and_api(timeline: Timeline) -> Json:
 
 
 def tools(timeline: Timeline, calls: list[Json]) -> Json:
+    """Return the time and the call counts by tool and by kind of work."""
     steps = [step for step in timeline.work if step.kind == TOOL]
     by_bucket = _seconds_by(steps, lambda step: step.bucket or "")
     by_source = defaultdict(list)

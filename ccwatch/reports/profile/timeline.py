@@ -34,6 +34,8 @@ FROM threads WHERE session_id = ?"""
 
 
 class Step(NamedTuple):
+    """A request, tool run, wait or prompt. Times are epoch milliseconds."""
+
     start: int
     end: int
     kind: int
@@ -47,6 +49,8 @@ class Step(NamedTuple):
 
 
 class Run(NamedTuple):
+    """One run of a subagent. Times are epoch milliseconds."""
+
     thread_id: int
     caller_thread_id: int | None
     start: int
@@ -56,16 +60,21 @@ class Run(NamedTuple):
 
 
 class Lane(NamedTuple):
+    """How one thread is shown in the timeline."""
+
     #: main, subagent or auxiliary.
     source: str
     name: str
 
 
 def to_ms(at: str) -> int:
+    """Convert an ISO time to epoch milliseconds."""
     return round(datetime.fromisoformat(at).timestamp() * 1000)
 
 
 class Timeline:
+    """The steps of one session between two times."""
+
     def __init__(
         self, db: sqlite3.Connection, session_id: str, since: str, until: str, idle_after_ms: int
     ) -> None:
@@ -110,14 +119,17 @@ class Timeline:
         ]
 
     def breakdown_ms(self, start: int, end: int) -> dict[str, int]:
-        """The parts add up to end - start."""
+        """Split a span of wall time into parts, which add up to end - start."""
         parts = dict.fromkeys(PARTS, 0)
         for first, last, part, _ in self._slices:
             parts[PARTS[part]] += max(min(last, end) - max(first, start), 0)
         return parts
 
     def critical_path_ms(self) -> Counter[str]:
-        """The chain of steps, from the end backwards, each of which the next had to wait for."""
+        """Return the critical path's time by part.
+
+        The path runs backwards from the end, through each step that the next had to wait for.
+        """
         steps = defaultdict(list)
         for step in self.work:
             steps[step.thread_id].append(step)

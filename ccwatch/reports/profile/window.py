@@ -1,4 +1,4 @@
-"""The stretch that a profile covers, and how people name one."""
+"""Profile windows, and how to find one by name, id or tag."""
 
 import json
 import sqlite3
@@ -21,7 +21,7 @@ _EDGES = f"""(
 ANCHORS = {
     "first": f"SELECT min(start) FROM {_EDGES}",
     "last": f"SELECT max(end) + 1 FROM {_EDGES}",  # a range's end is exclusive
-    # Not the /profile that asks.
+    # Skip the /profile command that asked for this report.
     "last-prompt": f"""SELECT {epoch_ms("max(at)")} FROM threads JOIN prompts ON thread_id = threads.id
         WHERE threads.session_id = ? AND coalesce(command, '') NOT IN ('profile', 'ccwatch:profile')""",
 }
@@ -29,6 +29,8 @@ ANCHORS = {
 
 @dataclass
 class Window:
+    """The time range of a session that a profile covers."""
+
     id: str
     session_id: str
     name: str | None
@@ -46,6 +48,7 @@ class Window:
 
 
 def anchor(db: sqlite3.Connection, session_id: str, name: str) -> str:
+    """Return the time that `first`, `last` or `last-prompt` stands for in a session."""
     (ms,) = db.execute(ANCHORS[name], [session_id]).fetchone()
     if ms is None:
         raise UsageError(f"session {session_id[:8]} has nothing yet for `{name}` to refer to")
@@ -53,7 +56,7 @@ def anchor(db: sqlite3.Connection, session_id: str, name: str) -> str:
 
 
 def windows(db: sqlite3.Connection, where: str = "true", *parameters: str) -> list[Window]:
-    """The latest first."""
+    """Read the windows that match an SQL condition, the latest first."""
     cursor = db.execute(f"SELECT * FROM profiles WHERE {where} ORDER BY rowid DESC", parameters)
     names = [column[0] for column in cursor.description]
     found = []
@@ -67,7 +70,7 @@ def windows(db: sqlite3.Connection, where: str = "true", *parameters: str) -> li
 
 
 def named(db: sqlite3.Connection, reference: str) -> list[Window]:
-    """One window by `last`, its name or the start of its id; or every closed one with a tag KEY=VALUE."""
+    """Find one window by `last`, name or id prefix, or all closed ones with a tag KEY=VALUE."""
     every = windows(db)
     tag, is_tag, value = reference.partition("=")
     found = [window for window in every if reference in ("last", window.name)][:1]

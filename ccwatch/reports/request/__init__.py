@@ -1,1 +1,1 @@
-"""One Messages API request, taken apart."""
+"""`ccwatch request`: the cost of each part of one Messages API request."""

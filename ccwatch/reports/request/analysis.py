@@ -19,6 +19,8 @@ Rows = list[dict[str, Any]]
 
 @dataclass
 class Component:
+    """The tokens and cost of one part of a request."""
+
     name: str
     kind: str
     tokens: int
@@ -32,13 +34,15 @@ class Component:
     #: Of a tool: its descriptions, and the rest.
     prose_tokens: int | None
     schema_tokens: int | None
-    #: Counted by the API. `estimated_tokens` is then what it would have been taken for.
+    #: Counted by the API. `estimated_tokens` is then what the estimate was.
     exact: bool = False
     estimated_tokens: int | None = None
 
 
 @dataclass
 class Analysis:
+    """The data of `ccwatch request analyze`."""
+
     source: str
     model: str
     total_tokens: int
@@ -68,13 +72,13 @@ class Analysis:
 
 
 def total(amounts: Iterable[float | None]) -> float | None:
-    """None if any is unknown."""
+    """Sum the amounts. Returns None if any is unknown."""
     listed = list(amounts)
     return None if None in listed else sum(amount or 0.0 for amount in listed)
 
 
 def fresh_rate(turn: Turn, bill: Bill) -> float:
-    """What a token paid that was not read from the cache."""
+    """Return the average price of an input token that was not read from the cache."""
     prompt_usd = bill.total_usd - bill.fee_usd - turn.output_tokens * bill.output_rate
     fresh = turn.context_tokens - turn.cache_read_tokens
     return (prompt_usd - turn.cache_read_tokens * bill.read_rate) / fresh if fresh else 0.0
@@ -89,7 +93,7 @@ def _paid(turn: Turn, bill: Bill | None, tokens: list[int]) -> list[float | None
 
 
 def analyse(request: Request, prices: Prices, ratio: Ratio, called: Container[str]) -> Analysis:
-    """`called` names the tools that count as used."""
+    """Size and price each part of a request. `called` names the tools that count as used."""
     turn = request.turn
     if not turn.model:
         raise UsageError(f"{request.source} names no model: give one with --model")

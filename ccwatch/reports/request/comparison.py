@@ -11,6 +11,8 @@ from ccwatch.reports.request.sizes import Ratio, sized
 
 @dataclass
 class Comparison:
+    """The data of `ccwatch request compare`."""
+
     a: Analysis
     b: Analysis
     change_tokens: int
@@ -25,19 +27,22 @@ class Comparison:
 
 
 def _key(part: Part | Component) -> tuple[bool, str]:
-    """Not by kind: one request's current message is the next one's history."""
+    """Identify a part across requests. The kind can change: a current message becomes history."""
     return part.kind == TOOL, part.name
 
 
 def _is_same(one: Part, other: Part) -> bool:
-    """A recorded turn has no hashes that a file's could be compared with."""
+    """Tell whether a part is unchanged. A recorded turn has no hashes, so sizes are compared."""
     if one.hash and other.hash:
         return one.hash == other.hash
     return one.is_floor and other.is_floor and one.bytes == other.bytes
 
 
 def _aligned(request: Request, billed: Request, ratio: Ratio) -> Request:
-    """Each is scaled to its own bill, so a part that did not change would otherwise seem to."""
+    """Give the unchanged parts of `request` the token counts that they have in `billed`.
+
+    Each request is scaled to its own bill, so these parts would otherwise seem to have changed.
+    """
     counted = list(
         zip(billed.parts, sized(billed.parts, billed.turn.context_tokens, ratio), strict=True)
     )
@@ -71,6 +76,7 @@ def _change(old: float | None, new: float | None, times: int = 1) -> float | Non
 
 
 def compare(a: Request, b: Request, prices: Prices, ratio: Ratio, monthly: int) -> Comparison:
+    """Compare two requests part by part, and project the change over `monthly` requests."""
     billed = [each for each in (a, b) if each.turn.context_tokens]
     if billed and a.turn.model == b.turn.model:
         # The larger follows the smaller, so that the difference of the bills goes to what it adds.

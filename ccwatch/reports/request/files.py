@@ -32,6 +32,7 @@ def _opened(path: Path) -> tuple[_Capture, Json]:
 
 
 def read(path: Path) -> Request:
+    """Read a request or a capture from a JSON file."""
     capture, sent = _opened(path)
     at = stored_time(capture.captured_at) if capture.captured_at else clock.now()
     if at is None:
@@ -57,6 +58,7 @@ def read(path: Path) -> Request:
 
 
 def in_folder(folder: Path) -> list[Path]:
+    """List a folder's JSON files. Raises UsageError if there are none."""
     if paths := sorted(folder.glob("[!.]*.json")):
         return paths
     raise UsageError(f"{folder}: no *.json files in it")

@@ -1,4 +1,4 @@
-"""The questions about requests, as the commands and the MCP server ask them."""
+"""The request reports, as the commands and the MCP server call them."""
 
 import os
 import re
@@ -68,9 +68,9 @@ class Requests:
         self._prices = Prices(home)
 
     def analyze(self, *sources: Source) -> Analysis:
-        """Of several, the largest is taken apart, and all are searched for calls and rebuilds.
+        """Analyze the largest request, and search all of them for tool calls and rebuilds.
 
-        With none, the last turn of the current or latest session.
+        With no source, it takes the last turn of the current or latest session.
         """
         found = [request for source in sources or [""] for request in self._read(source)]
         # The same response can be named twice, and an error was neither billed nor cached.
@@ -107,6 +107,7 @@ class Requests:
         return whole
 
     def compare(self, a: Source, b: Source, monthly_requests: int = 1000) -> Comparison:
+        """Compare two requests, and project the change in cost over a month."""
         sides: list[Request] = []
         for source in (a, b):
             if os.path.isdir(source):
@@ -115,7 +116,7 @@ class Requests:
         return compare(sides[0], sides[1], self._prices, self._ratio(sides), monthly_requests)
 
     def mcp_tools(self, config: Source, names: Sequence[str] = (), seconds: float = 30) -> Offers:
-        """Runs the commands in the config. A server that fails gets a row with its `error`."""
+        """Run the servers in an MCP config and price their tools. A failed one has an `error`."""
         extras.require("mcp", "mcp", "request mcp-tools")
         from ccwatch.reports.request.servers import offers
 
@@ -150,7 +151,7 @@ class Requests:
         return Offers(whole.model, rows, whole, [*whole.caveats, *failures])
 
     def _counted(self, request: Request, ratio: Ratio, calls: Counter[str]) -> Analysis:
-        """With exact sizes, if those were asked for."""
+        """Analyze a request, with exact sizes from the API if those were asked for."""
         estimated = analyse(request, self._prices, ratio, calls)
         if self._online_calls is None:
             return estimated

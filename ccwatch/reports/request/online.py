@@ -1,4 +1,4 @@
-"""Exact sizes, from the API's token counter. It is free, but limited in rate."""
+"""Gets exact sizes from the API's token counter, which is free but rate-limited."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -36,7 +36,7 @@ class _Counter:
         self.calls = 0
 
     def count(self, **fields: Any) -> int:
-        """The SDK waits and retries as the API asks. Retries count towards the limit."""
+        """Count a request's tokens. The SDK's retries count towards the call limit."""
         client = self._client.with_options(max_retries=min(self._spare_calls, _MAX_RETRIES))
         self.calls += 1
         try:
@@ -72,9 +72,9 @@ def _bare(block: Json) -> Json:
 
 
 def measured(request: Request, max_calls: int) -> tuple[Request, int, int]:
-    """The request with its tools and system prompt counted, its total, and the calls made.
+    """Count the tools and system prompt. Returns the request, its total, and the calls made.
 
-    Messages are sent only for the total, and so only if no usage gives that.
+    Messages are sent only if no usage gives the total.
     """
     if request.read_body is None:
         raise UsageError("--online needs a request file: ccwatch keeps no text of a recorded turn")

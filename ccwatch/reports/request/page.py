@@ -1,4 +1,4 @@
-"""A request taken apart, two compared, and the price of MCP servers."""
+"""Lays out the pages of `ccwatch request`."""
 
 from dataclasses import asdict
 from typing import Any
@@ -16,7 +16,7 @@ _AMOUNTS = {"cold": "usd_cold", "cached": "usd_cached", "paid": "usd_effective"}
 
 
 def _usd(amount: float | None, sign: str = "") -> str:
-    """A cached tool costs a fraction of a cent, which `dollars` would round away."""
+    """Format small amounts with five decimals. A cached tool costs a fraction of a cent."""
     if amount is None:
         return "unknown"
     return f"{'-' if amount < 0 else sign}${abs(amount):,.{2 if abs(amount) >= 10 else 5}f}"
@@ -79,6 +79,7 @@ def _per_request(rows: Rows) -> Rows:
 
 
 def analysis(found: Analysis, *, show_all: bool = False) -> Page:
+    """Lay out a request's components, unused tools, servers and cache rebuilds."""
     how = "as billed" if found.reconciled else "" if found.measured_calls else "estimated"
     figures = [
         Figure("Input tokens", f"{found.total_tokens:,}", how),
@@ -115,6 +116,7 @@ def analysis(found: Analysis, *, show_all: bool = False) -> Page:
 
 
 def comparison(found: Comparison) -> Page:
+    """Lay out what differs between two requests."""
     a, b = found.a, found.b
 
     def from_to(old: float | None, new: float | None) -> str:
@@ -165,6 +167,7 @@ def comparison(found: Comparison) -> Page:
 
 
 def offers(found: Offers, *, show_all: bool = False) -> Page:
+    """Lay out what each MCP server adds to a request."""
     rows = [
         {
             **row,

@@ -1,4 +1,4 @@
-"""What a request's tokens cost, by the same SQL as a stored turn's, with no database."""
+"""Prices a request with the same SQL as a stored turn, but without the user's database."""
 
 import sqlite3
 from contextlib import closing
@@ -24,6 +24,8 @@ FROM (SELECT {", ".join(f":{name} AS {name}" for name in Turn.__struct_fields__)
 
 
 class Bill(NamedTuple):
+    """A request's cost and its rates."""
+
     total_usd: float
     fee_usd: float
     #: Dollars for one token.
@@ -33,12 +35,14 @@ class Bill(NamedTuple):
 
 
 class Prices:
+    """The built-in prices and those in config.toml."""
+
     def __init__(self, home: Home) -> None:
         self.config = home.config
         self._periods = periods(config.load(home).prices)
 
     def bill(self, turn: Turn) -> Bill | None:
-        """None if the model had no price at that time."""
+        """Price a turn. Returns None if its model had no price at that time."""
         with closing(sqlite3.connect(":memory:")) as db:
             db.execute(f"CREATE TABLE price_periods ({', '.join(_COLUMNS)})")
             marks = ", ".join("?" * len(_COLUMNS))

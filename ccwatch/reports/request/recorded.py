@@ -60,7 +60,7 @@ WHERE kind = 'preamble' AND thread_id IN (
 
 @contextmanager
 def transcript(home: Home, path: str) -> Iterator[Scope]:
-    """The file alone, read into a database that is then thrown away."""
+    """Read one transcript into a temporary database, and yield a scope over it."""
     if not os.path.isfile(path):
         raise UsageError(f"{path}: no such file")
     with tempfile.TemporaryDirectory(prefix="ccwatch-") as folder:
@@ -74,7 +74,7 @@ def transcript(home: Home, path: str) -> Iterator[Scope]:
 
 
 def nth_turn(scope: Scope, session_id: str | None, number: int) -> int:
-    """Of the main conversation, from 1. Negative numbers count from its end."""
+    """Return the id of the main conversation's nth turn. 1 is the first and -1 the last."""
     turns = [turn_id for (turn_id,) in scope.result(_CONVERSATION, [session_id]).rows]
     if not 0 < abs(number) <= len(turns):
         raise UsageError(f"no turn {number}: the conversation has {count_of(len(turns), 'turn')}")
@@ -82,7 +82,7 @@ def nth_turn(scope: Scope, session_id: str | None, number: int) -> int:
 
 
 def find_turn(scope: Scope, reference: str, number: int) -> int:
-    """`reference` is a message's id, or a session's."""
+    """Return a turn's id, given a message id, or a session id and a turn number."""
     if found := scope.result("SELECT id FROM turns WHERE message_id = ?", [reference]).rows:
         if len(found) > 1:
             raise UsageError(f"several turns have the id {reference}: name one as SESSION:NUMBER")
@@ -91,7 +91,7 @@ def find_turn(scope: Scope, reference: str, number: int) -> int:
 
 
 def _parts(components: list[Component]) -> list[Part]:
-    """In the order of the prompt, as far as that decides the price: the preamble, then old, then new."""
+    """Return the parts in the order that decides their price: preamble, history, then new text."""
     parts: dict[tuple[int, str], Part] = {}
     for source, tokens, new_tokens in components:
         kind = _KINDS.get(source.kind, HISTORY)
@@ -119,6 +119,7 @@ def _parts(components: list[Component]) -> list[Part]:
 
 
 def request(scope: Scope, turn_id: int, source: str) -> Request:
+    """Rebuild a recorded turn as a request."""
     turn = Turn(*scope.result(_TURN, [turn_id]).rows[0])
     found = Request(
         source,
@@ -137,9 +138,9 @@ def request(scope: Scope, turn_id: int, source: str) -> Request:
 
 
 def usual(home: Home, model: str | None) -> tuple[str | None, Ratio | None]:
-    """The model, by default the latest used, and how it has cut system prompts and tools lately.
+    """Return a model (default: the latest used) and its recent bytes per token.
 
-    It neither makes a database nor waits for one to catch up.
+    The ratio comes from system prompts and tools. This neither creates a database nor ingests.
     """
     if not catch_up.read_state(home, config.load(home)).is_readable:
         return model, None

@@ -1,4 +1,4 @@
-"""What only several requests show: cache rebuilds, and which servers earn their room."""
+"""Figures over several requests: cache rebuilds, and how much each server is used."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,10 @@ CHANGED_MESSAGE = "changed message"
 
 
 def servers(analyses: Sequence[Analysis], calls: Counter[str]) -> Rows:
-    """Uncalled ones first. A figure per request is the mean over the requests that held it."""
+    """Return a row for each server, uncalled ones first.
+
+    A figure per request is the mean over the requests that held the server.
+    """
     tools: dict[str, list[Component]] = defaultdict(list)
     loads: Counter[str] = Counter()
     for analysis in analyses:
@@ -46,6 +49,7 @@ def servers(analyses: Sequence[Analysis], calls: Counter[str]) -> Rows:
 
 
 def summary(request: Request, analysis: Analysis) -> dict[str, Any]:
+    """Return one request's row in the list of requests."""
     return {
         "at": request.turn.at if analysis.reconciled else None,
         "source": request.source,
@@ -66,7 +70,7 @@ def _messages(request: Request) -> list[Part]:
 
 
 def _first_change(old: list[Part], new: list[Part]) -> str | None:
-    """The part that came, went or changed, else the first that moved."""
+    """Name the first part that was added, removed or changed, else the first that moved."""
     old_hashes, new_hashes = ({part.hash for part in parts} for parts in (old, new))
     changed = [part for part in new if part.hash not in old_hashes]
     changed += [part for part in old if part.hash not in new_hashes]
@@ -75,7 +79,10 @@ def _first_change(old: list[Part], new: list[Part]) -> str | None:
 
 
 def _with_predecessors(requests: Sequence[Request]) -> Iterator[tuple[Request | None, Request]]:
-    """A proxy sees a session's agents and side requests mixed, and each has a cache of its own."""
+    """Pair each request with the previous one in its own conversation.
+
+    A proxy sees a session's agents and side requests mixed, and each has its own cache.
+    """
     by_opening: dict[tuple[str, int], Request] = {}
     by_user: dict[str, Request] = {}
     for request in requests:
@@ -120,7 +127,7 @@ def _rebuild(
 
 
 def cache_rebuilds(requests: Sequence[Request], prices: Prices, ratio: Ratio) -> Rows:
-    """`requests` are in the order of time."""
+    """Find the cache rebuilds among `requests`, which must be in time order."""
     rows = [
         {"at": request.turn.at, "source": request.source, **rebuild}
         for request in requests

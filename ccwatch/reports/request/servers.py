@@ -25,7 +25,7 @@ from ccwatch.utils import inputs
 Json = dict[str, Any]
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
-# The SDK ends a server's process group only if the server itself outstays its input.
+# The SDK ends a server's process group only if the server keeps running after its input closes.
 _RUN_THEN_KILL_GROUP = '(exec "$@"); kill -s KILL -- -$$'
 _MAX_CONCURRENT = 8
 _LOG_TAIL_BYTES = 300
@@ -43,6 +43,8 @@ class _Entry(Struct):
 
 
 class Offer(NamedTuple):
+    """The tools and instructions of one server, or why it failed."""
+
     server: str
     #: As Claude Code would send them to the API.
     tools: list[Json]
@@ -79,7 +81,7 @@ def _expanded(text: object) -> str:
 
 
 async def _raise_if_unauthorized(response: httpx2.Response) -> None:
-    """The SDK would only say that there was an error."""
+    """Raise for HTTP 401 and 403, which the SDK would report only as a generic error."""
     if response.status_code in (401, 403):
         response.raise_for_status()
 
@@ -147,15 +149,17 @@ def _reason(error: BaseException, seconds: float) -> str:
         error = error.exceptions[0]
     if isinstance(error, TimeoutError):
         return f"no answer within {seconds:g} s"
-    if isinstance(
-        error, httpx2.HTTPStatusError
-    ):  # its text holds the address, which may hold a key
+    # The error's text holds the address, which may hold a key.
+    if isinstance(error, httpx2.HTTPStatusError):
         return f"HTTP {error.response.status_code}"
     return str(error).partition("\n")[0] or type(error).__name__
 
 
 def offers(config: Path, names: Sequence[str], seconds: float) -> list[Offer]:
-    """Of the named servers, or all. Call it from the main thread, which alone gets signals."""
+    """Ask the named servers, or all, for their tools.
+
+    Call this from the main thread, because it handles signals.
+    """
     entries = _entries(config, names)
     found: dict[str, Offer] = {}
 

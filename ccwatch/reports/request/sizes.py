@@ -9,16 +9,18 @@ from ccwatch.parse.requests import UNATTRIBUTED, Part
 
 
 class Ratio(NamedTuple):
-    """For text that no usage measures."""
+    """Bytes per token, to estimate text that has no recorded usage."""
 
     bytes_per_token: float
     #: Where it is from, to end a sentence.
     origin: str
 
     def tokens(self, size_bytes: int) -> int:
+        """Estimate the tokens of a text."""
         return round(size_bytes / self.bytes_per_token)
 
     def caveat(self) -> str:
+        """Return the sentence that tells the user which ratio was used."""
         return f"Tokens are estimated at {self.bytes_per_token:.3g} bytes each, {self.origin}."
 
 
@@ -32,7 +34,7 @@ def _estimate(part: Part, ratio: Ratio) -> int:
 
 
 def sized(parts: Sequence[Part], total: int, ratio: Ratio) -> list[int]:
-    """They add up to `total` unless that is 0. A part whose tokens are known keeps them."""
+    """Return each part's tokens. They add up to `total`, unless that is 0."""
     known = [part.tokens or 0 for part in parts]
     guesses = [0 if part.tokens is not None else _estimate(part, ratio) for part in parts]
     if not total:
@@ -42,7 +44,7 @@ def sized(parts: Sequence[Part], total: int, ratio: Ratio) -> list[int]:
     if left < 0 or (left and not any(is_open)):
         return apportion(total, [sum(pair) for pair in zip(known, guesses, strict=True)])
 
-    # What the request cannot size takes what the estimate of the rest leaves over.
+    # Parts of unknown size get the tokens that the estimates of the others leave over.
     unsized = [int(part.is_unsized and part.tokens is None) for part in parts]
     spare = max(left - sum(guesses), 0) if any(unsized) else 0
     weights = [

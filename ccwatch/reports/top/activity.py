@@ -32,6 +32,8 @@ ORDER BY s.ended_at DESC"""
 
 @dataclass
 class Activity:
+    """The data of one frame of `ccwatch top`."""
+
     today: budgets.Spent
     week: budgets.Spent
     #: The last half hour's spend, doubled. None if none of it has a price.
@@ -45,6 +47,7 @@ class Activity:
 
 
 def activity(home: Home, tz: str | None) -> Activity:
+    """Gather the recent sessions, running work, limits and spend."""
     now = datetime.now(UTC)
     with open_scope(home, Filters(since=now - ACTIVE_FOR, tz=tz)) as scope:
         recent = scope.row(

@@ -12,6 +12,7 @@ _MAX_SESSIONS = 8
 
 
 def layout(now: Activity) -> Page:
+    """Lay out one frame of `ccwatch top`."""
     moment = datetime.now(UTC)
 
     def ms_from_now(at: str) -> float:

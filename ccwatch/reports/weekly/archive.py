@@ -15,7 +15,7 @@ from ccwatch.utils import atomic
 
 
 def save_reports(home: Home) -> int:
-    """Write those that are missing, or whose week has changed since. Returns how many."""
+    """Write the weekly reports that are missing or out of date, and return how many."""
     with locks.copy_lock(home):
         return _save_reports(home)
 

@@ -13,6 +13,7 @@ _MAX_ROWS = 8
 
 
 def layout(report: Rollup) -> Page:
+    """Lay out the weekly or monthly report."""
     first, last = (date.fromisoformat(day) for day in (report.first_day, report.last_day))
     subtitle = f"{first:%a} {first.day} {first:%b} to {last:%a} {last.day} {last:%b}"
     if report.is_partial:

@@ -45,6 +45,8 @@ ORDER BY cost_usd DESC"""
 
 @dataclass
 class Rollup:
+    """The data of `ccwatch report`."""
+
     label: str
     #: week or month.
     unit: str
@@ -80,7 +82,7 @@ class Rollup:
     failing_agents: Rows
     slowest_tools: Rows
     failing_tools: Rows
-    #: Wall time by what it went to. None under a filter on agent or model, which time has not.
+    #: Wall time by what it went to. None under an agent or model filter, which it cannot apply.
     time_ms: dict[str, int] | None
     has_enough_data: bool
     findings: list[Finding]
@@ -88,7 +90,7 @@ class Rollup:
 
 
 def choose(unit: str, which: str | date) -> Period:
-    """`which` is this, last, or any day in the period. Call it inside `times.in_zone`."""
+    """Return the period for `this`, `last` or any day in it. Call this inside `times.in_zone`."""
     current = Period.around(unit, times.today())
     if which in ("this", "last"):
         return current if which == "this" else current.previous
@@ -101,6 +103,7 @@ def choose(unit: str, which: str | date) -> Period:
 
 
 def rollup(home: Home, unit: str, which: str | date, filters: Filters) -> Rollup:
+    """Gather the figures of a week or month, and of the one before."""
     now = datetime.now(UTC)
     with times.in_zone(filters.tz):
         period = choose(unit, which)
@@ -141,7 +144,7 @@ def _trend(home: Home, period: Period, filters: Filters) -> Rows:
 
 
 def _compared(now: Rows, before: Rows) -> Rows:
-    """Each name of either period, most expensive first. An unpriced cost stays None."""
+    """Compare each name's cost in the two periods, most expensive first. Unpriced stays None."""
     new, old = ({next(iter(row.values())): [row] for row in rows} for rows in (now, before))
     pairs = {name: (new.get(name, []), old.get(name, [])) for name in new | old}
     return [
@@ -164,7 +167,7 @@ def _count(rows: Rows, column: str) -> int:
 
 
 def _change_usd(now: Rows, before: Rows) -> float | None:
-    """None where work that moved to or from an unpriced model could pass for a change in cost."""
+    """Return the change in cost, or None if unpriced models could explain it."""
     usd, previous_usd = _sum(now, "cost_usd"), _sum(before, "cost_usd")
     if usd is None or previous_usd is None or not all(map(cost.is_comparable, (now, before))):
         return None

@@ -28,6 +28,8 @@ _PARTS = ("project", "session_id", "prompt_id", "agent_type", "model")
 
 @dataclass
 class Explanation:
+    """The data of `ccwatch why`."""
+
     #: What is compared: day or session.
     unit: str
     #: How many of them had any spend.
@@ -55,6 +57,7 @@ class Explanation:
 
 
 def explain(home: Home, filters: Filters) -> Explanation:
+    """Compare the selection with the four weeks before, and break down the excess."""
     is_session = filters.session is not None
     with open_scope(home, filters) as scope:
         columns = ", ".join(_PARTS)

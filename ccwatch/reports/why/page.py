@@ -9,6 +9,7 @@ _MAX_ROWS = 5
 
 
 def layout(subject: str, why: Explanation) -> Page:
+    """Lay out the excess, or the whole cost if there is none, by each dimension."""
     figures = [cost_figure("Cost", why.cost_usd, why.undercount_usd, why.has_unpriced)]
     if not why.count:
         return Page(f"Nothing was spent: {subject}", figures=figures, caveats=why.caveats)

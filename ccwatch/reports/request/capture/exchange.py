@@ -22,10 +22,13 @@ _HIDDEN = "[hidden]"
 
 @dataclass
 class Body:
+    """The headers and raw bytes of a request or response."""
+
     headers: Mapping[str, str] = field(default_factory=dict)
     chunks: list[bytes] = field(default_factory=list)
 
     def text(self) -> str:
+        """Return the body as text, decompressed if necessary."""
         data = b"".join(self.chunks)
         if self.headers.get("Content-Encoding", "identity") != "identity":
             # Takes gzip and deflate alike, and gives what there is of a stream that was cut.
@@ -35,6 +38,8 @@ class Body:
 
 @dataclass
 class Exchange:
+    """One request and as much of its response as has arrived."""
+
     request: Body
     query: Mapping[str, str]
     at: datetime = field(default_factory=lambda: datetime.now(UTC))
@@ -44,7 +49,10 @@ class Exchange:
 
 
 def save(exchange: Exchange, folder: Path) -> Path:
-    """Only the bodies are written. Raises ValueError or zlib.error for a request that is no JSON."""
+    """Write the two bodies to a private file in `folder`, with secrets hidden.
+
+    Raises ValueError or zlib.error if the request is not JSON.
+    """
     request = json.loads(exchange.request.text())
     record = {
         "captured_at": exchange.at.isoformat(),
@@ -73,7 +81,7 @@ def _response(body: Body) -> Any:
 
 
 def _hide_server_tokens(request: Any) -> None:
-    """The one credential that the API takes in a body."""
+    """Hide MCP servers' tokens, the only credential that the API takes in a body."""
     match request:
         case {"mcp_servers": list(servers)}:
             for server in servers:

@@ -27,6 +27,7 @@ _CONNECT_SECONDS = 30
 
 
 def checked_upstream(address: str, own_port: int) -> str:
+    """Validate --upstream, and return it without a trailing slash."""
     try:
         parts = urlsplit(address)
         host, port = parts.hostname, parts.port
@@ -50,7 +51,10 @@ def _passed_on(headers: Mapping[str, str]) -> list[tuple[str, str]]:
 
 
 def _is_for_us(request: web.Request) -> bool:
-    """A web page can post to 127.0.0.1, or point its own name there."""
+    """Tell whether a request's host and origin are this machine.
+
+    A web page can post to 127.0.0.1, or point its own name there.
+    """
     host = request.headers.get("Host", "")
     origin = request.headers.get("Origin", host).rpartition("//")[2]
     return request.raw_path.startswith("/") and all(
@@ -59,7 +63,7 @@ def _is_for_us(request: web.Request) -> bool:
 
 
 def _error(status: int, message: str) -> web.Response:
-    """In the API's form, so that the client shows it."""
+    """Build an error response in the API's format, so that the client shows it."""
     error = {"type": "api_error", "message": f"ccwatch request capture: {message}"}
     return web.json_response({"type": "error", "error": error}, status=status)
 
@@ -144,7 +148,7 @@ class _Proxy:
 def serve(
     listener: socket.socket, upstream: str, folder: Path, tell: Callable[[str], None]
 ) -> None:
-    """Until SIGINT or SIGTERM. What is under way then is cut, and saved as far as it got."""
+    """Run the proxy until SIGINT or SIGTERM. Unfinished exchanges are saved as far as they got."""
 
     async def run(writer: Executor) -> None:
         stopped = asyncio.Event()
