@@ -121,8 +121,8 @@ def test_files_as_people_save_them(write, check):
         ('[limits]\n"CLAUDE.md" = 5\nstartup = 5', "must come before"),
         ('[limits]\n"docs/*.md" = 5', "matches no instruction file"),
         ("startup = 5\n[buckets]\nfiles = 5", "Did you mean file?"),
-        ("max_dead_tools = 0", "nothing to hold . to"),
-        ("", "nothing to hold . to"),
+        ("max_dead_tools = 0", "no limit applies to ."),
+        ("", "no limit applies to ."),
     ],
 )
 def test_a_wrong_budget_never_passes(write, check, budget, message):
