@@ -195,7 +195,7 @@ def test_the_lock_of_a_repository_or_a_transcript(cli, write, session):
     cli("context", "check", "--lock", "context.lock", session.path)
 
 
-def test_for_github(cli, write, scratch, monkeypatch):
+def test_github_gets_annotations_and_a_summary(cli, write, scratch, monkeypatch):
     name = "a,b:100%\n::stop-commands::x|<i>/CLAUDE.md"
     write({name: "xx", "budget.toml": BYTES + '[limits]\n"**/CLAUDE.md" = 1'})
     summary = save(scratch / "summary.md", "An earlier step's")
@@ -212,7 +212,7 @@ def test_for_github(cli, write, scratch, monkeypatch):
     assert written.startswith('"An earlier') and r"x\|\<i\>" in written and "\n::" not in written
 
 
-def test_the_manuals_budget(write, check, session, repository):
+def test_the_example_budget_in_the_docs_works(write, check, session, repository):
     write({"CLAUDE.md": "x", ".claude/rules/a.md": "x"})
     record(session, conversation())
     request = save(repository / "turn.json", captured(conversation(tools=[]), fresh=5000))

@@ -311,7 +311,7 @@ def test_extensions_lists_the_never_used_first(talk, history):
     assert [(row["name"], row["calls"], row["errors"]) for row in agents] == [("Explore", 1, 1)]
 
 
-def test_findings_about_the_context_claim_no_dollar_twice(talk, history):
+def test_findings_about_the_context_count_no_dollar_twice(talk, history):
     talk.load(4000, mcp__idle__find=40_000)
     talk.instruct("/home/dev/shop/CLAUDE.md", "." * 40_000)
     for nth in range(60):

@@ -208,7 +208,9 @@ def test_the_cache_ages_from_one_request_to_the_next(talk, history):
         ("mystery-1", None, 167_000, ("auto", 167_500), 200_000, False),
     ],
 )
-def test_the_window(talk, cli, model, requested, context, compaction, window, is_assumed):
+def test_the_window_size_follows_the_evidence(
+    talk, cli, model, requested, context, compaction, window, is_assumed
+):
     talk.turn(context, model=model, requestedModel=requested)
     if compaction:
         compact(talk, *compaction)

@@ -74,7 +74,7 @@ def test_no_process_is_left(price, scratch):
     wait_until(lambda: are_gone(scratch / "ok") and are_gone(scratch / "hang"))
 
 
-def test_nor_when_ccwatch_is_stopped(start, scratch):
+def test_no_process_is_left_when_ccwatch_is_stopped(start, scratch):
     pids = scratch / "pids"
     config = save(scratch / "config.json", {"mcpServers": {"a": server("hang", pids)}})
     process = start("request", "mcp-tools", config)

@@ -98,7 +98,7 @@ def test_a_rate_limit_is_waited_out_within_the_call_limit(api, online):
         (lambda h: setattr(h, "close_connection", True), "no count from 127.0.0.1"),
     ],
 )
-def test_errors(api, online, answer, message):
+def test_api_errors_are_reported(api, online, answer, message):
     api.answer = answer
     assert message in online("--online-max-calls", 6, exit_code=1)
 
