@@ -1,6 +1,8 @@
 """Any split into appends, any file order and any repeat give the tables of one clean pass."""
 
 import shutil
+import subprocess
+import sys
 from random import Random
 
 import pytest
@@ -46,3 +48,35 @@ def test_workers_and_slices_give_the_same_tables(claude, home, monkeypatch):
     monkeypatch.setattr(workers, "worker_count", lambda *_: 2)
     History(may_spawn=True).ingest()
     assert tables(home) == expected
+
+
+READ_WITH_TWO_WORKERS = """
+import os, signal
+from multiprocessing.connection import Connection
+from ccwatch.facts import Cursor
+from ccwatch.ingest import files, workers
+
+parent, send = os.getpid(), Connection._send
+
+def send_and_kill(connection, data):
+    if os.getpid() == parent:
+        return send(connection, data)
+    send(connection, data[:-1])
+    os.kill({victim}, signal.SIGKILL)
+
+Connection._send = send_and_kill
+list(workers.read_all(iter([[files.Job("missing", 1, Cursor(1, "missing"))]]), 2))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the patch reaches only forked workers")
+@pytest.mark.parametrize(
+    ("victim", "status", "message"),
+    [("os.getpid()", 1, "a worker process was killed"), ("parent", -9, "")],
+)
+def test_a_kill_halfway_through_a_result_ends_every_process(victim, status, message):
+    # The workers share the output pipes, so this returns only once they have all exited.
+    command = [sys.executable, "-c", READ_WITH_TWO_WORKERS.format(victim=victim)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    assert result.returncode == status
+    assert message in result.stderr

@@ -6,8 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -15,14 +14,14 @@ from ccwatch.errors import CcwatchError
 from ccwatch.ingest.files import Batch, Job, read_files
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future
-    from multiprocessing.connection import Connection
+    from concurrent.futures import Future, ProcessPoolExecutor
 
 #: About how much one task reads. It bounds a worker's memory.
 TASK_BYTES = 16 * 1024 * 1024
 
 _TASKS_AHEAD = 8  # enough to keep a worker busy through a commit
 _MAX_WORKERS = 8  # one writer cannot keep up with more
+_CHECK_SECONDS = 1
 _decode_jobs = msgspec.msgpack.Decoder(list[Job]).decode
 _decode_batch = msgspec.msgpack.Decoder(Batch).decode
 
@@ -44,88 +43,82 @@ def _can_fork() -> bool:
 
 def read_all(tasks: Iterator[list[Job]], workers: int) -> Generator[Batch, None, None]:
     """A batch for each task. The rest of a large file becomes a task of its own."""
-    rests: list[list[Job]] = []
+    unfinished: list[list[Job]] = []
 
     def next_task() -> list[Job] | None:
-        return rests.pop() if rests else next(tasks, None)
+        return unfinished.pop() if unfinished else next(tasks, None)
 
     if not workers:
         while task := next_task():
-            yield _continued(read_files(task, TASK_BYTES), rests)
+            yield _queue_unfinished(read_files(task, TASK_BYTES), unfinished)
         return
 
-    from multiprocessing.connection import wait
+    import multiprocessing
+    from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, ProcessPoolExecutor, wait
 
-    with ExitStack() as stack:
-        waiting = {stack.enter_context(_worker()): 0 for _ in range(workers)}
+    context = multiprocessing.get_context("fork" if _can_fork() else "spawn")
+    pool = ProcessPoolExecutor(workers, context, _start_worker)
+    pending: set[Future[bytes]] = set()
 
-        def keep_busy() -> None:
-            while waiting[idlest := min(waiting, key=waiting.__getitem__)] < _TASKS_AHEAD:
-                if not (task := next_task()):
-                    return
-                idlest.send_bytes(msgspec.msgpack.encode(task))
-                waiting[idlest] += 1
+    def keep_busy() -> None:
+        while len(pending) < workers * _TASKS_AHEAD and (task := next_task()):
+            pending.add(pool.submit(_work, msgspec.msgpack.encode(task)))
 
-        try:
-            keep_busy()
-            while busy := [connection for connection, count in waiting.items() if count]:
-                for connection in cast("list[Connection]", wait(busy)):
-                    batch = _continued(_decode_batch(connection.recv_bytes()), rests)
-                    waiting[connection] -= 1
-                    keep_busy()
-                    yield batch
-        except (EOFError, OSError) as error:
-            message = "a worker process was killed; run the command again to go on"
-            raise CcwatchError(message) from error
+    try:
+        keep_busy()
+        while pending:
+            done = wait(pending, _CHECK_SECONDS, FIRST_COMPLETED).done
+            if not done:
+                _stop_if_broken(pool)
+            for future in done:
+                pending.remove(future)
+                batch = _queue_unfinished(_decode_batch(future.result()), unfinished)
+                keep_busy()
+                yield batch
+    except BrokenExecutor as error:
+        message = "a worker process was killed; run the command again to continue"
+        raise CcwatchError(message) from error
+    finally:
+        _stop_if_broken(pool)
+        pool.shutdown(cancel_futures=True)
 
 
-def _continued(batch: Batch, rests: list[list[Job]]) -> Batch:
+def _stop_if_broken(pool: "ProcessPoolExecutor") -> None:
+    """Stop the pool if one of its workers has died.
+
+    If the worker died halfway through sending a result, the pool would wait for the rest forever.
+    It only notices once every writer of that pipe is closed, and it has no public way to do that.
+    """
+    processes = list(pool._processes.values())
+    if not all(process.is_alive() for process in processes):
+        for process in processes:
+            process.kill()
+        pool._result_queue._writer.close()
+
+
+def _queue_unfinished(batch: Batch, unfinished: list[list[Job]]) -> Batch:
     for done in batch.done:
         if not done.is_finished:
-            rests.append([Job(done.job.path, done.job.root_id, done.cursor)])
+            unfinished.append([Job(done.job.path, done.job.root_id, done.cursor)])
     return batch
 
 
-@contextmanager
-def _worker() -> Iterator["Connection"]:
-    """No pool: its threads would make each of the writer's calls into SQLite take real locks."""
-    import multiprocessing
-
-    context = multiprocessing.get_context("fork" if _can_fork() else "spawn")
-    ours, theirs = context.Pipe()
-    with ours:
-        with theirs:
-            process = context.Process(target=_serve, args=(theirs, ours), daemon=True)  # type: ignore[attr-defined]
-            process.start()
-        try:
-            yield ours
-        finally:
-            process.kill()
-            process.join()
-
-
-def _serve(connection: "Connection", parents_end: "Connection") -> None:
-    """Takes tasks and hands results over while it parses, and ends with its parent."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    parents_end.close()
+def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports Ctrl-C, once
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     gc.disable()  # parsing makes no cycles
     os.nice(5)  # the writer is the one serial step, so it goes first
-    parser, sender = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
-    with suppress(EOFError, OSError):
-        while True:
-            sender.submit(_send, connection, parser.submit(_work, connection.recv_bytes()))
-    os._exit(0)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    """Wait for the parent to end, then exit. The pool does not notice a parent that is killed."""
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        os._exit(0)
 
 
 def _work(jobs: bytes) -> bytes:
     return msgspec.msgpack.encode(read_files(_decode_jobs(jobs), TASK_BYTES))
-
-
-def _send(connection: "Connection", batch: "Future[bytes]") -> None:
-    try:
-        connection.send_bytes(batch.result())
-    except BaseException:  # or else the parent would wait for ever
-        os._exit(1)
