@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import time
@@ -11,13 +12,28 @@ from ccwatch import History
 from ccwatch.cli import cli as ccwatch_cli
 
 settings.register_profile(
-    "seeded",
+    "long",
     derandomize=True,
     deadline=None,
     database=None,
     suppress_health_check=list(HealthCheck),
 )
-settings.load_profile("seeded")
+settings.register_profile("short", settings.get_profile("long"))
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "short"))
+
+
+@pytest.hookimpl(trylast=True)  # after Hypothesis has marked its tests
+def pytest_collection_modifyitems(items):
+    """Cut each property test to a fifth of its examples in the short profile.
+
+    A test's own `max_examples` overrides any profile, and Hypothesis has no public way to scale it.
+    """
+    if settings.get_current_profile_name() != "short" or "CCWATCH_FUZZ_EXAMPLES" in os.environ:
+        return
+    for test in {item.function for item in items if item.get_closest_marker("hypothesis")}:
+        full = test._hypothesis_internal_use_settings
+        examples = max(full.max_examples // 5, 1)
+        test._hypothesis_internal_use_settings = settings(full, max_examples=examples)
 
 
 @pytest.fixture(autouse=True)

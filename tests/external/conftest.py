@@ -15,10 +15,16 @@ CLIENTS = {
 }
 
 
+@pytest.hookimpl(tryfirst=True)  # xdist reads the groups in its own hook
 def pytest_collection_modifyitems(items):
     for item in items:
         if Path(__file__).parent in item.path.parents:
             item.add_marker(pytest.mark.external)
+            # One process runs a whole file, so that its expensive fixtures are built once.
+            # The test_large_* files share a history of 400,000 calls.
+            name = item.path.stem
+            group = "large_history" if name.startswith("test_large_") else name
+            item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session")

@@ -97,7 +97,7 @@ WantedBy=default.target
 
 class Launchd(Service):
     name = "launchd"
-    _LABEL = "ccwatch.service.daemon"
+    _LABEL = "ccwatch.daemon"
 
     def __init__(self) -> None:
         self.path = Path.home() / "Library" / "LaunchAgents" / f"{self._LABEL}.plist"
