@@ -19,7 +19,7 @@ demo: setup
 	@$(BIN)/ccwatch demo $(ARGS)
 
 test: setup .venv/has-test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+	$(BIN)/python -m pytest --ignore tests/external --numprocesses auto --maxprocesses 8 --dist worksteal
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

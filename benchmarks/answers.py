@@ -1,4 +1,4 @@
-"""Every answer, through every interface, on each history."""
+"""Times every query and report, through every interface, on each history."""
 
 import asyncio
 import json

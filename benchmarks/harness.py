@@ -28,7 +28,7 @@ def use(*roots):
     os.environ["CLAUDE_CONFIG_DIR"] = ",".join(map(str, roots))
 
 
-def start_afresh():
+def reset_home():
     os.environ["CCWATCH_HOME"] = str(HOME)
     shutil.rmtree(HOME, ignore_errors=True)
 
@@ -46,7 +46,7 @@ def run(command, **options):
 
 
 def typical(command, runs=5):
-    """The median, after one run to warm the caches."""
+    """Return the median, after one run to warm the caches."""
     run(command)
     return median(run(command).seconds for _ in range(runs))
 
@@ -77,7 +77,7 @@ def one_huge_session(megabytes):
 
 
 def histories():
-    """Name to config folder. $HISTORIES can name some, such as corpus,other-10."""
+    """Return each history's config folder. $HISTORIES selects some, such as corpus,other-10."""
     one_huge_session(700)
     labels = {
         "tiny": "6 MB",

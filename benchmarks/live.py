@@ -1,4 +1,4 @@
-"""The hook and the daemon."""
+"""Times the hook and the daemon."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from statistics import mean, median, quantiles
 
-from harness import CCWATCH, HOME, WORK, one_huge_session, report, run, start_afresh, use
+from harness import CCWATCH, HOME, WORK, one_huge_session, report, reset_home, run, use
 
 from ccwatch.config import Home
 from ccwatch.facts import key
@@ -25,7 +25,7 @@ LIVE_ROOT = WORK / "live"
 
 def hook():
     use(LIVE_ROOT)
-    start_afresh()
+    reset_home()
     run([CCWATCH, "ingest"])
     clean = WORK / "clean-venv"
     run([sys.executable, "-m", "venv", "--without-pip", clean])
@@ -100,14 +100,14 @@ def daemon():
     report("daemon, 1 GB watched", "measured")
     times = []
     while len(times) < 40:
-        start_afresh()
+        reset_home()
         with running_daemon():
             wait_for("backfilling")
             while state() == "backfilling":
                 times.append(append_and_wait(small))
     report("line to row during a backfill, p95", p95(times))
 
-    start_afresh()
+    reset_home()
     with running_daemon() as process:
         wait_for("watching")
         report("line to row, p95", p95([append_and_wait(small) for _ in range(200)]))
@@ -124,7 +124,7 @@ def append_cost(small):
     root, huge = one_huge_session(500)
     size = huge.stat().st_size
     use(root, LIVE_ROOT)
-    start_afresh()
+    reset_home()
     with running_daemon() as process:
         wait_for("watching")
         for label, path in (("a small transcript", small), ("a 500 MB transcript", huge)):

@@ -7,11 +7,11 @@ import answers
 import live
 import machines
 import requests_and_checks
-from harness import CCWATCH, HOME, SCAN, histories, report, run, size_of, start_afresh, use
+from harness import CCWATCH, HOME, SCAN, histories, report, reset_home, run, size_of, use
 
 
 def ingest():
-    """In turns with ccusage, so that both meet the same noise."""
+    """Time the first ingest. Runs alternate with ccusage's, so that noise affects both alike."""
     report("first ingest", "ccusage", "ccwatch", "ratio", "database", "memory", "ccusage's")
     for label, root in histories().items():
         use(root)
@@ -20,7 +20,7 @@ def ingest():
         scans, ingests = [], []
         for _ in range(5 if size < 5e9 else 3):
             scans.append(run(SCAN))
-            start_afresh()
+            reset_home()
             ingests.append(run([CCWATCH, "ingest"]))
         scan, ours = (median(each.seconds for each in both) for both in (scans, ingests))
         share = (HOME / "ccwatch.db").stat().st_size / size

@@ -1,8 +1,11 @@
+"""The entry point of the `ccwatch` command."""
+
 import sys
 
 
 def main() -> None:
-    # Claude Code runs the status line again and again, and click's import alone would double its time.
+    """Run the command line."""
+    # Claude Code runs the status line often, and importing click would double its run time.
     if sys.argv[1:] == ["statusline"]:
         from ccwatch.frontends.statusline import main as run
     else:

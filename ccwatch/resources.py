@@ -1,4 +1,4 @@
-"""The folders that lie at the top of a checkout and inside the package in a wheel.
+"""Locates the data folders: at the top of a checkout, or inside the package in a wheel.
 
 A running daemon watches this file to notice an upgrade, so it must keep its path.
 """
@@ -14,11 +14,11 @@ SQL = _DATA / "sql"
 HOOKS = _DATA / "hooks"
 BUILT_IN_PRICES = PACKAGE / "prices.toml"
 
-#: Runs this very ccwatch. -P keeps the working directory off the import path.
+#: The command that runs this installation of ccwatch. -P keeps the working directory off the import path.
 COMMAND = (sys.executable, "-P", "-m", "ccwatch")
 
 #: Raise this when the parser reads more, or better, from the same records: files still on disk
 #: are then read again. It lives here so that finding nothing new need not import the parser.
 PARSER_VERSION = 2
-#: Raise it when the rules for derived tables change: they are then worked out anew from the facts.
+#: Raise it when the rules for derived tables change: they are then rebuilt from the facts.
 DERIVATION_VERSION = 2

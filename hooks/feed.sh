@@ -14,7 +14,7 @@ fi
 spool=$home/spool
 
 # An event takes one of a fixed number of file names, which bounds the spool without listing it.
-# Of a long payload only the end is kept: that is where the call's id and duration are.
+# Only the end of a long payload is kept, because the call's id and duration are there.
 set -C
 file= try=0
 while [ $try -lt 40 ] && [ -e "$spool/.open-until" ]; do
@@ -23,7 +23,7 @@ while [ $try -lt 40 ] && [ -e "$spool/.open-until" ]; do
     [ ! -e "$slot" ] && {
         printf '%s %s\n' "$event" "${CLAUDE_CODE_SESSION_ID-}"
         file=$slot
-        # Each drain dates this file a week ahead. Past that, nobody is collecting.
+        # Each ingest sets this file's time a week ahead. If that has passed, nothing is collecting.
         if [ "$slot" -nt "$spool/.open-until" ]; then
             rm -f "$slot"
             file=
@@ -37,7 +37,7 @@ done
 
 case $event in Stop | StopFailure | SessionEnd) ;; *) exit 0 ;; esac
 
-# A live daemon keeps its process id in this file and dates it a little ahead.
+# A live daemon keeps its process id in this file and sets its time slightly ahead.
 if read -r pid <"$home/daemon.pid" && kill -0 "$pid" && [ ! "$file" -nt "$home/daemon.pid" ]; then
     exit 0
 fi

@@ -2,8 +2,10 @@ import os
 import subprocess
 import sys
 import time
+from functools import cache
 
 import pytest
+import sqlite_utils.db
 from builder import Transcript
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
@@ -36,9 +38,18 @@ def pytest_collection_modifyitems(items):
         test._hypothesis_internal_use_settings = settings(full, max_examples=examples)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def split_migrations_once():
+    """Cache how sqlite-utils splits a script, which is most of the time to create a database."""
+    split = sqlite_utils.db._iter_complete_sql_statements
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sqlite_utils.db, split.__name__, cache(lambda sql: tuple(split(sql))))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def scratch(tmp_path, monkeypatch):
-    """No test may see the real home, Claude folder or service manager."""
+    """Isolate every test from the real home, Claude folder and service manager."""
     for name in (
         "XDG_CONFIG_HOME",
         "XDG_DATA_HOME",

@@ -78,7 +78,7 @@ def test_a_query_leaves_the_reading_to_a_current_daemon_only(
     assert History().sql("SELECT count(*) FROM turns").rows == [(3,)]
 
 
-def test_a_hook_shows_it_a_second_config_folder(daemon, scratch, home):
+def test_it_learns_of_a_second_config_folder_from_a_hook(daemon, scratch, home):
     session = Transcript(scratch / "second")
     session.reply(0)
     fire(
@@ -89,9 +89,7 @@ def test_a_hook_shows_it_a_second_config_folder(daemon, scratch, home):
     has_turns(home, 2)
 
 
-def test_it_picks_up_a_changed_config_and_outlasts_a_broken_one(
-    daemon, scratch, home, configure, cli
-):
+def test_it_reloads_the_config_and_survives_a_broken_one(daemon, scratch, home, configure, cli):
     Transcript(scratch / "second").reply(0)
     configure("roots = [")
     wait_until(lambda: state(home) == "failing")
@@ -112,7 +110,7 @@ def test_it_recovers_from_a_deleted_folder(session, daemon, home, deleted):
     wait_until(lambda: count(home, "stops") == 1)
 
 
-def test_a_long_reader_does_not_hold_it_up(session, daemon, home):
+def test_a_long_reader_does_not_block_it(session, daemon, home):
     with closing(sqlite3.connect(home / "ccwatch.db")) as reader:
         reader.execute("BEGIN")
         assert reader.execute("SELECT count(*) FROM turns").fetchone() == (0,)
@@ -155,7 +153,7 @@ def test_it_needs_no_events(session, start, home, scratch, sabotage, expected_st
     has_turns(home, 3)
 
 
-def test_after_an_upgrade_it_goes_on_as_the_new_version(session, start, home, scratch):
+def test_it_restarts_after_an_upgrade(session, start, home, scratch):
     installed = scratch / "installed"
     for folder in ("ccwatch", "migrations", "sql"):
         shutil.copytree(REPOSITORY / folder, installed / folder)
@@ -236,7 +234,7 @@ def test_once_it_has_missed_a_change_queries_no_longer_rely_on_it(session, scrat
     (scratch / "sitecustomize.py").write_text(
         "from ccwatch.service.daemon import tailer, watches\n"
         "watches._Forwarder.dispatch = lambda *_: None\n"
-        "tailer.RESCAN_SECONDS, tailer._EVENTS_TAKE_SECONDS = 1, 0"
+        "tailer.RESCAN_SECONDS, tailer._MAX_EVENT_DELAY_SECONDS = 1, 0"
     )
     session.reply(0)
     start("daemon", env=os.environ | {"PYTHONPATH": str(scratch)})

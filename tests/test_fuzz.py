@@ -29,7 +29,7 @@ VALUES = st.recursive(
 )
 
 
-def afresh(*folders):
+def remove_folders(*folders):
     for folder in folders:
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -40,8 +40,8 @@ def afresh(*folders):
         st.tuples(st.floats(0, 1), st.integers(0, 40), st.binary(max_size=12)), max_size=4
     )
 )
-def test_no_bytes_in_one_line_lose_its_neighbours(edits, claude, home):
-    afresh(claude, home)
+def test_a_corrupt_line_does_not_affect_other_lines(edits, claude, home):
+    remove_folders(claude, home)
     session = Transcript(claude)
     neighbours = [new_id("msg") for _ in range(2)]
     session.reply(0, id=neighbours[0])
@@ -74,8 +74,8 @@ LIMITS = st.fixed_dictionaries(
     fields=st.dictionaries(st.sampled_from(HOOK_FIELDS), VALUES | LIMITS, max_size=3),
     kept=st.none() | st.integers(0, 300),
 )
-def test_no_hook_payload_loses_the_next(event, fields, kept, claude, home):
-    afresh(home)
+def test_a_bad_hook_payload_does_not_affect_the_next(event, fields, kept, claude, home):
+    remove_folders(home)
     History().ingest()
     sound = {
         "session_id": "s",
@@ -154,7 +154,7 @@ def test_any_config_is_used_or_refused_and_loses_nothing(values, junk, session, 
             values[name] = [
                 f"no/{each}" if isinstance(each, str) else each for each in values[name]
             ]
-    afresh(home)
+    remove_folders(home)
     History().ingest()
     text = "".join(f"{name} = {toml(value)}\n" for name, value in values.items())
     (home / "config.toml").write_bytes(text.encode() + junk)

@@ -163,6 +163,7 @@ def test_the_launchd_service(cli, manager, home, monkeypatch):
     monkeypatch.setattr(services, "for_this_system", services.Launchd)
     cli("install")
     job = plistlib.loads(services.Launchd().path.read_bytes())
+    assert job["Label"] == "ccwatch.daemon"  # uninstall finds an earlier install's job by this
     assert job["ProgramArguments"][0] == sys.executable
     assert job["EnvironmentVariables"] == {"CCWATCH_HOME": str(home)}
     cli("uninstall")

@@ -118,7 +118,7 @@ class Storm:
                 self.resident_kb.append(int(size))
 
 
-def test_a_storm_ends_with_the_tables_of_a_clean_ingest(scratch, claude, home, start):
+def test_concurrent_load_gives_the_same_tables_as_a_clean_ingest(scratch, claude, home, start):
     (claude / "projects").mkdir(parents=True)
     History().ingest()
     storm = Storm(scratch, start)

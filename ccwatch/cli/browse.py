@@ -18,9 +18,9 @@ from ccwatch.utils import extras
 @click.option("--no-open", is_flag=True, help="Do not open a browser.")
 @shared(formats=())
 def command(given: Listing, port: int, no_open: bool) -> None:
-    """Click through the database in Datasette, on this machine only.
+    """Explore the database in Datasette, on this machine only.
 
-    The address holds a random token, without which nothing can be read.
+    The address includes a random token, which is required for access.
     """
     extras.require("browse", "datasette", "browse")
     listener = listen(port)

@@ -12,7 +12,7 @@ _NOT_ON_SAMPLE_DATA = ("install", "uninstall", "demo")
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[COMMAND]...")
 @click.pass_context
 def command(ctx: click.Context, arguments: tuple[str, ...]) -> None:
-    """Run a command on five weeks of made-up history.
+    """Run a command on five weeks of sample data.
 
     Your own database is not touched: the sample lives in your cache folder.
 

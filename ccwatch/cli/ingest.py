@@ -24,6 +24,7 @@ def command(paths: tuple[str, ...], after_hook: bool, for_daemon: int | None) ->
 
 
 def ingest(paths: tuple[str, ...] = ()) -> None:
+    """Ingest `paths`, or every root, and print a summary."""
     started = time.monotonic()
     summary = options.history().ingest(*paths)
     if summary.files:

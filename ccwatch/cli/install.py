@@ -13,7 +13,7 @@ from ccwatch.render.cells import escape_control
 @click.option("--statusline", is_flag=True, help="Also set the status line, unless there is one.")
 @click.option("--replace", is_flag=True, help="Take over hooks that feed another CCWATCH_HOME.")
 def command(dry_run: bool, no_service: bool, statusline: bool, replace: bool) -> None:
-    """Keep the history from now on: add the hooks, start the daemon, read the past.
+    """Add the hooks, start the daemon and read the existing transcripts.
 
     Other settings and hooks stay as they are, and running it again changes nothing.
     """
@@ -22,7 +22,7 @@ def command(dry_run: bool, no_service: bool, statusline: bool, replace: bool) ->
     home = Home.find()
     if not dry_run:
         catch_up.remember_roots(home, config.load_for_ingest(home))
-    has_begun = False
+    has_started = False
     try:
         for line in steps.install(
             home,
@@ -32,7 +32,7 @@ def command(dry_run: bool, no_service: bool, statusline: bool, replace: bool) ->
             dry_run=dry_run,
         ):
             click.echo(escape_control(line, keep="\n\t"))
-            has_begun = True
+            has_started = True
     finally:
-        if has_begun and not dry_run:
-            ingest()  # even if the service failed, the past is worth saving
+        if has_started and not dry_run:
+            ingest()  # save the existing transcripts even if the service failed to start

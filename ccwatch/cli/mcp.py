@@ -31,7 +31,11 @@ def command(no_ingest: bool) -> None:
 
 
 def _refuse_handshake(reason: str) -> None:
-    """Claude Code shows an error in the protocol, but of one on stderr only "Connection closed"."""
+    """Answer the client's first requests with an error.
+
+    Claude Code shows protocol errors to the user. For an error on stderr it shows only "Connection
+    closed".
+    """
     for line in () if sys.stdin.isatty() else sys.stdin:
         with suppress(ValueError, LookupError, TypeError):  # not a request
             request = json.loads(line)

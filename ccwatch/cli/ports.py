@@ -1,4 +1,4 @@
-"""For the commands that serve this machine."""
+"""Opens the local port for commands that run a server."""
 
 import socket
 
@@ -6,6 +6,7 @@ from ccwatch.errors import CcwatchError
 
 
 def listen(port: int) -> socket.socket:
+    """Listen on a loopback port, or raise an error that says why that failed."""
     try:
         return socket.create_server(("127.0.0.1", port))
     except OSError as error:

@@ -31,9 +31,9 @@ def command(integrity: bool, format: str) -> None:
         bold, warn = output.styler(sys.stdout, bold=True), output.styler(sys.stdout, fg="yellow")
         for label, text in _lines(status):
             click.echo(f"{bold(f'{label:<10}')}{escape_control(text)}")
-        for trouble in status.problems:
+        for found in status.problems:
             click.echo(
-                f"\n{warn('! ' + escape_control(trouble.problem))}\n  {escape_control(trouble.remedy)}"
+                f"\n{warn('! ' + escape_control(found.problem))}\n  {escape_control(found.remedy)}"
             )
     if status.integrity not in (None, "ok"):
         sys.exit(1)

@@ -1,4 +1,4 @@
-"""Where ccwatch keeps its files, where it looks for transcripts, and what config.toml says."""
+"""Locates ccwatch's data folder and Claude Code's folders, and loads config.toml."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -7,19 +7,20 @@ from typing import Any, NamedTuple
 
 from ccwatch.errors import ConfigError
 
-#: A file in the home: the user has installed ccwatch, or been told why to.
+#: This file exists in the data folder once the user has run `install` or been advised to.
 ADVICE_GIVEN = "install-advised"
-#: A file in the home: the settings files that `install` gave hooks.
+#: This file in the data folder lists the settings files that `install` added hooks to.
 INSTALL_RECORD = "installed.json"
 
 
 class Home(NamedTuple):
-    """ccwatch's own folder."""
+    """ccwatch's data folder, and the paths inside it."""
 
     path: Path
 
     @classmethod
     def find(cls, path: str | os.PathLike[str] | None = None) -> "Home":
+        """Return the folder at `path`, else $CCWATCH_HOME, else the platform's default."""
         path = path or os.environ.get("CCWATCH_HOME")
         if not path:
             from platformdirs import user_data_path
@@ -29,41 +30,51 @@ class Home(NamedTuple):
 
     @property
     def database(self) -> Path:
+        """The SQLite database."""
         return self.path / "ccwatch.db"
 
     @property
     def config(self) -> Path:
+        """The optional config file."""
         return self.path / "config.toml"
 
     @property
     def queries(self) -> Path:
+        """The folder of the user's saved queries."""
         return self.path / "sql"
 
     @property
     def spool(self) -> Path:
+        """The folder where hooks leave events to be ingested."""
         return self.path / "spool"
 
     @property
     def reports(self) -> Path:
+        """The folder of weekly HTML reports."""
         return self.path / "reports"
 
     @property
     def backups(self) -> Path:
+        """The folder of database backups."""
         return self.path / "backups"
 
     @property
     def captures(self) -> Path:
+        """The folder of captured API requests."""
         return self.path / "captures"
 
     @property
     def log(self) -> Path:
+        """The daemon's log."""
         return self.path / "daemon.log"
 
     @property
     def daemon_lock(self) -> Path:
+        """The lock file that a running daemon holds."""
         return self.path / "daemon.lock"
 
     def create(self) -> None:
+        """Create the folder if it is missing, readable only by its owner."""
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
@@ -87,7 +98,7 @@ class Config(NamedTuple):
     mistakes: Mapping[str, str] = {}
 
     def require(self, *parts: str) -> None:
-        """Raise the mistake in any of those parts."""
+        """Raise ConfigError if any of `parts` ("budgets", "prices") has a mistake."""
         for part in parts:
             if part in self.mistakes:
                 raise ConfigError(self.mistakes[part])
@@ -127,29 +138,31 @@ def load_for_ingest(home: Home) -> Config:
             for project, limits in {"": given.budget, **given.budget.projects}.items()
             for limit in limits.given()
         ],
-        exclude=tuple(spelling for glob in given.exclude for spelling in _spellings(glob)),
+        exclude=tuple(spelling for glob in given.exclude for spelling in _with_real_path(glob)),
         sync_dir=given.sync_dir and real_path(given.sync_dir, home.path),
         pseudonym_key=given.pseudonym_key,
         mistakes=mistakes,
     )
 
 
-def _spellings(glob: str) -> list[str]:
-    """The client writes down where a link leads."""
+def _with_real_path(glob: str) -> list[str]:
+    """Return the glob, and the same with symlinks resolved, as the client records paths."""
     glob = os.path.expanduser(glob)
     return sorted({glob, real_path(glob)}) if glob.startswith("/") else [glob]
 
 
 def as_list(value: str | Sequence[str]) -> list[str]:
+    """Return a string or a sequence of strings as a list."""
     return [value] if isinstance(value, str) else list(value)
 
 
 def real_path(path: str | os.PathLike[str], base: str | os.PathLike[str] = "") -> str:
+    """Return `path` as an absolute path from `base`, with ~ and symlinks resolved."""
     return os.path.realpath(os.path.join(base, os.path.expanduser(path)))
 
 
 def claude_folders() -> list[str]:
-    """The config folders that Claude Code uses in this environment."""
+    """Return the config folders that Claude Code uses in this environment."""
     named = [part.strip() for part in os.environ.get("CLAUDE_CONFIG_DIR", "").split(",")]
     folders = [part for part in named if part] or ["~/.claude", "~/.config/claude"]
     return [real_path(folder) for folder in folders]

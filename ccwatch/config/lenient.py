@@ -1,13 +1,13 @@
-"""Reads config.toml around a mistake in its budgets or prices, which must not stop collection.
+"""Parses config.toml despite a mistake in its budgets or prices, so that collection continues.
 
-The tables are told apart by their lines, since the mistake may be one of syntax.
+The mistake may be a syntax error, so the file is split into tables line by line before parsing.
 """
 
 import re
 from pathlib import Path
 
 from ccwatch.config import prices
-from ccwatch.config.schema import PLAIN_KEYS, ConfigFile, parse
+from ccwatch.config.schema import TOP_LEVEL_KEYS, ConfigFile, parse
 from ccwatch.errors import ConfigError, did_you_mean
 
 _OPTIONAL = re.compile(r"[\s\[]*(budget|price)", re.IGNORECASE)
@@ -15,18 +15,18 @@ _FIRST_WORD = re.compile(r"[\s\"']*(\w+)")
 
 
 def parse_leniently(text: str, path: Path) -> tuple[ConfigFile, dict[str, str]]:
-    """Return what can be used, and the mistake in each of `budgets` and `prices` that cannot."""
+    """Return the usable settings, and the error message for `budgets` or `prices` if invalid."""
     try:
-        return _checked(text, path), {}
+        return _parse_and_check(text, path), {}
     except ConfigError:
         lines = _lines_by_part(text)
         # A misplaced or misspelt `exclude` must not be skipped with the table that it fell into.
-        if any(part and _names_plain_key(line) for part, line in lines):
+        if any(part and _resembles_top_level_key(line) for part, line in lines):
             raise
 
     def only(wanted: str | None) -> ConfigFile:
         kept = (line if part in (None, wanted) else "" for part, line in lines)
-        return _checked("\n".join(kept), path)
+        return _parse_and_check("\n".join(kept), path)
 
     given, mistakes = only(None), {}
     for part, key in (("budgets", "budget"), ("prices", "prices")):
@@ -37,7 +37,7 @@ def parse_leniently(text: str, path: Path) -> tuple[ConfigFile, dict[str, str]]:
     return given, mistakes
 
 
-def _checked(text: str, path: Path) -> ConfigFile:
+def _parse_and_check(text: str, path: Path) -> ConfigFile:
     given = parse(text, path)
     prices.check([entry.given() for entry in given.prices])
     return given
@@ -56,6 +56,6 @@ def _lines_by_part(text: str) -> list[tuple[str | None, str]]:
     return lines
 
 
-def _names_plain_key(line: str) -> bool:
+def _resembles_top_level_key(line: str) -> bool:
     word = _FIRST_WORD.match(line)
-    return bool(word and did_you_mean(word[1].lower(), list(PLAIN_KEYS), 0.7))
+    return bool(word and did_you_mean(word[1].lower(), list(TOP_LEVEL_KEYS), 0.7))

@@ -1,4 +1,4 @@
-"""The built-in prices and the user's, cut into periods that do not overlap."""
+"""Combines the built-in prices and the user's into periods that do not overlap."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +15,7 @@ from ccwatch.utils.models import canonical
 Entry = Mapping[str, Any]
 
 _RATES = ("input", "output", "cache_write_5m", "cache_write_1h", "cache_read")
-_FOR_EVER = "9999-12-30"
+_LAST_DAY = "9999-12-30"
 _DEFAULTS = {
     "web_search": 0.01,
     "fast_factor": 1,
@@ -29,7 +29,7 @@ _DEFAULTS = {
 
 
 def periods(overrides: Sequence[Entry]) -> list[tuple[object, ...]]:
-    """The rows of price_periods."""
+    """Return the rows of price_periods: the built-in prices with `overrides` applied."""
     path = resources.BUILT_IN_PRICES
     entries: list[Entry] = [entry.given() for entry in parse(path.read_text("utf-8"), path).prices]
     entries += [{**entry, "source": "config"} for entry in overrides]
@@ -41,19 +41,25 @@ def periods(overrides: Sequence[Entry]) -> list[tuple[object, ...]]:
 
 
 def check(overrides: Sequence[Entry]) -> None:
-    """Raise ConfigError if a model is left without a rate. Whole entries need no built-in ones."""
+    """Raise ConfigError if a model would lack a rate.
+
+    The built-in prices are loaded only if an entry is incomplete and so depends on them.
+    """
     if any("above_tokens" in entry or not entry.keys() >= set(_RATES) for entry in overrides):
         periods(overrides)
 
 
 def _span(entry: Entry) -> tuple[date, date]:
     since = date.fromisoformat(entry.get("since", "0001-01-01"))
-    last_day = date.fromisoformat(min(entry.get("until", _FOR_EVER), _FOR_EVER))
+    last_day = date.fromisoformat(min(entry.get("until", _LAST_DAY), _LAST_DAY))
     return since, last_day + timedelta(days=1)
 
 
 def _periods(model: str, entries: list[Entry]) -> Iterator[tuple[object, ...]]:
-    """Cut time wherever an entry starts or ends, and apply in order those that cover each piece."""
+    """Yield one model's periods.
+
+    A new period begins wherever an entry starts or ends. The entries that cover it apply in order.
+    """
     for since, before in pairwise(sorted({day for entry in entries for day in _span(entry)})):
         tiers: dict[int, dict[str, Any]] = defaultdict(dict)
         for entry in entries:
@@ -61,7 +67,7 @@ def _periods(model: str, entries: list[Entry]) -> Iterator[tuple[object, ...]]:
                 tiers[entry.get("above_tokens", -1) + 1].update(entry)
         prices = dict(_DEFAULTS)
         for min_tokens in sorted(tiers):
-            prices |= tiers[min_tokens]  # a higher tier keeps what it does not name
+            prices |= tiers[min_tokens]  # a higher tier inherits the rates that it does not set
             if missing := [rate for rate in _RATES if rate not in prices]:
                 raise ConfigError(
                     f"config.toml: prices for {model} lack {', '.join(missing)}. "

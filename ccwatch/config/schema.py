@@ -20,10 +20,12 @@ Name = Annotated[str, Meta(pattern=r"^[^\x00-\x1f]+$")]
 
 
 class Section(Struct, forbid_unknown_fields=True):
-    pass
+    """A table of config.toml. Unknown keys are errors."""
 
 
 class PriceEntry(Section):
+    """One [[prices]] entry. Token rates are in dollars per million."""
+
     model: Name | list[Name]
     since: str | None = None
     until: str | None = None
@@ -52,25 +54,33 @@ class PriceEntry(Section):
             raise ValueError(f"`until` ({self.until}) is before `since` ({self.since})")
 
     def given(self) -> dict[str, Any]:
+        """Return the keys that the entry sets."""
         fields = msgspec.structs.asdict(self)
         return {name: value for name, value in fields.items() if value is not None}
 
 
 class Limits(Section):
+    """Spending limits in dollars."""
+
     daily: Limit = None
     weekly: Limit = None
     monthly: Limit = None
 
     def given(self) -> list[tuple[str, float]]:
+        """Return the period and dollars of each limit that is set."""
         limits = {"day": self.daily, "week": self.weekly, "month": self.monthly}
         return [(period, usd) for period, usd in limits.items() if usd is not None]
 
 
 class Budget(Limits):
+    """The [budget] table: overall limits, and limits by project."""
+
     projects: dict[Name, Limits] = field(default_factory=dict)
 
 
 class ConfigFile(Section):
+    """The whole of config.toml, as written."""
+
     roots: list[Name] = []
     exclude: list[Name] = []
     machine: Name | None = None
@@ -88,26 +98,30 @@ class ConfigFile(Section):
                 raise ValueError(f"exclude: {glob} must start with /, ~/ or */")
 
 
-PLAIN_KEYS = ("roots", "exclude", "machine", "sync_dir", "pseudonym_key")
+TOP_LEVEL_KEYS = ("roots", "exclude", "machine", "sync_dir", "pseudonym_key")
 
 
 def parse(text: str, path: Path) -> ConfigFile:
+    """Parse and validate TOML text. `path` is only for error messages."""
     try:
         # Through JSON, so that a date means the same with and without quotes.
         values = json.loads(json.dumps(tomllib.loads(text), default=str))
-        _refuse_strays(values, path)
+        _reject_misplaced_keys(values, path)
         return msgspec.convert(values, ConfigFile)
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path}: {error}") from error
     except msgspec.ValidationError as error:
-        raise ConfigError(f"{path}: {_in_plain_words(str(error))}") from error
+        raise ConfigError(f"{path}: {_readable_error(str(error))}") from error
 
 
-def _refuse_strays(values: dict[str, Any], path: Path) -> None:
-    """A line added at the end of the file falls into the last table, which may take any name."""
+def _reject_misplaced_keys(values: dict[str, Any], path: Path) -> None:
+    """Raise ConfigError if a top-level key is inside a table.
+
+    That happens to a line added at the end of the file, and some tables accept any key.
+    """
     for table, entries in values.items():
         for entry in entries if isinstance(entries, list) else [entries]:
-            for name in PLAIN_KEYS if isinstance(entry, dict) else ():
+            for name in TOP_LEVEL_KEYS if isinstance(entry, dict) else ():
                 if name in entry:
                     raise ConfigError(
                         f"{path}: `{name}` stands under [{table}]. Move it above the first [table]."
@@ -115,11 +129,11 @@ def _refuse_strays(values: dict[str, Any], path: Path) -> None:
 
 
 def price_entry(values: dict[str, Any]) -> dict[str, Any]:
-    """One entry from somewhere other than the file. Raises ValueError."""
+    """Validate a price entry that does not come from config.toml. Raises ValueError."""
     return msgspec.convert(values, PriceEntry, strict=False).given()
 
 
-def _in_plain_words(message: str) -> str:
+def _readable_error(message: str) -> str:
     problem, _, where = message.partition(" - at `$.")
     where = re.sub(r"\[(\d+)\]", lambda index: f" #{int(index[1]) + 1}", where.rstrip("`"))
     where = where.replace("[...]", "").replace(".", ", ")

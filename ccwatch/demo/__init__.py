@@ -1,4 +1,4 @@
-"""A few weeks of made-up history, written as transcripts so that it goes through the real ingest."""
+"""Sample history for `ccwatch demo`, written as transcripts so that the real ingest reads it."""
 
 import os
 import shutil
@@ -15,7 +15,7 @@ _CONFIG = 'machine = "laptop"\n\n[accounts]\npersonal = "../claude"\n'
 
 
 def prepare(now: datetime) -> dict[str, str]:
-    """Make today's sample if need be, and return the variables that point ccwatch at it."""
+    """Create today's sample if it is missing. Return the environment variables to use it."""
     cache = user_cache_path("ccwatch")
     folder = cache / f"demo-{now:%Y-%m-%d}"
     if not folder.exists():
@@ -33,6 +33,6 @@ def prepare(now: datetime) -> dict[str, str]:
             try:
                 os.rename(sample, folder)
             except OSError:
-                if not folder.exists():  # else another demo was quicker
+                if not folder.exists():  # otherwise another process created it first
                     raise
     return {"CLAUDE_CONFIG_DIR": str(folder / "claude"), "CCWATCH_HOME": str(folder / "ccwatch")}

@@ -1,4 +1,4 @@
-"""What the made-up developer does: five weeks on three projects, with a reviewer that got slower."""
+"""Generates five weeks of sample sessions on three projects, with a reviewer that got slower."""
 
 from collections import Counter, defaultdict
 from datetime import datetime, timedelta
@@ -17,11 +17,13 @@ _COUNTS = {
     "cache_creation_input_tokens": "cacheCreationInputTokens",
     "cache_read_input_tokens": "cacheReadInputTokens",
 }
-# What the made-up client believes those to cost, per million.
+# The sample client's prices for those counts, in dollars per million tokens.
 _RATES = {_OPUS: (4, 20, 5, 0.2), _SONNET: (2, 10, 2.5, 0.1), _HAIKU: (1, 5, 1.25, 0.1)}
 
 
 class Project(NamedTuple):
+    """A sample project, with the files and tasks that its sessions choose from."""
+
     path: str
     test_command: str
     files: list[str]
@@ -29,6 +31,8 @@ class Project(NamedTuple):
 
 
 class AgentKind(NamedTuple):
+    """How one type of sample subagent behaves."""
+
     model: str
     steps: int
     failure_rate: float
@@ -64,12 +68,13 @@ _AGENTS = {
     "Explore": AgentKind(_HAIKU, 5, 0.01, "Find the code involved"),
     "Plan": AgentKind(_OPUS, 5, 0.0, "Plan the change"),
     "reviewer": AgentKind(_OPUS, 6, 0.05, "Review the diff"),
-    "test-runner": AgentKind(_SONNET, 4, 0.18, "Run the tests and mend failures"),
+    "test-runner": AgentKind(_SONNET, 4, 0.18, "Run the tests and fix failures"),
 }
 _TOOLS = {"Agent": 3200, "Bash": 9000, "Edit": 1200, "Read": 1600, "mcp__tracker__search": 5200}
 
 
 def write_history(projects: Path, now: datetime) -> None:
+    """Write the sample transcripts into `projects`, ending at `now`."""
     for days_ago in range(_DAYS, -1, -1):
         random = Random(days_ago)
         midnight = (now - timedelta(days=days_ago)).replace(hour=0, minute=0, second=0)
@@ -124,57 +129,57 @@ class _Session:
         self._write_total(started)
         main.save(self._folder.with_suffix(".jsonl"))
 
-    def _call(self, scribe: TranscriptWriter, tool: str, **arguments: str) -> str:
+    def _call(self, writer: TranscriptWriter, tool: str, **arguments: str) -> str:
         random = self._random
         if random.random() < 0.012:
-            scribe.request()
-            scribe.wait(1)
-            scribe.add("system", subtype="api_error", error={"status": 529}, retryInMs=1200)
-            scribe.wait(1.2)
-        tool_use_id = scribe.new_id("toolu_01")
+            writer.request()
+            writer.wait(1)
+            writer.add("system", subtype="api_error", error={"status": 529}, retryInMs=1200)
+            writer.wait(1.2)
+        tool_use_id = writer.new_id("toolu_01")
         tokens = round(random.lognormvariate(5.9, 0.8))
         block = {"type": "tool_use", "id": tool_use_id, "name": tool, "input": arguments}
-        scribe.respond(1 + tokens / (160 if scribe.model == _HAIKU else 70), tokens, block)
+        writer.respond(1 + tokens / (160 if writer.model == _HAIKU else 70), tokens, block)
         return tool_use_id
 
-    def _answer(self, scribe: TranscriptWriter) -> None:
+    def _answer(self, writer: TranscriptWriter) -> None:
         tokens = self._random.randint(200, 900)
-        scribe.respond(1 + tokens / 70, tokens, {"type": "text", "text": "Done."})
+        writer.respond(1 + tokens / 70, tokens, {"type": "text", "text": "Done."})
 
     def _use_tool(
-        self, scribe: TranscriptWriter, choices: str = "read read edit edit test git push"
+        self, writer: TranscriptWriter, choices: str = "read read edit edit test git push"
     ) -> None:
         random, project = self._random, self._project
         action = random.choice(choices.split())
         path = f"{project.path}/{random.choice(project.files)}"
         if action == "read":
-            call = self._call(scribe, "Read", file_path=path)
-            scribe.wait(0.02)
-            scribe.result(call, "." * random.randint(1500, 14_000))
+            call = self._call(writer, "Read", file_path=path)
+            writer.wait(0.02)
+            writer.result(call, "." * random.randint(1500, 14_000))
         elif action == "edit":
             new = "new\n" * random.randint(1, 25)
-            call = self._call(scribe, "Edit", file_path=path, old_string="old\n", new_string=new)
-            scribe.wait(0.2)
+            call = self._call(writer, "Edit", file_path=path, old_string="old\n", new_string=new)
+            writer.wait(0.2)
             missed = random.random() < 0.04
-            scribe.result(
+            writer.result(
                 call, "String to replace not found" if missed else "Edited", is_error=missed
             )
         elif action == "test":
-            call = self._call(scribe, "Bash", command=project.test_command)
-            scribe.wait(random.lognormvariate(2.6, 0.6))
+            call = self._call(writer, "Bash", command=project.test_command)
+            writer.wait(random.lognormvariate(2.6, 0.6))
             failed = random.random() < 0.22
-            scribe.result(call, ("Exit code 1\n" if failed else "") + "." * 900, is_error=failed)
+            writer.result(call, ("Exit code 1\n" if failed else "") + "." * 900, is_error=failed)
         else:
             call = self._call(
-                scribe, "Bash", command="git push" if action == "push" else "git diff"
+                writer, "Bash", command="git push" if action == "push" else "git diff"
             )
             asks = action == "push" and random.random() < 0.4
             if asks:
-                scribe.wait(random.lognormvariate(2.5, 1))
-                scribe.add("call-started", toolUseId=call)
-            scribe.wait(random.uniform(0.1, 0.9))
+                writer.wait(random.lognormvariate(2.5, 1))
+                writer.add("call-started", toolUseId=call)
+            writer.wait(random.uniform(0.1, 0.9))
             decision = {"decision": "accept", "source": "user_temporary" if asks else "config"}
-            scribe.result(call, "." * random.randint(100, 3000), permissionDecision=decision)
+            writer.result(call, "." * random.randint(100, 3000), permissionDecision=decision)
 
     def _delegate(self, agent_type: str) -> None:
         main, random, kind = self._main, self._random, _AGENTS[agent_type]
@@ -198,7 +203,7 @@ class _Session:
         main.result(call, text, is_error=failed, toolUseResult={"agentId": agent_id})
 
     def _write_total(self, started: datetime) -> None:
-        """Every turn's tokens, and a little for the title."""
+        """Add the client's cost total: every turn's tokens, plus a few for the title."""
         totals: dict[str, Counter[str]] = defaultdict(Counter)
         title = {"model": _HAIKU, "input_tokens": 950, "output_tokens": 30}
         dollars = 0.0

@@ -17,8 +17,10 @@ _CACHE_LIFETIME = timedelta(minutes=5)
 
 
 class TranscriptWriter:
+    """Builds the transcript of a main thread or a subagent, on a simulated clock."""
+
     def __init__(self, random: Random, clock: datetime, model: str, common: Json) -> None:
-        """`common` holds the fields that every row repeats."""
+        """Start an empty transcript. `common` holds the fields that every row repeats."""
         self.random = random
         self.clock = clock
         self.model = model
@@ -31,25 +33,29 @@ class TranscriptWriter:
         self._preamble: str | None = None
 
     def wait(self, seconds: float) -> None:
+        """Advance the clock."""
         self.clock += timedelta(seconds=seconds)
 
     def new_id(self, prefix: str) -> str:
+        """Return a random id in the API's format."""
         return prefix + "".join(self.random.choices(string.ascii_letters + string.digits, k=22))
 
     def new_uuid(self) -> str:
+        """Return a UUID from the seeded generator."""
         return str(uuid.UUID(int=self.random.getrandbits(128), version=4))
 
     def add(self, kind: str, **fields: Any) -> None:
-        stamp = stored(self.clock)
+        """Add a row of type `kind` at the current time."""
+        timestamp = stored(self.clock)
         self.rows.append(
-            {**self.common, "type": kind, "uuid": self.new_uuid(), "timestamp": stamp, **fields}
+            {**self.common, "type": kind, "uuid": self.new_uuid(), "timestamp": timestamp, **fields}
         )
 
-    def _enter(self, text: str) -> None:
+    def _add_to_context(self, text: str) -> None:
         self.context_tokens += round(len(text) / _BYTES_PER_TOKEN)
 
     def load(self, system: str, tools: dict[str, int]) -> None:
-        """The system prompt, and tool definitions of the given sizes."""
+        """Add the system prompt, and tool definitions of the given sizes."""
         shape = {
             "system": [{"type": "text", "text": system}],
             "tools": [{"name": name, "description": "." * size} for name, size in tools.items()],
@@ -57,17 +63,20 @@ class TranscriptWriter:
         self._preamble = str(uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(shape)))
         self.add("attachment", attachment={"type": "prompt_snapshot", "systemPrompt": [system]})
         self.add("api-request-shape", shapeHash=self._preamble, shape=shape)
-        self._enter(json.dumps(shape))
+        self._add_to_context(json.dumps(shape))
 
     def attach(self, text: str, **attachment: Any) -> None:
+        """Add an attachment that puts `text` into the context."""
         self.add("attachment", attachment=attachment, rendered=[{"content": text}])
-        self._enter(text)
+        self._add_to_context(text)
 
     def say(self, text: str, **fields: Any) -> None:
+        """Add a user prompt."""
         self.add("user", message={"role": "user", "content": text}, **fields)
-        self._enter(text)
+        self._add_to_context(text)
 
     def request(self) -> str:
+        """Add an API request, and return its id."""
         request_id = self.new_uuid()
         self.add(
             "api-request", id=request_id, shapeHash=self._preamble, params={"model": self.model}
@@ -75,6 +84,7 @@ class TranscriptWriter:
         return request_id
 
     def respond(self, seconds: float, output_tokens: int, block: Json) -> None:
+        """Add a request and its response, which arrives `seconds` later."""
         request_id = self.request()
         read = self._cached_tokens if self.clock - self._cached_at < _CACHE_LIFETIME else 0
         self.wait(seconds)
@@ -97,10 +107,12 @@ class TranscriptWriter:
         self.context_tokens += output_tokens
 
     def result(self, tool_use_id: str, text: str, *, is_error: bool = False, **fields: Any) -> None:
+        """Add the result of a tool call."""
         block = {"type": "tool_result", "tool_use_id": tool_use_id, "content": text}
         self.add("user", message={"content": [{**block, "is_error": is_error}]}, **fields)
-        self._enter(text)
+        self._add_to_context(text)
 
     def save(self, path: Path) -> None:
+        """Write the rows as JSON lines."""
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("".join(f"{json.dumps(row)}\n" for row in self.rows), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""One line for Claude Code's status line. It never ingests, and shows what it can whatever fails."""
+"""Prints Claude Code's status line. It never ingests, and leaves out any part that fails."""
 
 import json
 import sqlite3
@@ -23,6 +23,7 @@ _STOPPED = "ccwatch is not collecting: run ccwatch status"
 
 
 def main() -> None:
+    """Read Claude Code's JSON from standard input and print the line."""
     payload: dict[str, Any] = {}
     parts: list[str] = []
     with suppress(Exception):
@@ -38,7 +39,7 @@ def main() -> None:
 
 
 def _spend_or_warning(payload: dict[str, Any]) -> Iterator[str]:
-    """Once collection has stopped the stored spend is too low, so it is not shown."""
+    """Yield the spend, or a warning if collection has stopped and the spend would be too low."""
     home = Home.find()
     if any(collection.stoppages(home)):
         yield _STOPPED
@@ -60,9 +61,9 @@ def _spend(home: Home, payload: dict[str, Any]) -> Iterator[str]:
         today = budgets.spent(db, Period.around("day", now.astimezone().date()))
         yield f"{total_cost(today.cost_usd, today.unpriced_turns)} today"
         known = [each for each in budgets.check(db, now) if each.used_rate is not None]
-        if tightest := max(known, key=lambda each: each.used_rate or 0, default=None):
-            whose = f"{escape_control(tightest.project)} " if tightest.project else ""
-            yield f"{tightest.used_rate:.0%} of {whose}{tightest.period} budget"
+        if most_used := max(known, key=lambda each: each.used_rate or 0, default=None):
+            project = f"{escape_control(most_used.project)} " if most_used.project else ""
+            yield f"{most_used.used_rate:.0%} of {project}{most_used.period} budget"
 
 
 def _limits(payload: dict[str, Any]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Writes a file so that it appears whole or not at all."""
+"""Writes a file atomically: readers see the old content or the new, never a part."""
 
 import os
 from collections.abc import Iterator
@@ -12,13 +12,13 @@ def unfinished(path: Path) -> Path:
 
 
 @contextmanager
-def replacing(path: Path, mode: int = 0o600) -> Iterator[Path]:
+def replacing(path: Path, mode: int = 0o600, *, unique: bool = False) -> Iterator[Path]:
     """Yield an empty draft, which replaces `path` unless the block raises.
 
     The draft's name is fixed, so that a crash leaves at most one. Callers that could write the
-    same path at once need a lock.
+    same path at once need a lock, or `unique`, which gives each draft a random name.
     """
-    draft = unfinished(path)
+    draft = unfinished(path.with_name(f"{path.name}.{os.urandom(6).hex()}") if unique else path)
     draft.unlink(missing_ok=True)
     draft.touch(mode)
     try:

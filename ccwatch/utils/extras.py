@@ -1,4 +1,4 @@
-"""The libraries that only some commands need."""
+"""Checks for the optional libraries that only some commands need."""
 
 import shlex
 import sys
@@ -8,13 +8,14 @@ from ccwatch.errors import CcwatchError
 
 
 def require(extra: str, module: str, feature: str) -> None:
+    """Raise an error that says how to install `extra`, unless `module` can be imported."""
     if find_spec(module):
         return
     from importlib.metadata import requires
 
     listed = (requirement.partition(";") for requirement in requires("ccwatch") or ())
     missing = [name.strip() for name, _, marker in listed if extra in shlex.split(marker)]
-    # Never by ccwatch's own name, which on PyPI is somebody else's.
+    # Name the libraries, not ccwatch[extra]: ccwatch on PyPI is an unrelated project.
     install = shlex.join([sys.executable, "-m", "pip", "install", *missing])
     raise CcwatchError(
         f'{feature} needs the `{extra}` extra. Use pipx install --force ".[{extra}]" in the clone, '

@@ -8,7 +8,7 @@ import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
 
-_SAFE = (
+_SAFE_OPTIONS = (
     "--no-optional-locks --no-pager --literal-pathspecs -c core.fsmonitor=false "
     "-c core.hooksPath=/dev/null -c log.showSignature=false -c protocol.allow=never"
 ).split()
@@ -16,16 +16,17 @@ _CHANGE = re.compile(rb"^(\w+) (\d+)\n+:\d+ \d+ \w+ (\w+) [^D]", re.MULTILINE)
 
 
 def is_installed() -> bool:
+    """Whether git is on the PATH."""
     return shutil.which("git") is not None
 
 
 def run(directory: str | Path, *arguments: str, given: bytes = b"") -> bytes | None:
-    """Its output. None outside a repository, or without git."""
+    """Run git with `given` as its input. Return its output, or None if it fails or is missing."""
     # Inside a git hook, these would name another repository.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     try:
         return subprocess.run(
-            ["git", *_SAFE, "-C", directory, *arguments],
+            ["git", *_SAFE_OPTIONS, "-C", directory, *arguments],
             input=given,
             capture_output=True,
             timeout=20,
@@ -54,12 +55,12 @@ def status(directory: str | Path) -> bytes | None:
     return run(directory, *options, "status", "--porcelain=v2", "--branch", "--ignore-submodules")
 
 
-def history(file: Path, most: int) -> list[tuple[str, datetime, bytes]] | None:
-    """The id, time and text of the latest commits that changed a file, on any branch."""
+def history(file: Path, max_commits: int) -> list[tuple[str, datetime, bytes]] | None:
+    """Return the id, time and file content of the latest commits to a file, on any branch."""
     folder = next(parent for parent in file.parents if os.path.isdir(parent))
     options = [
         "--all",
-        f"-{most}",
+        f"-{max_commits}",
         "--format=%H %ct",
         "--raw",
         "--no-abbrev",

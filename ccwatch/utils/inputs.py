@@ -1,4 +1,4 @@
-"""Files that the user names. Whatever is wrong with one is wrong usage."""
+"""Reads files that the user names. Any problem with one is a UsageError."""
 
 import json
 import os
@@ -14,12 +14,13 @@ T = TypeVar("T")
 MAX_BYTES = 64_000_000
 
 
-def read_text(path: str | os.PathLike[str], most_bytes: int = MAX_BYTES) -> str:
+def read_text(path: str | os.PathLike[str], max_bytes: int = MAX_BYTES) -> str:
+    """Read a UTF-8 file of at most `max_bytes`."""
     try:
         with open(path, "rb") as file:
-            data = file.read(most_bytes + 1)
-        if len(data) > most_bytes:
-            raise UsageError(f"{path}: larger than the limit of {most_bytes // 10**6} MB")
+            data = file.read(max_bytes + 1)
+        if len(data) > max_bytes:
+            raise UsageError(f"{path}: larger than the limit of {max_bytes // 10**6} MB")
         return data.decode("utf-8-sig")
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from error
@@ -28,6 +29,7 @@ def read_text(path: str | os.PathLike[str], most_bytes: int = MAX_BYTES) -> str:
 
 
 def read_json(path: str | os.PathLike[str]) -> Any:
+    """Read and parse a JSON file."""
     try:
         return json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
@@ -35,6 +37,7 @@ def read_json(path: str | os.PathLike[str]) -> Any:
 
 
 def checked(values: Any, kind: type[T], where: object) -> T:
+    """Validate `values` and convert them to `kind`. An error message starts with `where`."""
     try:
         return msgspec.convert(values, kind)
     except msgspec.ValidationError as error:

@@ -14,7 +14,7 @@ def open_page(claude):
     session = Transcript(claude, f"/srv/c++ R&D #1/{NASTY}")
     session.prompt(0)
     session.run_agent(1, 5, NASTY)
-    session.append({"type": "ai-title", "aiTitle": "Mend the cart"})
+    session.append({"type": "ai-title", "aiTitle": "Fix the cart"})
     faults = []
 
     def only_local(route):

@@ -37,7 +37,7 @@ class Handler(BaseHTTPRequestHandler):
         self.begin(200, streamed | dict(headers))
 
     def chunk(self, data):
-        """An empty one ends the stream."""
+        """An empty chunk ends the stream."""
         self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
 
 

@@ -34,7 +34,7 @@ ONLY_HOOKS_KNOW = {
 
 
 def select(home, sql, *parameters):
-    """As any SQLite client would read the database."""
+    """Run a query directly on the database file, as any SQLite client would."""
     with closing(sqlite3.connect(f"file:{home}/ccwatch.db?mode=ro", uri=True)) as db:
         return db.execute(sql, parameters).fetchall()
 
@@ -47,7 +47,7 @@ def count(home, table):
 
 
 def tables(home, without=frozenset()):
-    """Every row of every table, in a form that can be compared."""
+    """Return every row of every table, in a form that can be compared."""
     dump = {}
     for (table,) in select(home, "SELECT name FROM sqlite_master WHERE type = 'table'"):
         if table not in _BOOKKEEPING | without:
@@ -61,7 +61,7 @@ def tables(home, without=frozenset()):
 
 
 def wait_until(condition, seconds=30):
-    """The limit only ends a test that has failed; it says nothing about speed."""
+    """Poll until `condition()` holds. The timeout only ends a failed test."""
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "never happened"
@@ -69,7 +69,7 @@ def wait_until(condition, seconds=30):
 
 
 def fire(event, payload, *arguments, **environment):
-    """Run the hook script as Claude Code does, and check that it could not have noticed."""
+    """Run the hook script as Claude Code does, and check that it exits 0 in silence."""
     data = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
     done = subprocess.run(
         ["/bin/sh", resources.HOOKS / "feed.sh", event, *map(str, arguments)],
@@ -82,7 +82,7 @@ def fire(event, payload, *arguments, **environment):
 
 
 def fetch(address, headers=None):
-    """From a server that the test started."""
+    """Get a page from a server that the test started."""
     with build_opener(ProxyHandler({})).open(Request(address, headers=headers or {})) as response:
         text = response.read().decode()
     return json.loads(text) if ".json" in address else text

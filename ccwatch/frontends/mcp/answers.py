@@ -1,4 +1,4 @@
-"""Answers small enough for a context window: rows as compact JSON, pages as Markdown."""
+"""Formats answers to fit a context window: rows as compact JSON, pages as Markdown."""
 
 import json
 from dataclasses import replace
@@ -11,10 +11,10 @@ from ccwatch.render.text import markdown
 #: Claude Code warns of a result over 10,000 tokens.
 MAX_CHARACTERS = 25_000
 
-_PAGE_ROWS = 40
+_MAX_TABLE_ROWS = 40
 
 
-def _tidy(value: Any) -> Any:
+def _json_value(value: Any) -> Any:
     if isinstance(value, float):
         return round(value, 6) if abs(value) < 1e300 else None  # JSON has no infinity
     return value.hex() if isinstance(value, bytes) else value
@@ -25,31 +25,38 @@ def _json(value: Any) -> str:
 
 
 def rows(result: Result, limit: int) -> str:
-    """`result` holds a row beyond the limit if there is one."""
+    """Format up to `limit` rows as JSON, with a caveat if any were left out.
+
+    The caller fetches one row more than `limit`, which shows whether there are more.
+    """
     shown = []
-    room = MAX_CHARACTERS
+    characters_left = MAX_CHARACTERS
     for row in result.rows[:limit]:
-        values = [_tidy(value) for value in row]
-        if (room := room - len(_json(values))) < 0:
+        values = [_json_value(value) for value in row]
+        if (characters_left := characters_left - len(_json(values))) < 0:
             break
         shown.append(values)
     caveats = list(result.caveats)
     if len(shown) < len(result.rows):
-        why = f"an answer holds {MAX_CHARACTERS} characters" if room < 0 else "that is the limit"
+        why = (
+            f"an answer holds {MAX_CHARACTERS} characters"
+            if characters_left < 0
+            else "that is the limit"
+        )
         caveats.append(f"Only the first {len(shown)} rows are shown: {why}.")
     return _json({"columns": result.columns, "rows": shown, "caveats": caveats})
 
 
-def page(laid_out: Page) -> str:
-    """A long table loses its last rows, which are its smallest."""
+def page(layout: Page) -> str:
+    """Format a page as Markdown. Long tables lose their last rows, which are the smallest."""
     blocks = [
         replace(
             block,
-            title=f"{block.title} (the first {_PAGE_ROWS} of {len(block.rows)})",
-            rows=block.rows[:_PAGE_ROWS],
+            title=f"{block.title} (the first {_MAX_TABLE_ROWS} of {len(block.rows)})",
+            rows=block.rows[:_MAX_TABLE_ROWS],
         )
-        if isinstance(block, Table) and len(block.rows) > _PAGE_ROWS
+        if isinstance(block, Table) and len(block.rows) > _MAX_TABLE_ROWS
         else block
-        for block in laid_out.blocks
+        for block in layout.blocks
     ]
-    return "\n\n".join(markdown(replace(laid_out, blocks=blocks)))
+    return "\n\n".join(markdown(replace(layout, blocks=blocks)))

@@ -1,4 +1,4 @@
-"""The tools. Their descriptions take room in every session that loads them, so they are short."""
+"""The MCP tools. Their descriptions are short, because every session pays for them in context."""
 
 import time
 from collections.abc import Callable
@@ -33,8 +33,8 @@ MAX_SECONDS = 10
 _MAX_SOURCES = 20
 _FLUSH_SECONDS = 3
 _INSTRUCTIONS = "Cost, latency and context of this user's Claude Code sessions, at list prices."
-# The id is indexed, but stands for the call's own only where a provider issued that.
-_CALLER = """SELECT session_id FROM turns WHERE id = coalesce(
+# Try the indexed `id` first. It is derived from tool_use_id only if a provider issued that id.
+_CALLING_SESSION_SQL = """SELECT session_id FROM turns WHERE id = coalesce(
     (SELECT turn_id FROM tool_calls WHERE id = ?),
     (SELECT turn_id FROM tool_calls WHERE tool_use_id = ? ORDER BY rowid DESC))"""
 
@@ -140,9 +140,10 @@ class _Tools:
         )
 
     def _session(self, call: Call, given: str) -> str:
-        """A server outlives /clear and /resume, so the id in its environment may be an old one.
+        """Return `given`, or the id of the calling session if `given` is "current" or empty.
 
-        Claude Code sends the call's own id, and writes that to the transcript a moment later.
+        A server outlives /clear and /resume, so the session id in its environment may be stale.
+        Instead, look up the tool call's id, which reaches the transcript a moment later.
         """
         if given not in ("", "current"):
             return given
@@ -150,7 +151,7 @@ class _Tools:
         deadline = time.monotonic() + _FLUSH_SECONDS
         while isinstance(call_id, str):
             is_last_try = time.monotonic() > deadline
-            if found := self._history.sql(_CALLER, [key(call_id), call_id]).rows:
+            if found := self._history.sql(_CALLING_SESSION_SQL, [key(call_id), call_id]).rows:
                 return str(found[0][0])
             if is_last_try:
                 break
@@ -161,8 +162,8 @@ class _Tools:
         )
 
 
-def _explaining(tool: Callable[..., str]) -> Callable[..., str]:
-    """The SDK hides the text of any error but its own."""
+def _with_tool_errors(tool: Callable[..., str]) -> Callable[..., str]:
+    """Wrap a tool to raise ToolError, since the SDK hides the message of any other error."""
 
     @wraps(tool)
     def wrapper(**given: Any) -> str:
@@ -175,16 +176,17 @@ def _explaining(tool: Callable[..., str]) -> Callable[..., str]:
 
 
 def server(history: History) -> MCPServer[Any]:
-    served: MCPServer[Any] = MCPServer(
+    """Build the MCP server, with read-only tools over `history`."""
+    mcp_server: MCPServer[Any] = MCPServer(
         "ccwatch", instructions=_INSTRUCTIONS, version=version("ccwatch"), log_level="WARNING"
     )
     tools = _Tools(history)
     tables = (tools.cost, tools.query, tools.sql, tools.schema)
     for tool in (*tables, tools.profile, tools.context, tools.analyze_request):
-        served.add_tool(
-            _explaining(tool),
+        mcp_server.add_tool(
+            _with_tool_errors(tool),
             description=cleandoc(tool.__doc__ or ""),
             annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False),
             structured_output=False,
         )
-    return served
+    return mcp_server

@@ -1,1 +1,1 @@
-"""Keeps the database current by itself, on the same path as `ccwatch ingest`."""
+"""The daemon, which keeps the database current with the same code as `ccwatch ingest`."""

@@ -1,4 +1,4 @@
-"""The catch-ups that nobody watches: the one a hook starts, and the daemon's backfill."""
+"""Background ingests: the one that a hook starts, and the daemon's backfill."""
 
 import os
 import time
@@ -12,15 +12,18 @@ from ccwatch.ingest.catch_up import catch_up
 from ccwatch.ingest.summary import Summary
 from ccwatch.sharing.backup import take_if_due
 
-# The client flushes its rows about every 100 ms, and writes its total only as it exits.
-_ROWS_FOLLOW_SECONDS = 0.5
+# The client flushes its rows about every 100 ms, and writes its total cost only on exit.
+_FLUSH_DELAY_SECONDS = 0.5
 _MAX_BACKFILL_SECONDS = 3600
 # Short, so that the daemon's own writes are not kept waiting.
 _COMMIT_SECONDS = 0.2
 
 
 def after_hook() -> None:
-    """However many hooks fire, one catch-up runs and at most one more waits its turn."""
+    """Ingest after a hook has fired, and take the daily backup if it is due.
+
+    However many hooks fire, one ingest runs and at most one more waits.
+    """
     home = Home.find()
     home.create()
     with ExitStack() as running:
@@ -30,7 +33,7 @@ def after_hook() -> None:
                 running.enter_context(lock)
         except TimeoutError:
             return
-        time.sleep(_ROWS_FOLLOW_SECONDS)
+        time.sleep(_FLUSH_DELAY_SECONDS)
         failures.clear(home, failures.HOOK)
         try:
             settings = config.load_for_ingest(home)
@@ -43,7 +46,7 @@ def after_hook() -> None:
 
 
 def for_daemon(daemon_pid: int) -> None:
-    """Prints what it skipped, for the daemon's log."""
+    """Run the daemon's backfill, and print a summary for its log."""
 
     def stop_if_orphaned(_summary: Summary) -> None:
         if os.getppid() != daemon_pid:

@@ -1,4 +1,4 @@
-"""Heavy work runs in a process of its own, so that the daemon stays small and attentive."""
+"""Runs heavy jobs in child processes, so that the daemon stays small and responsive."""
 
 import logging
 import os
@@ -14,7 +14,9 @@ log = logging.getLogger("ccwatch")
 _BACKUP_CHECK_SECONDS = 300
 
 
-class Chore:
+class Job:
+    """A ccwatch command that runs in the background. Its output goes to the daemon's log."""
+
     def __init__(self, home: Home, *arguments: str) -> None:
         self._home = home
         self._arguments = arguments
@@ -22,9 +24,11 @@ class Chore:
 
     @property
     def is_running(self) -> bool:
+        """Whether the job was started and `poll` has not yet seen it end."""
         return self._process is not None
 
     def start(self) -> None:
+        """Start the command, unless it is already running."""
         if self._process is None:
             self._process = subprocess.Popen(
                 [*COMMAND, *self._arguments],
@@ -35,8 +39,8 @@ class Chore:
                 text=True,
             )
 
-    def outcome(self) -> bool | None:
-        """Once, when it has ended: whether it went well."""
+    def poll(self) -> bool | None:
+        """Return whether the job succeeded if it has just ended, and otherwise None."""
         if self._process is None or self._process.poll() is None:
             return None
         process, self._process = self._process, None
@@ -45,21 +49,23 @@ class Chore:
         return process.returncode == 0
 
     def close(self) -> None:
-        """What it has finished stays, and the next run goes on from there."""
+        """Stop the job. Its finished work is kept, and the next run continues from there."""
         if self._process:
             with self._process:
                 self._process.terminate()
             self._process = None
 
 
-class DailyBackup(Chore):
+class DailyBackup(Job):
+    """The job that backs up the database once a day."""
+
     def __init__(self, home: Home) -> None:
         super().__init__(home, "db", "backup", "--for-daemon")
         self._check_at = 0.0
 
     def keep_up(self) -> None:
         """Start a backup if one is due. Call this regularly."""
-        self.outcome()
+        self.poll()
         if time.monotonic() >= self._check_at:
             self._check_at = time.monotonic() + _BACKUP_CHECK_SECONDS
             if backup.is_due(self._home):

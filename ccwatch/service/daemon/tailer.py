@@ -1,4 +1,4 @@
-"""Reads whatever changes under the roots and in the spool, for one config and one database file."""
+"""Ingests transcripts and spooled hook events as they are written."""
 
 import logging
 import os
@@ -17,8 +17,8 @@ from ccwatch.ingest.heartbeat import Heartbeat
 from ccwatch.ingest.summary import Summary
 from ccwatch.reports.periods import Period
 from ccwatch.resources import PARSER_VERSION
-from ccwatch.service.daemon.chores import Chore, DailyBackup
-from ccwatch.service.daemon.syncing import Syncing
+from ccwatch.service.daemon.chores import DailyBackup, Job
+from ccwatch.service.daemon.syncing import SyncScheduler
 from ccwatch.service.daemon.watches import EVERYTHING, Watches, linked_folders
 from ccwatch.store.store import Store
 from ccwatch.utils import clock
@@ -27,87 +27,96 @@ log = logging.getLogger("ccwatch")
 
 RESCAN_SECONDS = 120
 _POLLING_RESCAN_SECONDS = 5
-_EVENTS_TAKE_SECONDS = 1
+_MAX_EVENT_DELAY_SECONDS = 1
 _ACTIVE_FOR_SECONDS = 900
-_MAX_ACTIVE = 200
-# More than this is left to a backfill.
-_MAX_BYTES_AT_ONCE = 2_000_000
-_MAX_FILES_AT_ONCE = 200
+_MAX_ACTIVE_FILES = 200
+# Larger batches go to a backfill process.
+_MAX_BATCH_BYTES = 2_000_000
+_MAX_BATCH_FILES = 200
 
 
 class Tailer:
+    """Follows the roots and the spool for one config and one database file."""
+
     def __init__(
         self, home: Home, config: Config, hints: SimpleQueue[str], stack: ExitStack
     ) -> None:
-        """What it opens is closed with `stack`."""
+        """Open the database, watches and jobs. Closing `stack` closes them."""
         self._home = home
         self._config = config
         self._store = stack.enter_context(closing(Store(home, config)))
         self._watches = stack.enter_context(closing(Watches(hints)))
         self._backfill = stack.enter_context(
-            closing(Chore(home, "ingest", f"--for-daemon={os.getpid()}"))
+            closing(Job(home, "ingest", f"--for-daemon={os.getpid()}"))
         )
-        self._reports = stack.enter_context(closing(Chore(home, "report", "--for-daemon")))
+        self._reports = stack.enter_context(closing(Job(home, "report", "--for-daemon")))
         self._backup = stack.enter_context(closing(DailyBackup(home)))
-        self._syncing = None
+        self._sync = None
         if config.sync_dir:
-            syncing = Syncing(home, config.sync_dir, self._store)
-            self._syncing = stack.enter_context(closing(syncing))
+            syncing = SyncScheduler(home, config.sync_dir, self._store)
+            self._sync = stack.enter_context(closing(syncing))
         self._reported: tuple[datetime | None, int] = (None, 0)
         self._may_have_changed = False
         self._root_ids: dict[str, int] = {}
-        #: Files that changed lately, newest last, with the size and time they were seen at.
+        #: Recently changed files, newest last, with their last seen size and modification time.
         self._active: dict[str, FileInfo] = {}
         self._rescan_at = 0.0
         self._started_at_ns = time.time_ns()
-        self._deafness: str | None = None
+        self._missed_events: str | None = None
         self._logged: set[Problem] = set()
-        self._beat: Heartbeat | None = None
+        self._last_heartbeat: Heartbeat | None = None
 
-    def look_around(self) -> None:
-        """The regular round, which needs no event: roots, spool, active files, now and then all."""
-        outcome = self._backfill.outcome()
-        if outcome is False:
+    def tick(self) -> None:
+        """Do the periodic work, which needs no file-system event.
+
+        Checks the roots, the spool and the active files, rescans everything when that is due, and
+        starts background jobs.
+        """
+        succeeded = self._backfill.poll()
+        if succeeded is False:
             raise CcwatchError("the backfill failed")
         is_due = time.monotonic() >= self._rescan_at
         has_events = bool(spool.open_and_list(self._home))
-        has_new_folder = self._cover_roots(retry=is_due)
+        has_new_folder = self._watch_roots(retry=is_due)
         if has_events:
             self._drain_spool()
         self._read(self._grown_active_files())
-        if outcome or has_new_folder:
+        if succeeded or has_new_folder:
             self._rescan()
         elif is_due and not self._backfill.is_running:
-            self._note_missed(self._rescan())
-        if self._syncing and not self._backfill.is_running and self._syncing.keep_up():
+            self._poll_if_events_missed(self._rescan())
+        if self._sync and not self._backfill.is_running and self._sync.keep_up():
             self._may_have_changed = True
         if not self._backfill.is_running:
             self._backup.keep_up()
-        self._keep_weekly_reports()
+        self._update_weekly_reports()
         self._send_heartbeat()
 
-    def _note_missed(self, changed: list[FileInfo]) -> None:
-        """Network disks and linked folders send no events, which only a rescan can show."""
-        long_ago_ns = (time.time() - _EVENTS_TAKE_SECONDS) * 1e9
+    def _poll_if_events_missed(self, changed: list[FileInfo]) -> None:
+        """Switch to polling if a rescan found a change that raised no event.
+
+        This happens on network disks and in linked folders.
+        """
+        cutoff_ns = (time.time() - _MAX_EVENT_DELAY_SECONDS) * 1e9
         missed = [
             file
             for file in changed
-            if self._started_at_ns < file.mtime_ns < long_ago_ns and os.access(file.path, os.R_OK)
+            if self._started_at_ns < file.mtime_ns < cutoff_ns and os.access(file.path, os.R_OK)
         ]
-        if missed and not self._deafness:
+        if missed and not self._missed_events:
             path, *_, root = missed[0]
             folder = os.path.dirname(path) if self._store.may_name(path) else root
-            self._deafness = f"is not told of changes in {folder}"
-            log.warning("Polling, because ccwatch %s.", self._deafness)
+            self._missed_events = f"gets no file-system events for {folder}"
+            log.warning("Polling, because ccwatch %s.", self._missed_events)
             self._rescan_at = 0
 
     @property
     def _problem(self) -> str | None:
-        return self._watches.problem or self._deafness
+        return self._watches.problem or self._missed_events
 
-    def _keep_weekly_reports(self) -> None:
-        """Whenever the finished weeks' turns are not those that were last reported on."""
-        self._reports.outcome()
+    def _update_weekly_reports(self) -> None:
+        """Rewrite the weekly reports if the turns of finished weeks have changed."""
+        self._reports.poll()
         if not (self._backfill.is_running or self._reports.is_running):
             monday = Period.around("week", date.today()).start
             if self._may_have_changed or monday != self._reported[0]:
@@ -116,7 +125,8 @@ class Tailer:
                     self._reports.start()
                 self._reported, self._may_have_changed = finished, False
 
-    def follow(self, hints: Collection[str]) -> None:
+    def handle_hints(self, hints: Collection[str]) -> None:
+        """Ingest the paths that file-system events have named."""
         paths = set(hints)
         if any(path.startswith(str(self._home.spool)) for path in paths):
             paths |= self._drain_spool()
@@ -126,7 +136,7 @@ class Tailer:
             self._read(self._scan(paths))
         self._send_heartbeat()
 
-    def _cover_roots(self, *, retry: bool = False) -> bool:
+    def _watch_roots(self, *, retry: bool = False) -> bool:
         roots = catch_up.all_roots(self._config, self._store.watched_roots())
         targets = [discovery.root_target(root) for root in roots]
         self._root_ids = {root: id for root, id in self._root_ids.items() if root in roots}
@@ -137,13 +147,13 @@ class Tailer:
             log.info("Watching %s.", ", ".join(unseen))
         folders = [str(self._home.spool), *(target.path for target in targets)]
         folders += [link for target in targets for link in linked_folders(target.path)]
-        return self._watches.cover(folders, retry=retry)
+        return self._watches.update(folders, retry=retry)
 
     def _drain_spool(self) -> set[str]:
         transcripts = hook_events.drain(self._home, self._store).transcripts
         if (
             any(self._root_of(real_path(path)) is None for path in transcripts)
-            and self._cover_roots()
+            and self._watch_roots()
         ):
             self._rescan()
         return transcripts
@@ -164,10 +174,10 @@ class Tailer:
         return list(found.values())
 
     def _grown_active_files(self) -> list[FileInfo]:
-        """macOS may report nothing for a file that the client holds open."""
+        """Return the active files that changed. macOS may send no event for an open file."""
         oldest_ns = (time.time() - _ACTIVE_FOR_SECONDS) * 1e9
         recent = [file for file in self._active.values() if file.mtime_ns > oldest_ns]
-        self._active = {file.path: file for file in recent[-_MAX_ACTIVE:]}
+        self._active = {file.path: file for file in recent[-_MAX_ACTIVE_FILES:]}
         return [file for file in self._scan(self._active) if file != self._active[file.path]]
 
     def _rescan(self) -> list[FileInfo]:
@@ -187,12 +197,12 @@ class Tailer:
     def _read(self, files: list[FileInfo]) -> None:
         if not files:
             return
-        now: list[FileInfo] = []
-        room = _MAX_BYTES_AT_ONCE
+        batch: list[FileInfo] = []
+        bytes_left = _MAX_BATCH_BYTES
         files = sorted(files, key=lambda file: file.mtime_ns, reverse=True)
-        if any(map(self._may_be_read, files[_MAX_FILES_AT_ONCE:])):
+        if any(map(self._is_readable, files[_MAX_BATCH_FILES:])):
             self._backfill.start()
-        del files[_MAX_FILES_AT_ONCE:]
+        del files[_MAX_BATCH_FILES:]
         cursors = self._store.cursors([printable(file.path) for file in files])
         for file, cursor in zip(files, cursors, strict=True):
             if (cursor.size_bytes, cursor.mtime_ns, cursor.parser_version) == (
@@ -201,21 +211,21 @@ class Tailer:
             ):
                 continue
             unread = backlog.unread_bytes(file, cursor)
-            if unread <= room:
-                now.append(file)
-                room -= unread
-            elif self._may_be_read(file):
+            if unread <= bytes_left:
+                batch.append(file)
+                bytes_left -= unread
+            elif self._is_readable(file):
                 self._backfill.start()
-        if now:
+        if batch:
             summary = Summary()
-            backlog.read(self._store, now, self._root_ids, summary, lambda _: None, False, 0.2)
+            backlog.read(self._store, batch, self._root_ids, summary, lambda _: None, False, 0.2)
             self._log(summary.problems)
-        for file in reversed(files[:_MAX_ACTIVE]):
+        for file in reversed(files[:_MAX_ACTIVE_FILES]):
             self._active.pop(file.path, None)
             self._active[file.path] = file
 
-    def _may_be_read(self, file: FileInfo) -> bool:
-        """False where a backfill would get nowhere, and so be started again and again."""
+    def _is_readable(self, file: FileInfo) -> bool:
+        """Whether a backfill could read the file. If not, it would be restarted forever."""
         is_held = key(printable(file.path)) in self._store.held_files
         return not is_held and os.access(file.path, os.R_OK)
 
@@ -232,10 +242,10 @@ class Tailer:
         beat = Heartbeat(
             os.getpid(), state == "watching", list(self._root_ids), state, self._problem
         )
-        if beat == self._beat:
+        if beat == self._last_heartbeat:
             heartbeat.renew(self._home)
         else:
-            if state != "backfilling":  # which may yet fail
+            if state != "backfilling":  # a backfill can still fail
                 failures.record_success(self._home, self._config)
             heartbeat.write(self._home, beat)
-            self._beat = beat
+            self._last_heartbeat = beat

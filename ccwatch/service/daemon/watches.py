@@ -1,4 +1,4 @@
-"""File-system events, as hints. They can be late, lost or never come, so nothing relies on them."""
+"""Turns file-system events into hints. Events can be late or lost, so nothing relies on them."""
 
 import logging
 import os
@@ -15,8 +15,8 @@ log = logging.getLogger("ccwatch")
 #: The hint that anything may have changed.
 EVERYTHING = ""
 
-# Unfiltered, our own reads raise events. Without the "created" ones, new folders go unwatched.
-_WANTED: list[type[events.FileSystemEvent]] = [
+# Without a filter, our own reads raise events. The "created" events get new folders watched.
+_EVENT_TYPES: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,
     events.FileModifiedEvent,
     events.FileMovedEvent,
@@ -27,7 +27,7 @@ _WANTED: list[type[events.FileSystemEvent]] = [
 
 
 def linked_folders(projects: str) -> list[str]:
-    """Project folders that are symlinks, which a recursive watch does not enter."""
+    """Return the project folders that are symlinks, which a recursive watch does not enter."""
     try:
         return _linked_folders(projects, os.stat(projects).st_mtime_ns)
     except OSError:
@@ -56,18 +56,18 @@ class _Forwarder(events.FileSystemEventHandler):
 
 
 class Watches:
-    """Puts the path of whatever changes into `hints`."""
+    """Watches folders, and puts each changed path into the `hints` queue."""
 
     def __init__(self, hints: SimpleQueue[str]) -> None:
         self._handler = _Forwarder(hints)
         self._observer = Observer()
         self._observer.start()
-        #: Folder to its identity and its watch; no watch if the system refused one.
+        #: Each folder's (device, inode) and its watch, which is None if the system refused it.
         self._folders: dict[str, tuple[tuple[int, int], ObservedWatch | None]] = {}
         self.problem: str | None = None
 
-    def cover(self, folders: list[str], *, retry: bool = False) -> bool:
-        """Watch those of the folders that exist. True if any is new, and so needs a scan."""
+    def update(self, folders: list[str], *, retry: bool = False) -> bool:
+        """Watch exactly those `folders` that exist. Return True if one is new and needs a scan."""
         wanted = {}
         for folder in folders:
             with suppress(OSError):
@@ -88,9 +88,9 @@ class Watches:
 
     def _watch(self, folder: str) -> ObservedWatch | None:
         try:
-            # The slash makes a symlink stand for the folder behind it.
+            # With a trailing slash, a symlink's target is watched.
             return self._observer.schedule(
-                self._handler, f"{folder}/", recursive=True, event_filter=_WANTED
+                self._handler, f"{folder}/", recursive=True, event_filter=_EVENT_TYPES
             )
         except OSError as error:
             problem = f"cannot watch {folder}: {error.strerror or error}"
@@ -100,5 +100,6 @@ class Watches:
             return None
 
     def close(self) -> None:
+        """Stop watching."""
         self._observer.stop()
         self._observer.join()

@@ -1,1 +1,1 @@
-"""Puts the hooks into Claude Code's settings and the daemon into a user service, and takes them out."""
+"""Installs and removes the hooks in Claude Code's settings and the daemon's user service."""

@@ -1,4 +1,4 @@
-"""A change to one file, which can be shown before it is made."""
+"""Describes a change to a file, so that it can be previewed before it is applied."""
 
 import os
 import stat
@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ccwatch.errors import CcwatchError
+from ccwatch.utils import atomic
 
 
 def read(path: Path) -> str | None:
-    """With its line ends and byte-order mark as they are. None if it does not exist."""
+    """Return a file's text with its line ends and byte-order mark, or None if it is missing."""
     try:
         return path.read_bytes().decode()
     except FileNotFoundError:
@@ -20,18 +21,22 @@ def read(path: Path) -> str | None:
 
 
 class Change(NamedTuple):
+    """The old and new text of one file."""
+
     path: Path
-    #: None stands for no file.
+    #: The file's text, or None if there is no file.
     before: str | None
     after: str | None
-    #: Before and after of the part to show, if the rest may hold the user's keys.
+    #: The part to show in a diff, before and after. The rest may hold the user's API keys.
     shown: tuple[str, str] | None = None
 
     @property
     def is_needed(self) -> bool:
+        """Whether the new text differs from the old."""
         return self.before != self.after
 
     def diff(self) -> str:
+        """Return the change as a unified diff."""
         import difflib
 
         texts = self.shown or (self.before, self.after)
@@ -40,9 +45,7 @@ class Change(NamedTuple):
         return "\n".join(difflib.unified_diff(before, after, name, name, n=0, lineterm=""))
 
     def apply(self) -> None:
-        """All at once, through any symlink, keeping the file's mode."""
-        import tempfile
-
+        """Write or delete the file atomically. Follows symlinks, and keeps mode and owner."""
         target = Path(os.path.realpath(self.path))
         if read(target) != self.before:
             raise CcwatchError(f"{self.path} changed just now. It was left as it is: try again.")
@@ -53,16 +56,10 @@ class Change(NamedTuple):
         if status and not os.access(target, os.W_OK):
             raise CcwatchError(f"{target} is read-only. It was left as it is.")
         target.parent.mkdir(parents=True, exist_ok=True)
-        descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(self.after.encode(errors="backslashreplace"))
-                file.flush()
-                os.fsync(descriptor)
-                if status:
-                    os.fchmod(descriptor, stat.S_IMODE(status.st_mode))
-                    with suppress(PermissionError):
-                        os.fchown(descriptor, status.st_uid, status.st_gid)
-            os.replace(temporary, target)
-        finally:
-            Path(temporary).unlink(missing_ok=True)
+        # The daemon, a query and `install` can all write this file, and they share no lock.
+        with atomic.replacing(target, unique=True) as draft:
+            draft.write_bytes(self.after.encode(errors="backslashreplace"))
+            if status:
+                draft.chmod(stat.S_IMODE(status.st_mode))
+                with suppress(PermissionError):
+                    os.chown(draft, status.st_uid, status.st_gid)

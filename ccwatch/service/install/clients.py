@@ -1,4 +1,4 @@
-"""Which hook events the user's Claude Code accepts.
+"""Finds which hook events the user's Claude Code accepts.
 
 Before 2.1.101, a client ignores the whole of a settings file that names an event it does not know,
 permission rules included. So an event is written only where every client in use is known to have it.
@@ -13,7 +13,7 @@ from pathlib import Path
 
 Version = tuple[int, ...]
 
-# The first client that accepts each event. Those not named here date from the first days of hooks.
+# The first client that accepts each event. Every client with hooks accepts the other events.
 _FIRST_VERSION = {
     "SessionEnd": (1, 0, 85),
     "PermissionRequest": (2, 0, 45),
@@ -25,6 +25,7 @@ _TAIL_BYTES = 65536
 
 
 def accepts(version: Version | None, event: str) -> bool:
+    """Whether a client version accepts a hook event. An unknown version counts as the oldest."""
     return (version or ()) >= _FIRST_VERSION.get(event, ())
 
 
@@ -43,7 +44,7 @@ def _parse(text: object) -> Version | None:
 
 
 def _version_on_path() -> Version | None:
-    """Read it from where the program is installed, which is quicker than starting it."""
+    """Read the version of `claude` from its installation, which is faster than running it."""
     found = shutil.which("claude")
     if not found:
         return None

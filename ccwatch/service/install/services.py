@@ -1,4 +1,4 @@
-"""The daemon as a user service: systemd on Linux, launchd on macOS."""
+"""Runs the daemon as a user service: systemd on Linux, launchd on macOS."""
 
 import os
 import plistlib
@@ -14,8 +14,8 @@ from ccwatch.resources import COMMAND
 _DAEMON = (*COMMAND, "daemon")
 
 
-def _failure(*command: str) -> str | None:
-    """What went wrong with the command, if anything."""
+def _try_run(*command: str) -> str | None:
+    """Run a command. Return its error message, or None if it succeeded."""
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=30, check=False)
     except (OSError, subprocess.TimeoutExpired) as error:
@@ -24,33 +24,40 @@ def _failure(*command: str) -> str | None:
 
 
 def _run(*command: str) -> None:
-    if failure := _failure(*command):
+    if failure := _try_run(*command):
         raise CcwatchError(f"`{' '.join(command)}` failed: {failure}")
 
 
 class Service(ABC):
+    """The daemon's entry in a service manager. `path` is its definition file."""
+
     name: str
     path: Path
 
     @abstractmethod
-    def definition(self, home: Home) -> str: ...
+    def definition(self, home: Home) -> str:
+        """Return the text of the definition file."""
 
     @abstractmethod
-    def is_available(self) -> bool: ...
+    def is_available(self) -> bool:
+        """Whether the service manager is running for this user."""
 
     @abstractmethod
-    def is_active(self) -> bool: ...
+    def is_active(self) -> bool:
+        """Whether the service is running."""
 
     @abstractmethod
     def start(self) -> None:
-        """Now and at every login, with the definition as it is on disk."""
+        """Start the service from its definition file, now and at every login."""
 
     @abstractmethod
     def stop(self) -> None:
-        """Now and for good."""
+        """Stop the service and disable it."""
 
 
 class Systemd(Service):
+    """A systemd user unit."""
+
     name = "systemd"
     _UNIT = "ccwatch.service"
 
@@ -81,10 +88,10 @@ WantedBy=default.target
         return f'"{text}"'
 
     def is_available(self) -> bool:
-        return not _failure("systemctl", "--user", "show-environment")
+        return not _try_run("systemctl", "--user", "show-environment")
 
     def is_active(self) -> bool:
-        return not _failure("systemctl", "--user", "is-active", "--quiet", self._UNIT)
+        return not _try_run("systemctl", "--user", "is-active", "--quiet", self._UNIT)
 
     def start(self) -> None:
         _run("systemctl", "--user", "daemon-reload")
@@ -96,6 +103,8 @@ WantedBy=default.target
 
 
 class Launchd(Service):
+    """A launchd agent."""
+
     name = "launchd"
     _LABEL = "ccwatch.daemon"
 
@@ -115,10 +124,10 @@ class Launchd(Service):
         return plistlib.dumps(job).decode()
 
     def is_available(self) -> bool:
-        return not _failure("launchctl", "print", self._domain)
+        return not _try_run("launchctl", "print", self._domain)
 
     def is_active(self) -> bool:
-        return not _failure("launchctl", "print", f"{self._domain}/{self._LABEL}")
+        return not _try_run("launchctl", "print", f"{self._domain}/{self._LABEL}")
 
     def start(self) -> None:
         self.stop()
@@ -130,4 +139,5 @@ class Launchd(Service):
 
 
 def for_this_system() -> Service:
+    """Return the service for this operating system."""
     return Launchd() if sys.platform == "darwin" else Systemd()

@@ -1,4 +1,4 @@
-"""ccwatch's hooks in a Claude Code settings.json, beside everybody else's."""
+"""Adds and removes ccwatch's hooks in a Claude Code settings.json, leaving the rest alone."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from ccwatch.service.install.changes import Change, read
 
 Json = dict[str, Any]
 
-_MARK = "# ccwatch"
+_MARKER = "# ccwatch"
 _CANNOT_START = "ccwatch cannot start and is not collecting: reinstall it, then run ccwatch install"
 _BOM = "\ufeff"
 #: Earlier versions wrote this event. It adds little, and clients before 2.1.78 reject it.
@@ -32,11 +32,12 @@ class HookTarget(NamedTuple):
     python: str
 
     def feeds(self, home: Home) -> bool:
+        """Whether the hook sends its events to `home`."""
         return os.path.realpath(self.home) == os.path.realpath(home.path)
 
 
 def recorded(home: Home) -> dict[str, list[str]]:
-    """Each settings file that was given hooks, with the empty parts that it had before."""
+    """Return each settings file that `install` changed, with its earlier `empty_parts`."""
     try:
         return dict(json.loads(read(home.path / INSTALL_RECORD) or "{}"))
     except (ValueError, TypeError, OSError, CcwatchError):
@@ -49,22 +50,25 @@ def _plugin_hooks() -> dict[str, Json]:
 
 
 def wanted_hooks(home: Home) -> dict[str, Json]:
-    """The plugin's hooks, with absolute paths: a hook does not inherit the user's shell."""
+    """Return the plugin's hooks with absolute paths, since hooks lack the user's PATH."""
     script = shlex.quote(str(resources.HOOKS / "feed.sh"))
     where = shlex.join([str(home.path), sys.executable])
     groups = _plugin_hooks()
     for event, group in groups.items():
         # The test keeps the hook quiet if ccwatch is removed without `uninstall`.
         command = f"[ -r {script} ] && exec /bin/sh {script} {event} {where}; cat >/dev/null"
-        group["hooks"][0]["command"] = f"{command} {_MARK}"
+        group["hooks"][0]["command"] = f"{command} {_MARKER}"
     return groups
 
 
 def status_line_command() -> str:
+    """Return the shell command that prints the status line."""
     return shlex.join([*resources.COMMAND, "statusline"])
 
 
 class Settings:
+    """One settings.json. Methods that edit it return a `Change` and write nothing."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._text = read(path)
@@ -73,7 +77,9 @@ class Settings:
     def _parse(self) -> Json:
         try:
             text = (self._text or "").removeprefix(_BOM)
-            values = json.loads(text, object_pairs_hook=_unique) if text.strip() else {}
+            values = (
+                json.loads(text, object_pairs_hook=_reject_duplicate_keys) if text.strip() else {}
+            )
             if not isinstance(values, dict) or not isinstance(values.get("hooks", {}), dict):
                 raise ValueError("it must be an object, and so must its `hooks`")
             for event, groups in values.get("hooks", {}).items():
@@ -87,6 +93,7 @@ class Settings:
         return values
 
     def our_hooks(self) -> dict[str, list[Json]]:
+        """Return ccwatch's hooks by event."""
         found = {
             event: [hook for group in groups for hook in _hooks_in(group) if _is_ours(hook)]
             for event, groups in self.values.get("hooks", {}).items()
@@ -94,14 +101,16 @@ class Settings:
         return {event: hooks for event, hooks in found.items() if hooks}
 
     def hook_target(self) -> HookTarget | None:
+        """Return the paths that ccwatch's hooks use, or None if there are no such hooks."""
         for hook, *_ in self.our_hooks().values():
             with suppress(ValueError):
-                words = shlex.split(hook["command"].removesuffix(f"; cat >/dev/null {_MARK}"))
+                words = shlex.split(hook["command"].removesuffix(f"; cat >/dev/null {_MARKER}"))
                 script, _event, home, python = words[-4:]
                 return HookTarget(script, home, python)
         return None
 
     def has_plugin(self) -> bool:
+        """Whether the ccwatch plugin is enabled."""
         plugins = self.values.get("enabledPlugins")
         return isinstance(plugins, dict) and any(
             name.startswith("ccwatch@") and is_on for name, is_on in plugins.items()
@@ -123,18 +132,20 @@ class Settings:
         return [event for event in self.our_hooks() if event not in self._accepted_events]
 
     def has_retired_hook(self) -> bool:
+        """Whether an earlier version's StopFailure hook is still there."""
         return _RETIRED_EVENT in self.our_hooks()
 
     def _wanted_hooks(self, home: Home) -> dict[str, Json]:
         return {e: group for e, group in wanted_hooks(home).items() if e in self._accepted_events}
 
     def has_hooks(self, home: Home) -> bool:
+        """Whether the hooks are exactly those that `install` would write for `home`."""
         return self.our_hooks() == {
             e: group["hooks"] for e, group in self._wanted_hooks(home).items()
         }
 
     def empty_parts(self) -> list[str]:
-        """What exists though it holds nothing, and so must outlast an uninstall."""
+        """Return the parts that exist even without hooks in them, which `uninstall` must keep."""
         if self._text is None:
             return []
         hooks = self.values.get("hooks")
@@ -142,13 +153,18 @@ class Settings:
         return ["file", *(["hooks"] if hooks == {} else []), *events]
 
     def has_our_status_line(self) -> bool:
+        """Whether the status line is ccwatch's."""
         return _is_ours(self.values.get("statusLine"))
 
     def has_other_status_line(self) -> bool:
+        """Whether another program's status line is set."""
         return "statusLine" in self.values and not self.has_our_status_line()
 
     def with_hooks(self, home: Home, *, status_line: bool) -> Change:
-        """A status line of ours is kept up to date whether asked for or not."""
+        """Return the change that installs the hooks, and the status line if asked.
+
+        A ccwatch status line that is already there is always updated.
+        """
         values = self._parse()
         if not self.has_hooks(home):
             # Even an empty list under an unknown event makes an old client ignore the file.
@@ -157,12 +173,12 @@ class Settings:
                 values.setdefault("hooks", {}).setdefault(event, []).append(group)
         if self.has_our_status_line() or (status_line and not self.has_other_status_line()):
             command = f"CCWATCH_HOME={shlex.quote(str(home.path))} {status_line_command()}"
-            command += f" 2>/dev/null || echo {shlex.quote(_CANNOT_START)} {_MARK}"
+            command += f" 2>/dev/null || echo {shlex.quote(_CANNOT_START)} {_MARKER}"
             values.setdefault("statusLine", {}).update(type="command", command=command)
         return self._change(values)
 
     def without_hooks(self, keep: list[str]) -> Change:
-        """`keep` is what `empty_parts` gave before the hooks went in."""
+        """Return the change that removes ccwatch. `keep` is `empty_parts` before the install."""
         values = self._without_ours(keep) if self.our_hooks() else self._parse()
         if self.has_our_status_line():
             del values["statusLine"]
@@ -171,6 +187,7 @@ class Settings:
         return change._replace(after=None) if is_left_empty else change
 
     def without_unsafe_hooks(self) -> Change:
+        """Return the change that removes the hooks for `unsafe_events`."""
         return self._change(self._without_ours(["hooks"], self.unsafe_events()))
 
     def _change(self, values: Json) -> Change:
@@ -199,7 +216,7 @@ class Settings:
         return values
 
     def _dump(self, values: Json) -> str:
-        """In the file's own indentation and line ends."""
+        """Format `values` as JSON with the file's own indentation and line ends."""
         old = self._text or "\n"
         indent = re.search(r'^([ \t]+)"', old, re.MULTILINE)
         text = json.dumps(values, indent=indent[1] if indent else 2, ensure_ascii=False)
@@ -209,7 +226,7 @@ class Settings:
 
 
 def repair(home: Home) -> list[str]:
-    """Remove the hooks of an earlier version that can disable a settings file. Returns what it did."""
+    """Remove old hooks that can disable a settings file. Return a message for each file."""
     notes = []
     for path in recorded(home):
         with suppress(CcwatchError, OSError):  # `status` reports what is left
@@ -223,7 +240,7 @@ def repair(home: Home) -> list[str]:
     return notes
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> Json:
+def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> Json:
     names = [name for name, _ in pairs]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise ValueError(f"`{repeated[0]}` appears twice")
@@ -237,4 +254,4 @@ def _hooks_in(group: object) -> list[Any]:
 
 def _is_ours(hook: object) -> bool:
     command = hook.get("command") if isinstance(hook, dict) else None
-    return isinstance(command, str) and command.endswith(_MARK)
+    return isinstance(command, str) and command.endswith(_MARKER)

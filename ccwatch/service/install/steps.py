@@ -1,4 +1,4 @@
-"""What `install` and `uninstall` do. Every change is worked out before the first is made."""
+"""The steps of `install` and `uninstall`. All changes are planned before any is applied."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from ccwatch.service.install import services
 from ccwatch.service.install.changes import Change, read
 from ccwatch.service.install.settings import Settings, recorded, status_line_command
 
-# The folder can be one that the user chose and shares with other things.
+# `purge` deletes only these, because the user may keep other files in the folder.
 _OWN_FILES = (
     "ccwatch.db ccwatch.db-wal ccwatch.db-shm config.toml daemon.log daemon.log.1 daemon.pid "
     "daemon.pid.new daemon.lock write.lock next.lock spool.lock hook.lock hook-next.lock "
@@ -33,20 +33,20 @@ _OWN_FILES_BY_FOLDER = {
 
 
 def settings_files() -> list[Path]:
-    """The user settings that Claude Code reads in this environment."""
+    """Return the user settings files that Claude Code reads in this environment."""
     folders = claude_folders() if os.environ.get("CLAUDE_CONFIG_DIR") else claude_folders()[:1]
     return _distinct([Path(folder, "settings.json") for folder in folders])
 
 
 def _distinct(paths: list[Path]) -> list[Path]:
-    """Several can be links to one file."""
+    """Drop the paths that are links to a file already in the list."""
     return list({os.path.realpath(path): path for path in reversed(paths)}.values())[::-1]
 
 
 def install(
     home: Home, *, with_service: bool, with_status_line: bool, replace: bool, dry_run: bool
 ) -> Iterator[str]:
-    """Yields what it does, for the user to read."""
+    """Install the hooks and the service, yielding a message for each step."""
     record = recorded(home)
     changes = []
     for settings in map(Settings, settings_files()):
@@ -112,6 +112,7 @@ def install(
 
 
 def uninstall(home: Home, *, dry_run: bool) -> Iterator[str]:
+    """Remove the hooks and the service, yielding a message for each step."""
     record = recorded(home)
     paths = _distinct([*settings_files(), *map(Path, record)])
     files = [Settings(path) for path in paths]
@@ -137,12 +138,12 @@ def uninstall(home: Home, *, dry_run: bool) -> Iterator[str]:
     (home.path / INSTALL_RECORD).unlink(missing_ok=True)
     failures.clear(home, *failures.ALL)
     targets = filter(None, (settings.hook_target() for settings in files))
-    for fed in {home, *(Home(Path(target.home)) for target in targets)}:
-        _empty_spool(fed)
+    for hook_home in {home, *(Home(Path(target.home)) for target in targets)}:
+        _empty_spool(hook_home)
 
 
 def _empty_spool(home: Home) -> None:
-    """Spooled events hold tool output. Store their timings if possible, and delete them anyway."""
+    """Store the spooled events if possible, then delete them: they hold tool output."""
     spool.close(home)
     if spool.waiting(home) and home.database.exists():
         with suppress(CcwatchError):
@@ -152,6 +153,7 @@ def _empty_spool(home: Home) -> None:
 
 
 def purge(home: Home) -> None:
+    """Stop the daemon and delete ccwatch's own files from the data folder."""
     _stop_daemon(home)
     for name in _OWN_FILES:
         (home.path / name).unlink(missing_ok=True)
@@ -166,7 +168,7 @@ def purge(home: Home) -> None:
 
 
 def _stop_daemon(home: Home) -> None:
-    """One that was started by hand would build the database again."""
+    """Stop a daemon that was started by hand, which would otherwise recreate the database."""
     if beat := heartbeat.read(home):
         os.kill(beat.pid, signal.SIGTERM)
     deadline = time.monotonic() + 10

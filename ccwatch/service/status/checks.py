@@ -1,4 +1,4 @@
-"""What is running, what is wrong and how to fix it. Looks at everything and changes nothing."""
+"""Checks the config, daemon, hooks and transcripts for `ccwatch status`. Changes nothing."""
 
 import os
 import time
@@ -13,25 +13,28 @@ from ccwatch.ingest.summary import Summary
 from ccwatch.service.install import services, steps
 from ccwatch.service.install.settings import Settings, recorded
 from ccwatch.service.status import collection, database
-from ccwatch.service.status.status import MAX_NAMED, Status
+from ccwatch.service.status.status import MAX_LISTED, Status
 
-_LATE_SECONDS = 120
+_MAX_LAG_SECONDS = 120
 
 
 def check(home: Home, *, with_integrity: bool) -> Status:
+    """Run every check, and return what is running, what is wrong and how to fix it."""
     status = Status(str(home.database))
     settings = Config()
     try:
         settings = config.load_for_ingest(home)
     except CcwatchError as error:
-        status.flag(str(error), "Fix the file. Until then nothing is collected.")
+        status.add_problem(str(error), "Fix the file. Until then nothing is collected.")
     for part, mistake in settings.mistakes.items():
-        status.flag(mistake, f"Fix the file. Collection goes on, with the {part} it had before.")
+        status.add_problem(
+            mistake, f"Fix the file. Collection goes on, with the {part} it had before."
+        )
     known = database.check(home, settings, status, with_integrity=with_integrity)
     for reason, remedy in collection.stoppages(home):
         status.is_stopped = True
-        if not any(reason in trouble.problem for trouble in status.problems):
-            status.flag(f"Collection has stopped: {reason}.", remedy)
+        if not any(reason in found.problem for found in status.problems):
+            status.add_problem(f"Collection has stopped: {reason}.", remedy)
     _check_daemon(home, status)
     _check_hooks(home, status)
     _check_lag(home, settings, known, status)
@@ -46,19 +49,21 @@ def _check_daemon(home: Home, status: Status) -> None:
         status.daemon, status.daemon_pid = beat.state, beat.pid
         if beat.state == "failing":
             if not status.is_stopped:
-                status.flag(
-                    f"The daemon cannot work: {beat.problem}", "It goes on once that is fixed."
+                status.add_problem(
+                    f"The daemon cannot work: {beat.problem}", "It resumes once that is fixed."
                 )
         elif beat.problem:
-            status.flag(
+            status.add_problem(
                 f"The daemon {beat.problem}, so new rows take a few seconds.",
                 "Nothing is lost. If a watch limit is the cause, raise fs.inotify.max_user_watches.",
             )
     elif locks.is_held(home.daemon_lock):
         status.daemon = "stuck"
-        status.flag("A daemon is running but does not answer.", f"See {home.log}, and restart it.")
+        status.add_problem(
+            "A daemon is running but does not answer.", f"See {home.log}, and restart it."
+        )
     elif status.service != "none":
-        status.flag(
+        status.add_problem(
             "The service is installed, but no daemon is running.",
             f"Run `ccwatch install` to start it. If it stops again, see {home.log}.",
         )
@@ -70,11 +75,11 @@ def _check_hooks(home: Home, status: Status) -> None:
             settings = Settings(path)
         except (CcwatchError, OSError) as error:
             status.hooks[str(path)] = "unreadable"
-            status.flag(str(error), "Claude Code cannot read it either.")
+            status.add_problem(str(error), "Claude Code cannot read it either.")
             continue
         state = status.hooks[str(path)] = _hook_state(settings, home)
         if unsafe := settings.unsafe_events():
-            status.flag(
+            status.add_problem(
                 f"Your Claude Code may not know {', '.join(unsafe)}, and would then ignore all of "
                 f"{path}, permission rules included.",
                 "Run: ccwatch install",
@@ -82,14 +87,14 @@ def _check_hooks(home: Home, status: Status) -> None:
         elif status.is_stopped:
             continue  # reported already, with its cause
         elif state == "outdated":
-            status.flag(
+            status.add_problem(
                 f"The hooks in {path} are out of date, or those of another ccwatch.",
                 "Run: ccwatch install",
             )
         elif state == "disabled":
-            status.flag(f"{path} turns all hooks off.", "Remove `disableAllHooks` from it.")
+            status.add_problem(f"{path} turns all hooks off.", "Remove `disableAllHooks` from it.")
     if status.daemon == "stopped" and set(status.hooks.values()) == {"none"}:
-        status.flag(
+        status.add_problem(
             "Nothing reads transcripts by itself, and Claude Code deletes them after 30 days.",
             "Run: ccwatch install",
         )
@@ -113,14 +118,20 @@ def _check_lag(home: Home, settings: Config, known: catch_up.DatabaseState, stat
         if os.path.isdir(root) or root in settings.roots:
             status.roots[root] = summary.found_files
         if root in settings.roots and not os.path.isdir(f"{root}/projects"):
-            status.flag(f"{root} has no projects/ folder.", f"Check `roots` in {home.config}.")
-        for path, reason in summary.problems[:MAX_NAMED]:
-            status.flag(f"Cannot read {path}: {reason}.", "Fix its permissions, or remove it.")
+            status.add_problem(
+                f"{root} has no projects/ folder.", f"Check `roots` in {home.config}."
+            )
+        for path, reason in summary.problems[:MAX_LISTED]:
+            status.add_problem(
+                f"Cannot read {path}: {reason}.", "Fix its permissions, or remove it."
+            )
     status.unread_files = len(unread)
     status.spooled_events = len(spool.waiting(home))
     if unread:
         status.lag_ms = max(time.time_ns() - min(file.mtime_ns for file in unread), 0) // 10**6
-    if status.lag_ms > _LATE_SECONDS * 1000 and status.daemon != "backfilling":
-        status.flag("Some transcripts have not been read yet.", "Run: ccwatch ingest")
+    if status.lag_ms > _MAX_LAG_SECONDS * 1000 and status.daemon != "backfilling":
+        status.add_problem("Some transcripts have not been read yet.", "Run: ccwatch ingest")
     if not any(status.roots.values()) and not status.rows.get("turns"):
-        status.flag("No transcripts found.", "Set CLAUDE_CONFIG_DIR, or `roots` in config.toml.")
+        status.add_problem(
+            "No transcripts found.", "Set CLAUDE_CONFIG_DIR, or `roots` in config.toml."
+        )

@@ -24,7 +24,7 @@ def stoppages(home: Home) -> Iterator[tuple[str, str]]:
 
 
 def _hook_problems(home: Home) -> Iterator[tuple[str, str]]:
-    """A hook that no longer runs cannot report that, so look at the settings that were given one."""
+    """Yield the problems in the settings files. A hook that never runs cannot report its own."""
     from ccwatch.service.install.settings import Settings, recorded
 
     for path in map(Path, recorded(home)):

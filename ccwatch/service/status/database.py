@@ -11,7 +11,7 @@ from ccwatch.db import reader, schema
 from ccwatch.db.failures import find_damage, translate_errors
 from ccwatch.errors import CcwatchError
 from ccwatch.ingest import catch_up
-from ccwatch.service.status.status import Status, some
+from ccwatch.service.status.status import Status, short_list
 from ccwatch.sharing import backup, forget
 from ccwatch.store.derive import projects
 from ccwatch.store.forget import old_text
@@ -22,11 +22,12 @@ _COUNTED_TABLES = ("sessions", "prompts", "turns", "tool_calls", "agent_invocati
 def check(
     home: Home, settings: Config, status: Status, *, with_integrity: bool
 ) -> catch_up.DatabaseState:
+    """Add the database's counts and problems to `status`, and return its ingest state."""
     known = catch_up.DatabaseState()
     try:
         if damage := _find_damage(home, quick=not with_integrity):
             status.integrity = damage
-            status.flag(
+            status.add_problem(
                 f"The database is damaged: {damage}",
                 "Do not delete it, since expired transcripts cannot be read again. "
                 "Run: ccwatch db restore",
@@ -46,7 +47,7 @@ def check(
     except CcwatchError as error:
         if status.integrity is None:
             status.integrity = "unreadable"
-            status.flag(str(error), "Nothing is stored until the database can be opened.")
+            status.add_problem(str(error), "Nothing is stored until the database can be opened.")
     return known
 
 
@@ -80,15 +81,15 @@ def _check_contents(db: sqlite3.Connection, home: Home, status: Status) -> None:
     status.damaged_lines = sum(row[1] for row in damaged)
     status.oversized_lines = sum(row[2] for row in damaged)
     if damaged:
-        status.flag(
-            f"Lines are damaged or too long in {some([row[0] for row in damaged])}.",
+        status.add_problem(
+            f"Lines are damaged or too long in {short_list([row[0] for row in damaged])}.",
             "Nothing to do: every whole record was read. If you fix a file, it is read again.",
         )
     query = "SELECT DISTINCT model FROM spend_totals WHERE cost_usd IS NULL OR unpriced_turns"
     status.unpriced_models = sorted(model for (model,) in db.execute(query))
     if status.unpriced_models:
-        status.flag(
-            f"No price for {some(status.unpriced_models)}, so costs leave that out.",
+        status.add_problem(
+            f"No price for {short_list(status.unpriced_models)}, so costs leave that out.",
             f"Add prices to {home.config}; `ccwatch query cost-by-model` prints the lines.",
         )
 
@@ -99,17 +100,21 @@ def _check_sharing(db: sqlite3.Connection, settings: Config, status: Status) -> 
     status.sync_dir = settings.sync_dir
     if settings.sync_dir:
         if not os.path.isdir(os.path.dirname(settings.sync_dir)):
-            status.flag(f"{settings.sync_dir} is not there.", "Mount it, or fix `sync_dir`.")
+            status.add_problem(
+                f"{settings.sync_dir} does not exist.", "Mount it, or fix `sync_dir`."
+            )
         for reason in json.loads(schema.setting(db, "postponed_snapshots") or "[]"):
-            status.flag(f"Not merged: {reason.rstrip('.')}.", "It is tried again when it changes.")
+            status.add_problem(
+                f"Not merged: {reason.rstrip('.')}.", "It is tried again when it changes."
+            )
     if schema.setting(db, forget.UNFINISHED):
-        status.flag("Traces of something forgotten remain.", "Run: ccwatch db forget")
+        status.add_problem("Traces of something forgotten remain.", "Run: ccwatch db forget")
     if schema.setting(db, old_text.PENDING):
-        status.flag(
+        status.add_problem(
             "Text that an older version stored is not all removed yet.", "Run: ccwatch ingest"
         )
     for path in filter(os.path.exists, json.loads(schema.setting(db, old_text.DAMAGED) or "[]")):
-        status.flag(
+        status.add_problem(
             f"{path} is damaged, and may hold text that an older version stored.", "Delete it."
         )
     stored = {
@@ -118,12 +123,12 @@ def _check_sharing(db: sqlite3.Connection, settings: Config, status: Status) -> 
         if any(projects.matches(cwd, glob) for glob in settings.exclude)
     }
     if stored:
-        status.flag(
-            f"Work in {some(sorted(stored))} was stored before it was excluded.",
+        status.add_problem(
+            f"Work in {short_list(sorted(stored))} was stored before it was excluded.",
             "To remove it: ccwatch db forget --project NAME",
         )
 
 
 def _check_backups(home: Home, status: Status) -> None:
     if failure := backup.last_failure(home):
-        status.flag(f"The daily backup failed: {failure}", "It is tried again every hour.")
+        status.add_problem(f"The daily backup failed: {failure}", "It is tried again every hour.")
