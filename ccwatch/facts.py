@@ -1,8 +1,8 @@
 """What the parser hands to the store: one record type per table, one field per column.
 
-The columns are described in migrations/. A fact is one sighting. When two sightings of one thing
-are merged, a field takes its value from the better one, as store/merge.py ranks them, unless its
-type is marked `Largest`, `Least` or `InputCount`.
+The columns are described in migrations/. The same thing can appear in several files. When two facts
+about it are merged, each field comes from the one that store/merge.py ranks higher, unless its type
+is marked `Largest`, `Least` or `InputCount`.
 """
 
 from typing import Annotated, TypeVar
@@ -13,13 +13,13 @@ from xxhash import xxh3_64_intdigest
 T = TypeVar("T")
 Largest = Annotated[T, "largest"]
 Least = Annotated[T, "least"]
-#: The largest, unless only one sighting has final counts: a gateway's first ones can be too high.
+#: The largest, unless only one fact has final counts: a gateway's first ones can be too high.
 InputCount = Annotated[int, "input count"]
 
 OK, ERROR, DENIED, INTERRUPTED, PENDING = "ok", "error", "denied", "interrupted", "pending"
 MAIN = "main"
 MODEL_CALLS = "model-calls"
-#: In place of a total's origin turn: the file is a fork that copied a summary and no turn.
+#: Used as a total's origin turn when the file is a fork that copied a summary and no turn.
 COPIED_SUMMARY = 0
 #: In the order of context_items.kind_code.
 ITEM_KINDS = (
@@ -42,31 +42,34 @@ ITEM_KINDS = (
 
 
 def key(text: str) -> int:
-    """The id for a natural key. Stored ids depend on this function: it can never change."""
+    """Return the id for a natural key. Stored ids depend on this function, so it can never change."""
     return xxh3_64_intdigest(text.encode("utf-8", "surrogateescape")) >> 1
 
 
 def content_hash(content: bytes | memoryview) -> int:
-    """Six bytes in SQLite: enough to tell versions of one thing apart."""
+    """Return a short hash that tells versions of one thing apart. It takes six bytes in SQLite."""
     return xxh3_64_intdigest(content) >> 17
 
 
 def key_in_session(session_id: str, text: str) -> int:
-    """Such ids sort as their sessions do, so one session's rows lie together in every index."""
+    """Return an id that sorts by session, so that a session's rows stay together in indexes."""
     digits = session_id[:3]
     leading = int(digits, 16) if digits and not digits.strip("0123456789abcdef") else 0
     return leading << 51 | key(f"{session_id}/{text}") >> 12
 
 
 def thread_key(session_id: str, agent_id: str | None) -> int:
+    """Return the id of an agent's thread, or of the main thread if there is no agent."""
     return key_in_session(session_id, agent_id or "")
 
 
 class Fact(Struct, array_like=True, gc=False):
-    """Encodes as an array, which the store binds as it comes."""
+    """Base for all facts. A fact encodes as an array, which the store binds directly to SQL."""
 
 
 class Session(Fact):
+    """One Claude Code session."""
+
     session_id: str
     title: str | None = None
     title_rank: int = 0
@@ -74,6 +77,8 @@ class Session(Fact):
 
 
 class Place(Fact):
+    """Where part of a session ran: its directory, branch, client version and route."""
+
     id: int
     session_id: str
     root_id: int
@@ -86,6 +91,8 @@ class Place(Fact):
 
 
 class Thread(Fact):
+    """One conversation in a session: the main one or an agent's."""
+
     id: int
     session_id: str
     agent_id: str | None
@@ -116,6 +123,8 @@ class Event(Fact):
 
 
 class Prompt(Event):
+    """Something that the user typed."""
+
     kind: str
     command: str | None
     bytes: int
@@ -125,6 +134,8 @@ class Prompt(Event):
 
 
 class Turn(Fact):
+    """One API response and its token counts."""
+
     id: int
     message_id: str
     session_id: str
@@ -163,11 +174,15 @@ class Turn(Fact):
 
 
 class LaterRow(Fact):
+    """A row that continues a gateway's response, and so must not count as a turn of its own."""
+
     id: int
     thread_id: int
 
 
 class ToolCall(Fact):
+    """A tool call and, once known, its outcome."""
+
     id: int
     tool_use_id: str
     turn_id: int
@@ -188,6 +203,8 @@ class ToolCall(Fact):
 
 
 class ToolResult(Fact):
+    """A tool result whose call was not found before it in the same file."""
+
     id: int
     session_id: str
     at: str | None
@@ -197,6 +214,8 @@ class ToolResult(Fact):
 
 
 class ToolTiming(Fact):
+    """The start or end of a tool call, as a hook reported it."""
+
     id: int
     session_id: str
     agent_id: str | None
@@ -210,6 +229,8 @@ class ToolTiming(Fact):
 
 
 class PermissionRequest(Fact):
+    """A permission prompt, as a hook reported it."""
+
     session_id: str
     at: str
     input_hash: int
@@ -218,12 +239,16 @@ class PermissionRequest(Fact):
 
 
 class Stop(Fact):
+    """The time that a thread stopped, as a hook reported it."""
+
     session_id: str
     agent_id: str
     at: str
 
 
 class LimitReading(Fact):
+    """How much of a usage limit was used, as the status line reported it."""
+
     root_id: int
     hours: int
     resets_at: str
@@ -232,6 +257,8 @@ class LimitReading(Fact):
 
 
 class AgentCall(Fact):
+    """A tool call that may start or resume an agent."""
+
     session_id: str
     tool_call_id: int
     agent_type: str | None = None
@@ -246,6 +273,8 @@ class AgentCall(Fact):
 
 
 class TaskEnding(Fact):
+    """The end of a background task."""
+
     task_id: str
     at: str
     tool_use_id: str
@@ -253,6 +282,8 @@ class TaskEnding(Fact):
 
 
 class PullRequest(Fact):
+    """A pull request linked to a session."""
+
     session_id: str
     repository: str
     number: int
@@ -260,6 +291,8 @@ class PullRequest(Fact):
 
 
 class Compaction(Event):
+    """One compaction of a thread's context."""
+
     cause: str | None
     pre_tokens: int | None
     post_tokens: int | None
@@ -267,6 +300,8 @@ class Compaction(Event):
 
 
 class ApiFailure(Event):
+    """One failed API attempt."""
+
     model: str | None
     error_class: str
     http_status: int | None = None
@@ -277,6 +312,8 @@ class ApiFailure(Event):
 
 
 class HookRun(Event):
+    """One run of a hook."""
+
     event: str
     program: str
     status: str | None
@@ -284,6 +321,8 @@ class HookRun(Event):
 
 
 class ClientTotal(Fact):
+    """The client's own running total for a session."""
+
     id: int
     session_id: str
     thread_id: int
@@ -298,6 +337,8 @@ class ClientTotal(Fact):
 
 
 class ClientUsage(Fact):
+    """One model's tokens within a `ClientTotal`."""
+
     total_id: int
     model: str
     region: str
@@ -310,6 +351,8 @@ class ClientUsage(Fact):
 
 
 class ContextItem(Fact):
+    """Something that entered a thread's context."""
+
     thread_id: int
     position: int
     id: int
@@ -320,6 +363,8 @@ class ContextItem(Fact):
 
 
 class ContextPart(Fact):
+    """A named part of a context item, such as one tool definition."""
+
     item_hash: int
     ordinal: int
     kind: str
@@ -350,7 +395,7 @@ class Cursor(Fact):
 
 
 class Facts(Struct):
-    """Everything read in one go. Each field is named after its table."""
+    """Everything found in one read. Each field is named after its table."""
 
     sessions: list[Session] = []
     places: list[Place] = []

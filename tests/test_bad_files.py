@@ -16,7 +16,7 @@ def write(session, data):
         file.write(data)
 
 
-def test_odd_entries_never_stop_the_rest(session, cli, home):
+def test_odd_folder_entries_do_not_stop_other_files_being_read(session, cli, home):
     session.reply(0)
     folder = session.path.parent
     (folder / "loop").symlink_to(folder.parent)
@@ -88,7 +88,7 @@ def test_a_pasted_image_is_far_below_the_limit(session, history):
     assert (summary.prompts, summary.turns, summary.problems) == (1, 1, [])
 
 
-def test_a_field_of_the_wrong_type_costs_only_itself(session, history):
+def test_a_field_of_the_wrong_type_is_dropped_and_its_row_kept(session, history):
     session.reply(
         0, usage={"cache_read_input_tokens": "many", "input_tokens": "10000"}, gitBranch=7
     )
@@ -109,7 +109,7 @@ def test_bytes_that_are_not_utf8(session, history):
     assert history.sql("SELECT cwd, prompt_id IS NOT NULL FROM spend").rows == [("/caf\ufffd", 1)]
 
 
-def test_a_message_inside_a_cut_record_is_no_record(session, history):
+def test_a_message_inside_a_truncated_record_is_not_read_as_a_row(session, history):
     session.reply(0)
     inner = {name: value for name, value in session.reply(1).items() if name != "sessionId"}
     session.path.write_text(
@@ -147,7 +147,7 @@ def places_in(value):
 
 @settings(max_examples=100)
 @given(data=st.data())
-def test_no_value_in_one_row_loses_its_neighbours(data, scratch, claude, home):
+def test_a_bad_value_in_one_row_does_not_lose_other_rows(data, scratch, claude, home):
     source = Transcript(scratch / "source")
     source.run_agent(0, 5)
     source.result(7, source.call(6, "Edit", {"old_string": "a", "new_string": "b"}), error=True)

@@ -113,7 +113,7 @@ def test_a_huge_payload_is_cut_but_keeps_its_timing(session, history, spool):
 @pytest.mark.parametrize(
     "payload", [b"", b"{broken", b"[]", b"\xff\x00" * 40_000, b'{"session_id": 5}']
 )
-def test_bad_input_is_silent_and_soon_gone(history, spool, payload):
+def test_bad_input_is_silent_and_later_deleted(history, spool, payload):
     fire("PreToolUse", payload)
     history.ingest()
     for file in waiting(spool):
@@ -143,7 +143,7 @@ def test_nothing_is_written_once_nobody_has_collected_for_a_week(spool):
     assert waiting(spool) == []
 
 
-def test_a_full_spool_takes_no_more(spool):
+def test_a_full_spool_accepts_no_more_events(spool):
     for slot in range(16384):
         (spool / str(slot)).touch()
     fire("PreToolUse", {})

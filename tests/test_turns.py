@@ -19,7 +19,7 @@ def test_api_time_runs_from_the_request_to_the_last_block(session, history):
     ]
 
 
-def test_a_copy_stamped_anew_has_no_latency(claude, history):
+def test_a_copy_with_new_timestamps_has_no_latency(claude, history):
     original = Transcript(claude)
     prompt, reply = original.prompt(0), original.reply(4)
     original.path.unlink()
@@ -62,7 +62,7 @@ def test_a_copy_of_only_the_second_row_of_a_relayed_response(session, history):
     assert rows(history, "SELECT session_id, cost_usd FROM turns") == [(session.id, 0.1)]
 
 
-def test_made_up_tool_ids_are_told_apart(session, history):
+def test_calls_that_share_a_gateway_id_stay_separate(session, history):
     for at, failed in ((0, False), (10, True)):
         session.result(at + 2, session.call(at, tool_use_id="call_0"), error=failed)
     assert rows(history, "SELECT status FROM tool_calls ORDER BY at") == [("ok",), ("error",)]

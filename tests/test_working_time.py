@@ -1,4 +1,4 @@
-"""Working time, apart from waits for a person, queueing and sleep."""
+"""Working time, separated from waits for a person, queueing and sleep."""
 
 import pytest
 from builder import new_id, stamp
@@ -40,7 +40,7 @@ def progress(session, at, call, **data):
         ("AskUserQuestion", {}, 30, {}, 0, 30_000),
     ],
 )
-def test_a_call_works_no_longer_than_its_tool_can(
+def test_working_time_is_capped_at_what_the_tool_could_need(
     session, history, home, tool, arguments, seconds, row, work_ms, wait_ms
 ):
     session.result(seconds, session.call(0, tool, arguments), **row)
@@ -131,7 +131,7 @@ def test_a_request_across_a_sleep_has_no_latency(session, history, home):
     assert select(home, "SELECT work_ms, wait_ms FROM agent_invocations") == [(6000, 0)]
 
 
-def test_a_nested_agents_wait_is_its_callers_too(session, history, home):
+def test_a_nested_agents_wait_also_counts_for_its_caller(session, history, home):
     call = session.call(0, "Agent", {"subagent_type": "outer"})
     outer = session.agent()
     outer.prompt(0)

@@ -21,7 +21,7 @@ from ccwatch.store.synced import Rows, column
 
 _FILES_AT_ONCE = 1000
 _COST_OF_OPENING_BYTES = 8192  # keeps a task of many tiny files from growing without bound
-_HELD_BACK = -2  # in place of a cursor's size
+_HELD_BACK = -2  # stored as a cursor's size while its file may belong to an excluded repository
 
 
 class _Parsed(NamedTuple):
@@ -38,9 +38,9 @@ def read(
     may_spawn: bool,
     commit_seconds: float,
 ) -> None:
-    """Parse `files` and store their facts. Commits are slow, so commit about every `commit_seconds`.
+    """Parse `files` and store their facts.
 
-    `files` is gone through twice.
+    Commits are slow, so commit about every `commit_seconds`. `files` is iterated twice.
     """
     unknown = store.look_up(store.held_files.values())
     store.held_files = {id: cwd for id, cwd in store.held_files.items() if cwd in unknown}
@@ -53,7 +53,7 @@ def read(
         parsed = map(_decode, batches)
         current = next(parsed, None)
         while current:
-            # A disk can be slow to answer, so it is asked between transactions.
+            # Finding a folder's repository can be slow, so do it between transactions.
             unknown = store.look_up(column(current.rows, "places", "cwd"))
             with store.transaction():
                 deadline = time.monotonic() + commit_seconds
@@ -66,9 +66,9 @@ def read(
 
 
 def unread_bytes(found: FileInfo, cursor: Cursor) -> int:
-    """A file that has not simply grown is read from its start."""
+    """Return how many bytes are left to read. A file that has not simply grown is read in full."""
     if cursor.size_bytes == _HELD_BACK:
-        return 0  # or the daemon would start one backfill after another for it
+        return 0  # otherwise the daemon would start one backfill after another for it
     can_resume = cursor.state and cursor.parser_version == PARSER_VERSION
     grown_by = found.size_bytes - cursor.read_bytes
     return grown_by if can_resume and grown_by > 0 else found.size_bytes
@@ -76,8 +76,10 @@ def unread_bytes(found: FileInfo, cursor: Cursor) -> int:
 
 def _with_cursors(store: Store, files: Iterable[FileInfo]) -> Iterator[tuple[FileInfo, Cursor]]:
     rest = iter(files)
-    while some := list(islice(rest, _FILES_AT_ONCE)):
-        yield from zip(some, store.cursors([printable(found.path) for found in some]), strict=True)
+    while chunk := list(islice(rest, _FILES_AT_ONCE)):
+        yield from zip(
+            chunk, store.cursors([printable(found.path) for found in chunk]), strict=True
+        )
 
 
 def _tasks(

@@ -27,11 +27,11 @@ _LARGE_FILE_BYTES = 16 * 1024 * 1024
 
 
 class DatabaseState(NamedTuple):
-    """What the database has already."""
+    """What the database already contains."""
 
-    #: Whether it exists, with this version's tables and some version's views.
+    #: Whether it exists, with current tables and with views of any version.
     is_readable: bool = False
-    #: False if it is behind this version or config.toml.
+    #: False if it needs updating for this version of ccwatch or for config.toml.
     is_set_up: bool = False
     watched_roots: Sequence[str] = ()
     #: The hash of (path, size, modification time) for each file that has been read to its end.
@@ -40,6 +40,7 @@ class DatabaseState(NamedTuple):
 
 
 def read_state(home: Home, config: Config, *, with_files: bool = False) -> DatabaseState:
+    """Read the database's state without changing it. `with_files` adds the list of files."""
     with translate_errors(home.database, "read"):
         if not home.database.exists():
             return DatabaseState()
@@ -70,12 +71,14 @@ def set_up(home: Home, config: Config, *, with_files: bool = False) -> DatabaseS
 
 
 def all_roots(config: Config, watched: Sequence[str]) -> list[str]:
+    """Return every Claude config folder to read: from the environment, config and database."""
     return list(dict.fromkeys([*claude_folders(), *config.roots, *watched]))
 
 
 def changed_files(
     targets: Sequence[Target], known: DatabaseState, summary: Summary
 ) -> list[FileInfo]:
+    """Return the files under `targets` that are new or have changed."""
     return list(_changed(targets, known, summary))
 
 
@@ -93,7 +96,7 @@ def _changed(
 
 
 def _outermost(targets: Sequence[Target]) -> list[Target]:
-    """So that no file is found twice."""
+    """Drop targets that are inside another target, so that no file is found twice."""
     paths = {target.path for target in targets}
     return [
         target
@@ -115,7 +118,7 @@ def catch_up(
     may_spawn: bool = False,
     commit_seconds: float = 3,
 ) -> Summary:
-    """Read what is new under `paths`, or else in the spool and under every root."""
+    """Read what is new under `paths`. Without paths, read the spool and every root."""
     summary = Summary()
     report = progress or (lambda _: None)
     known = set_up(home, config, with_files=True)
@@ -145,7 +148,10 @@ def catch_up(
 
 
 def drain_spool(home: Home, config: Config) -> tuple[int, list[str]]:
-    """Store the spooled events. Returns their number and the watched roots, which they can add to."""
+    """Store the spooled hook events.
+
+    Return their number and the watched roots, which they may add to.
+    """
     from ccwatch.ingest import hook_events
 
     with _store(home, config) as store:
@@ -159,7 +165,7 @@ def _store(home: Home, config: Config) -> "closing[Store]":
 
 
 def is_left_to_daemon(home: Home, config: Config) -> bool:
-    """Whether a daemon has everything in hand that a catch-up here would read."""
+    """Return whether a running daemon has already read everything that a catch-up would."""
     beat = heartbeat.read(home)
     if beat is None or not beat.is_current:
         return False
@@ -173,7 +179,7 @@ def is_left_to_daemon(home: Home, config: Config) -> bool:
 
 
 def remember_roots(home: Home, config: Config) -> None:
-    """Those of this environment, even if Claude Code has not written to them yet."""
+    """Watch the folders in CLAUDE_CONFIG_DIR, even if Claude Code has not written to them yet."""
     named = claude_folders() if os.environ.get("CLAUDE_CONFIG_DIR") else []
     with _store(home, config) as store:
         store.add_roots(dict.fromkeys(named, True))

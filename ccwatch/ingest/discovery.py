@@ -1,4 +1,4 @@
-"""Finds the files worth reading. Every answer starts here, so it imports next to nothing."""
+"""Finds the files to read. Every command starts here, so it imports very little."""
 
 import os
 import stat
@@ -11,6 +11,8 @@ from ccwatch.parse.folders import is_wanted as is_wanted
 
 
 class FileInfo(NamedTuple):
+    """A file found by a scan, and the config folder that it belongs to."""
+
     path: str
     size_bytes: int
     mtime_ns: int
@@ -18,29 +20,31 @@ class FileInfo(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """Something that was skipped."""
+    """Something that was skipped, and why."""
 
     path: str
     reason: str
 
 
 class Target(NamedTuple):
-    """A file or folder to read, and the config folder that it counts under."""
+    """A file or folder to read, and the config folder that it belongs to."""
 
     path: str
     root: str
 
     @property
     def is_whole_root(self) -> bool:
+        """Whether the target covers every transcript of its config folder."""
         return self.path == folders.projects_folder(self.root)
 
 
 def root_target(root: str) -> Target:
+    """Return the target for all transcripts in a config folder."""
     return Target(folders.projects_folder(root), root)
 
 
 def target_for(path: str) -> Target:
-    """For a config folder, its projects/ folder, a folder within that, or a single file."""
+    """Return the target for a config folder, its projects folder, a subfolder or one file."""
     if os.path.isdir(folders.projects_folder(path)):
         return root_target(path)
     root = folders.root_of(f"{path}/")
@@ -62,11 +66,12 @@ def new_roots(targets: Iterable[Target], watched: Sequence[str]) -> dict[str, bo
 
 
 def printable(path: str) -> str:
-    """The path as SQLite can store it, even if its name is not UTF-8."""
+    """Return the path in a form that SQLite can store, even if it is not UTF-8."""
     return path if path.isascii() else os.fsencode(path).decode(errors="backslashreplace")
 
 
 def scan(target: Target, problems: list[Problem]) -> Iterator[FileInfo]:
+    """Yield the files to read under `target`. Add what cannot be read to `problems`."""
     try:
         status = os.stat(target.path)
     except (FileNotFoundError, NotADirectoryError):
@@ -107,7 +112,7 @@ def _walk(target: Target, problems: list[Problem]) -> Iterator[FileInfo]:
 
 
 def _is_seen(link: str, linked: set[str]) -> bool:
-    """Whether a link leads into or around what is walked anyway, as a loop does."""
+    """Return whether a symlink overlaps a folder that is already scanned. If not, record it."""
     real = os.path.realpath(link)
     if any(os.path.commonpath([real, other]) in (real, other) for other in linked):
         return True
@@ -116,6 +121,6 @@ def _is_seen(link: str, linked: set[str]) -> bool:
 
 
 def _report(problems: list[Problem], path: str, error: OSError) -> None:
-    # The client deletes and moves files all the time. A link that leads nowhere is worth a word.
+    # The client deletes and moves files all the time. A broken link is still reported.
     if not isinstance(error, FileNotFoundError) or os.path.islink(path):
         problems.append(Problem(path, error.strerror or str(error)))

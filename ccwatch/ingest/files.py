@@ -1,4 +1,4 @@
-"""Reads files from their cursors on. This is what a worker process does."""
+"""Reads files, starting at their cursors. Worker processes run this code."""
 
 import json
 import os
@@ -25,22 +25,26 @@ from ccwatch.resources import PARSER_VERSION
 MAX_LINE_BYTES = 32 * 1024 * 1024
 
 _BLOCK_BYTES = 512 * 1024
-# Most files are small and never grow again. Reading one anew costs less than keeping its state.
-# For a session that has been at rest, that holds up to ten times the size.
+# Most files are small and never grow again. Rereading one costs less than storing its state.
+# For an idle session the threshold is ten times higher.
 _KEEP_STATE_FROM_BYTES = 100_000
-_AT_REST_SECONDS = 2 * 86_400
+_IDLE_SECONDS = 2 * 86_400
 _MAX_DOCUMENT_BYTES = 1024 * 1024
 _encode = msgspec.msgpack.Encoder().encode
 _decode_state = msgspec.msgpack.Decoder(FileState).decode
 
 
 class Job(msgspec.Struct, array_like=True, gc=False):
+    """One file to read, and where to start."""
+
     path: str
     root_id: int
     cursor: Cursor
 
 
 class JobResult(msgspec.Struct, array_like=True, gc=False):
+    """How far a job got."""
+
     job: Job
     cursor: Cursor
     read_bytes: int
@@ -49,6 +53,8 @@ class JobResult(msgspec.Struct, array_like=True, gc=False):
 
 
 class Batch(msgspec.Struct, array_like=True):
+    """The facts and results of a list of jobs."""
+
     #: `Facts`, which only the store unpacks.
     facts: msgspec.Raw
     done: list[JobResult]
@@ -77,8 +83,8 @@ def read_files(jobs: list[Job], budget_bytes: int) -> Batch:
             pass  # moved or deleted since the scan
         except OSError as error:
             output.problems.append(Problem(job.path, error.strerror or str(error)))
-        except Exception as error:  # its cursor stays, so a mended ccwatch reads it again
-            reason = f"the rest of the file, for a fault in ccwatch ({type(error).__name__})"
+        except Exception as error:  # its cursor stays, so a fixed ccwatch reads it again
+            reason = f"the rest of the file, because of a bug in ccwatch ({type(error).__name__})"
             output.problems.append(Problem(job.path, reason))
     return Batch(msgspec.Raw(_encode(output.facts)), done, output.problems)
 
@@ -111,13 +117,17 @@ def _read_file(descriptor: int, job: Job, budget_bytes: int, output: _Output) ->
 
 
 def _fingerprint(descriptor: int, end: int) -> int:
+    """Hash the bytes before `end`, to tell later whether the file was rewritten."""
     # A small file is read again anyway, so there this only tells that it was rewritten.
     start = max(end - (65536 if end >= _KEEP_STATE_FROM_BYTES else 4096), 0)
     return content_hash(os.pread(descriptor, end - start, start))
 
 
 def _resume(descriptor: int, stored: Cursor, status: os.stat_result) -> Cursor:
-    """The cursor to go on from: the start, unless the file has only grown and the parser is the same."""
+    """Return the cursor to read from.
+
+    It is the start, unless the file has only grown and the parser is the same.
+    """
     if not stored.read_bytes:
         return Cursor(stored.id, stored.path, parser_version=PARSER_VERSION)
     has_changed = _fingerprint(descriptor, stored.read_bytes) != stored.fingerprint
@@ -144,7 +154,7 @@ def _read_document(
     output: _Output,
 ) -> None:
     text = os.pread(descriptor, min(size, _MAX_DOCUMENT_BYTES), 0)
-    # Empty just after its creation.
+    # A file that was just created is empty, not damaged.
     if text and not reader.read(source, text.decode("utf-8-sig", "replace"), output.facts):
         cursor.damaged_lines = 1
 
@@ -175,9 +185,9 @@ def _read_lines(
 
     cursor.damaged_lines += reading.damaged
     cursor.unknown_rows = json.dumps(reading.unknown_rows) if reading.unknown_rows else None
-    is_at_rest = (state.at or "") < time_from_epoch(time.time() - _AT_REST_SECONDS)
+    is_idle = (state.at or "") < time_from_epoch(time.time() - _IDLE_SECONDS)
     keeps_state = not is_finished or cursor.read_bytes >= _KEEP_STATE_FROM_BYTES * (
-        10 if is_at_rest else 1
+        10 if is_idle else 1
     )
     cursor.state = _encode(state) if keeps_state else None
     if state.session_id and reader.has_thread:
@@ -186,12 +196,12 @@ def _read_lines(
 
 
 def _rows(descriptor: int, cursor: Cursor, state: FileState, size: int) -> Iterator[list[Row]]:
-    """The rows up to `size`, a block at a time, moving the cursor past each."""
+    """Yield the rows up to `size`, one block at a time, and advance the cursor."""
     while cursor.read_bytes < size:
         start = cursor.read_bytes
         block = os.pread(descriptor, min(_BLOCK_BYTES, size - start), start)
         if not block:
-            return  # cut short meanwhile
+            return  # truncated during the read
         length = block.rfind(b"\n") + 1
         if state.in_oversized_line or not length:
             end = _line_end(descriptor, start, size)
@@ -213,7 +223,7 @@ def _rows(descriptor: int, cursor: Cursor, state: FileState, size: int) -> Itera
 
 
 def _line_end(descriptor: int, position: int, size: int) -> int | None:
-    """The offset after the next newline, found without holding the line in memory."""
+    """Return the offset after the next newline, without holding the line in memory."""
     while block := os.pread(descriptor, min(_BLOCK_BYTES, size - position), position):
         if (index := block.find(b"\n")) >= 0:
             return position + index + 1

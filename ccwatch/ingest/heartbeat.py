@@ -1,4 +1,4 @@
-"""How a daemon tells commands and hooks that it is alive, and what it has in hand."""
+"""The file through which the daemon tells commands and hooks that it is running."""
 
 import json
 import os
@@ -8,16 +8,18 @@ from typing import NamedTuple
 from ccwatch.config import Home
 from ccwatch.db import locks
 
-#: A daemon that has not been heard from for this long is taken to be stuck.
+#: A daemon that has not renewed its heartbeat for this long counts as stuck.
 VALID_SECONDS = 10
 
 
 class Heartbeat(NamedTuple):
+    """What the daemon reports about itself."""
+
     pid: int
-    #: Whether it has read everything, and is told of each change at once.
+    #: Whether it has read everything, and is notified of each change immediately.
     is_current: bool
     roots: list[str]
-    #: In a word: watching, backfilling, polling or failing.
+    #: One of watching, backfilling, polling or failing.
     state: str
     problem: str | None = None
 
@@ -27,7 +29,7 @@ def _path(home: Home) -> str:
 
 
 def write(home: Home, beat: Heartbeat) -> None:
-    """The first line is all that hooks/feed.sh reads."""
+    """Write the heartbeat file. hooks/feed.sh reads only its first line."""
     with open(f"{_path(home)}.new", "w", encoding="ascii") as file:
         file.write(f"{beat.pid}\n{json.dumps(beat[1:])}\n")
     os.replace(file.name, _path(home))
@@ -35,16 +37,18 @@ def write(home: Home, beat: Heartbeat) -> None:
 
 
 def renew(home: Home) -> None:
+    """Extend the heartbeat. The file's modification time is when it expires."""
     until = time.time() + VALID_SECONDS
     os.utime(_path(home), (until, until))
 
 
 def clear(home: Home) -> None:
+    """Delete the heartbeat file."""
     os.unlink(_path(home))
 
 
 def read(home: Home) -> Heartbeat | None:
-    """None unless a daemon is alive and well."""
+    """Return the heartbeat, or None if the daemon is stopped or stuck."""
     try:
         with open(_path(home), encoding="ascii") as file:
             beat = Heartbeat(int(file.readline()), *json.loads(file.readline()))

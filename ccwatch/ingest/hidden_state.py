@@ -1,4 +1,4 @@
-"""Takes hidden work out of a parser state, so that an excluded file can still be read from its cursor."""
+"""Removes excluded work from a parser state, so that its file can still be read from its cursor."""
 
 from collections.abc import Callable
 
@@ -9,14 +9,17 @@ from ccwatch.store.forget.erasure import HIDDEN_NAME
 
 
 def redact(encoded: bytes, visible_cwds: Callable[[str], tuple[set[str], bool]]) -> bytes | None:
-    """The state that may be stored for a hidden file. With None, it is read again when it grows."""
+    """Return the state that may be stored for a hidden file.
+
+    None means rereading the file when it grows.
+    """
     state = msgspec.msgpack.decode(encoded, type=FileState)
     visible, has_hidden_work = visible_cwds(state.session_id or "")
     if not has_hidden_work:  # so far only its folder's name is hidden
         is_stored = visible and all(thread.cwd in visible for thread in state.threads.values())
         return encoded if is_stored else None
     if not visible:
-        # All that the state could complete would be dropped too.
+        # The facts that the rest of the state would complete are all excluded anyway.
         state = FileState(
             position=state.position,
             at=state.at,

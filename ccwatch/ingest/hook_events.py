@@ -22,13 +22,18 @@ _LOCK_TIMEOUT_SECONDS = 60
 
 
 class Drained(NamedTuple):
+    """The result of emptying the spool."""
+
     events: int
     #: The transcripts that the events name, which are about to grow.
     transcripts: set[str]
 
 
 def drain(home: Home, store: Store) -> Drained:
-    """A file is deleted only once it is stored. Under a lock, because file names are reused."""
+    """Store the spooled events, then delete their files.
+
+    This holds a lock, because file names are reused.
+    """
     lock = home.path / "spool.lock"
     with translate_errors(home.database, "write"), locks.exclusive(lock, _LOCK_TIMEOUT_SECONDS):
         facts = Facts()
@@ -58,7 +63,7 @@ def drain(home: Home, store: Store) -> Drained:
 
 
 def _read(path: str) -> tuple[bytes, float]:
-    """The file's content, and its event's time."""
+    """Return the file's content and the time of its event."""
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
             return file.read(2 * hook_payloads.KEPT_BYTES) or b"", os.fstat(file.fileno()).st_mtime

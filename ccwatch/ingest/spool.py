@@ -13,6 +13,7 @@ _OPEN_FOR_SECONDS = 7 * 86400
 
 
 def waiting(home: Home) -> list[str]:
+    """Return the paths of the events in the spool."""
     try:
         return [entry.path for entry in os.scandir(home.spool) if entry.name.isdigit()]
     except OSError:
@@ -20,7 +21,7 @@ def waiting(home: Home) -> list[str]:
 
 
 def open_and_list(home: Home) -> list[str]:
-    """Tell the hooks that their events are being collected, and return those that wait."""
+    """Tell the hooks that their events are being collected, and return the waiting events."""
     marker, until = home.spool / _OPEN_UNTIL, time.time() + _OPEN_FOR_SECONDS
     try:
         if not marker.exists():
@@ -39,7 +40,7 @@ def close(home: Home) -> None:
 
 
 def put(home: Home, event: str, payload: str) -> None:
-    """Spool an event as a hook would. The same payload waits there only once."""
+    """Add an event to the spool as a hook would, unless the same one is already waiting."""
     with suppress(OSError):
         if (home.spool / _OPEN_UNTIL).stat().st_mtime > time.time():
             data = f"{event} \n{payload}".encode()

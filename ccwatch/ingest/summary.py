@@ -9,6 +9,8 @@ _MAX_NAMED = 10
 
 @dataclass
 class Summary:
+    """The counts and problems of one catch-up."""
+
     #: The files and folders that were looked at.
     searched: list[str] = field(default_factory=list)
     #: Transcript files found there, changed or not.
@@ -28,6 +30,7 @@ class Summary:
     problems: list[Problem] = field(default_factory=list)
 
     def caveats(self, max_named: int | None = _MAX_NAMED) -> list[str]:
+        """Return notes for the user about what was skipped or not found."""
         named = self.problems[:max_named]
         caveats = [f"Skipped in {path}: {reason}." for path, reason in named]
         if more := len(self.problems) - len(named):

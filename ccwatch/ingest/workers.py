@@ -1,4 +1,4 @@
-"""Spreads a backlog over the cores. Workers only read and parse; they never hold a lock."""
+"""Parses a backlog in several processes. Workers only read and parse; they never hold a lock."""
 
 import gc
 import os
@@ -27,9 +27,10 @@ _decode_batch = msgspec.msgpack.Decoder(Batch).decode
 
 
 def worker_count(backlog_bytes: int, may_spawn: bool) -> int:
-    """0 where reading in this process is quicker, or starting another is unsafe.
+    """Return how many workers to start: 0 if this process is faster alone, or starting one is unsafe.
 
-    A spawned process imports the main script again, which only ccwatch's own is known to survive.
+    A spawned process imports the main script again. That is only known to be safe for ccwatch's
+    own.
     """
     if not (may_spawn or _can_fork()) or backlog_bytes < 2 * TASK_BYTES:
         return 0
@@ -42,7 +43,7 @@ def _can_fork() -> bool:
 
 
 def read_all(tasks: Iterator[list[Job]], workers: int) -> Generator[Batch, None, None]:
-    """A batch for each task. The rest of a large file becomes a task of its own."""
+    """Yield a batch for each task. The rest of a large file becomes a new task."""
     unfinished: list[list[Job]] = []
 
     def next_task() -> list[Job] | None:
@@ -93,7 +94,7 @@ def _stop_if_broken(pool: "ProcessPoolExecutor") -> None:
     if not all(process.is_alive() for process in processes):
         for process in processes:
             process.kill()
-        pool._result_queue._writer.close()
+        pool._result_queue._writer.close()  # type: ignore[attr-defined]
 
 
 def _queue_unfinished(batch: Batch, unfinished: list[list[Job]]) -> Batch:

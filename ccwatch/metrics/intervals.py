@@ -4,7 +4,7 @@ from ccwatch.metrics.wall_clock import API, PERMISSION, PROMPT, TOOL
 from ccwatch.utils.tool_names import LAUNCHERS, sql_list
 
 HOUR_MS = 3_600_000
-#: These bound how far back a new row can change the past.
+#: These limit how far back a new row can change the past.
 MAX_REQUEST_MS = HOUR_MS
 #: A call that stays open for longer is found through the index tool_calls_long.
 LONG_CALL_MS = HOUR_MS
@@ -12,6 +12,7 @@ _MAX_CALL_MS = 7 * 24 * HOUR_MS
 
 
 def epoch_ms(time: str) -> str:
+    """Return SQL that converts a stored time to epoch milliseconds."""
     return f"CAST((julianday({time}) - 2440587.5) * 86400000 + 0.5 AS INTEGER)"
 
 
@@ -98,7 +99,7 @@ def _selects(columns: str, threads: str) -> list[str]:
 
 
 def _calls(columns: str, source: str, where: str) -> str:
-    """Select each call's run, which ends with its result, and the wait that ends where that begins.
+    """Select each call's run, which ends at its result, and the wait just before that run.
 
     A call that waits for an agent has neither, since that agent's own rows show its time.
     """

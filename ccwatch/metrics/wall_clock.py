@@ -1,8 +1,8 @@
 """Splits a session's time so that every moment counts once, however much ran in parallel.
 
-A moment is API time if any request was under way; else tool time if any tool ran; else a wait if a
-person was being asked. What is left are gaps, which go by what ends them. Working time is API time,
-tool time and the short gaps between them.
+A moment is API time if any request was running. Otherwise it is tool time if any tool was running,
+or a wait if a person was being asked. Each remaining gap is classified by what ends it. Working
+time is API time, tool time and the short gaps between them.
 """
 
 from collections.abc import Iterable, Iterator
@@ -24,7 +24,10 @@ def slices(
     idle_after_ms: int = IDLE_AFTER_MS,
     max_gap_ms: float = float("inf"),
 ) -> Iterator[Interval]:
-    """Takes intervals in order of their starts. The slices touch, except around a longer gap."""
+    """Turn intervals, sorted by start, into slices that do not overlap.
+
+    Gaps longer than `max_gap_ms` are left out.
+    """
     busy_until = [0, 0, 0]
     now = place = 0
     for start, end, kind, next_place in intervals:

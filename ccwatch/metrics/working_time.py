@@ -1,8 +1,8 @@
 """Splits the time from a tool call to its result into work, queueing and waiting for a person.
 
-A transcript stamps only the call and the result, and a permission prompt can stay open between
-them all night. So the run time comes from the client where it reports one. Otherwise the time
-counts as work as long as the tool could have needed it.
+A transcript has timestamps only for the call and the result, and a permission prompt can stay open
+between them all night. So the client's reported run time is used where there is one. Otherwise the
+time counts as work if the tool could plausibly have needed it.
 """
 
 from collections.abc import Iterable
@@ -39,12 +39,12 @@ class Limit(Struct, frozen=True, array_like=True, gc=False):
     """How long a run can plausibly take."""
 
     max_ms: int
-    #: Stands in for a quick tool's run when a wait hides it. For a slow tool that is unknown.
+    #: The run time to assume when a wait hides the real one. None for slow tools.
     typical_ms: int | None = None
 
 
 QUICK_COMMAND = Limit(10_000, 250)
-#: Where the client writes a progress row from the third second on, and wrote none.
+#: A command with no progress row, in a client that writes one after three seconds.
 COMMAND_WITHOUT_PROGRESS = Limit(3_500, 250)
 #: The call that launches background work, hooks included.
 LAUNCH = Limit(10_000, 50)
@@ -61,7 +61,7 @@ _LIMITS = {
 _MIN_WAIT_MS = 1_000
 _RUN_IN_PARALLEL = READERS | SEARCHERS | WEB_TOOLS | LAUNCHERS | {"ToolSearch"}
 
-#: How many of the calls that ended last can be what a call queued behind.
+#: How many recently finished calls to check when looking for what a call queued behind.
 MAX_SIBLINGS = 12
 #: A finished call of the same turn: when it was made, when it ended, and whether it ran alone.
 Sibling = tuple[str, str, bool]
@@ -72,7 +72,7 @@ class Evidence(Struct, gc=False):
 
     #: The run time, as the client reports it.
     reported_ms: int | None = None
-    #: In place of the tool's usual limit.
+    #: Overrides the tool's usual limit.
     limit: Limit | None = None
     #: Whether a person was asked for permission. None if the transcript does not say.
     was_asked: bool | None = None
@@ -81,18 +81,19 @@ class Evidence(Struct, gc=False):
 
 
 def timeout_limit(timeout_ms: int) -> Limit:
+    """Return the limit for a command with this timeout."""
     return Limit(timeout_ms + _TIMEOUT_SLACK_MS)
 
 
 def runs_alone(call: ToolCall) -> bool:
-    """Whether the client runs the call only after those before it, and before those after it."""
+    """Return whether the client runs the call on its own, never in parallel with others."""
     return call.tool not in _RUN_IN_PARALLEL and call.bucket != "mcp"
 
 
 def split(call: ToolCall, ended_at: str, siblings: Iterable[Sibling], evidence: Evidence) -> None:
     """Set the queueing, working and waiting time of a call that has a `wall_ms`."""
     assert call.wall_ms is not None
-    # It was surely queued until the first time. It may have been held up until the second, since
+    # It was certainly queued until `queued_until`. It may have waited until `held_until`, since
     # permission prompts come one at a time even for tools that run in parallel.
     queued_until = held_until = call.at
     for called_at, sibling_end, was_alone in siblings:

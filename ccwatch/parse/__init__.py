@@ -1,1 +1,1 @@
-"""Bytes to facts. Only this package knows what Claude Code writes; it touches no file or database."""
+"""Turns bytes into facts. Only this package knows Claude Code's formats, and it does no I/O."""

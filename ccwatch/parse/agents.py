@@ -1,4 +1,4 @@
-"""What a transcript says about starting and ending agents. store/agents.py ties it together."""
+"""Reads how agents start and end. The store later links these facts into runs."""
 
 import re
 
@@ -70,11 +70,15 @@ _read_notice = reader(_Notice)
 
 
 def task_hash(task: str) -> int:
+    """Hash an agent's task, so that its call and its transcript can be matched."""
     return key(task.strip())
 
 
 def read_call(turn: Turn, call: ToolCall, arguments: Raw) -> AgentCall:
-    """Only a call with an agent type is a run as such; the others become runs by their results."""
+    """Read a call that may start an agent.
+
+    Without an agent type, only its result can make it a run.
+    """
     agent = AgentCall(turn.session_id, call.id)
     if call.tool in AGENT_TOOLS:
         given = _read_input(arguments)
@@ -87,8 +91,9 @@ def read_call(turn: Turn, call: ToolCall, arguments: Raw) -> AgentCall:
 
 
 def read_launch(row: Row, text: str) -> Launch:
+    """Read what a tool result says about the agent or workflow that was started."""
     result = _read_result(row.tool_use_result)
-    # In a subagent's file a result has no toolUseResult, so the text has to do.
+    # In a subagent's file a result has no toolUseResult, so fall back on the text.
     resumed_id = result.resumed_agent_id or _last(_RESUMED_ID, text if text[:1] == "{" else "")
     teammate_id = result.teammate_id or _last(
         _TEAMMATE_ID_LINE, text if text[:7] == "Spawned" else ""

@@ -1,4 +1,4 @@
-"""What the client itself adds to the conversation: listings, instruction files and reminders."""
+"""Reads what the client adds to the conversation: listings, instruction files and reminders."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -39,6 +39,7 @@ _read_files = reader(list[_InstructionFile])
 def read_attachment(
     reading: Reading, row: Row, thread: ThreadState, attachment: Attachment, kind: str | None
 ) -> None:
+    """Record an attachment as a context item, if it was sent to the model."""
     name = attachment.type
     if row.rendered:
         content = row.rendered

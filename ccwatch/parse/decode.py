@@ -1,4 +1,4 @@
-"""JSON text to typed rows, keeping every whole record however its line is damaged."""
+"""Decodes JSON text into typed rows. Complete records are recovered from damaged lines."""
 
 import json
 import re
@@ -29,13 +29,15 @@ _MAX_RESCANNED_BYTES = 500_000_000  # per line, so that junk cannot take quadrat
 
 
 class Decoded(NamedTuple):
+    """The decoded rows, the number of damaged records, and the bytes consumed."""
+
     rows: list[Row]
     damaged: int
     used_bytes: int
 
 
 def decode_lines(text: memoryview) -> Decoded:
-    """The rows in whole lines."""
+    """Decode text that consists of complete lines."""
     try:
         return Decoded(_ROW.decode_lines(text), 0, len(text))
     except _ERRORS:
@@ -53,9 +55,9 @@ def decode_lines(text: memoryview) -> Decoded:
 
 
 def decode_partial_line(line: bytes) -> Decoded:
-    """The whole records in a line that is damaged or still being written.
+    """Decode the complete records in a line that is damaged or still being written.
 
-    What follows the last of them is neither used nor counted as damage.
+    Text after the last record is neither consumed nor counted as damage.
     """
     text = line.decode("latin-1")  # one character per byte, so that offsets carry over
     rows = []
@@ -63,7 +65,7 @@ def decode_partial_line(line: bytes) -> Decoded:
     for start, end in _objects(text):
         follows_junk = _is_junk(text[used:start])
         row, lost_fields = _repair(line[start:end])
-        # An object inside a cut record is whole too, but lacks what a row has.
+        # An object nested in a truncated record also parses, but lacks a row's fields.
         if row is not None and (not follows_junk or _is_row(row)):
             rows.append(row)
             damaged += follows_junk + lost_fields
@@ -93,7 +95,7 @@ def _objects(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _repair(record: bytes) -> tuple[Row | None, bool]:
-    """The row without what the strict decoder refuses, and whether a conversation row lost a field."""
+    """Decode a record, dropping invalid fields. Also return whether that counts as damage."""
     record = _LONE_SURROGATE.sub(lambda match: match[1] or rb"\ufffd", record)
     try:
         return _ROW.decode(record), False
@@ -122,7 +124,7 @@ def _drop_field(value: Any, message: str) -> None:
 
 
 def reader(empty: Callable[[], T], kind: object = None) -> Callable[[Raw | bytes], T]:
-    """A decoder for a nested value that gives `empty()` if the value has another shape."""
+    """Return a decoder for a nested value. It gives `empty()` if the value has the wrong shape."""
     decode: Callable[[Raw | bytes | str], T] = Decoder(kind or empty, strict=False).decode
 
     def read(raw: Raw | bytes) -> T:
@@ -142,7 +144,7 @@ _read_content: Callable[[Raw], str | list[Block]] = reader(str, str | list[Block
 
 
 def text_of(content: Raw | str | list[Block] | None) -> str:
-    """The text in a string or a list of content blocks, decoded or not."""
+    """Return the text of a string or a list of content blocks, decoding it if needed."""
     if isinstance(content, Raw):
         content = _read_content(content)
     if isinstance(content, list):

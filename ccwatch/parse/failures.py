@@ -1,7 +1,7 @@
-"""Failed API attempts.
+"""Reads failed API attempts.
 
-The client reports most of them in a row. From 2.1.358 it also records each request, which shows
-the rest (a subagent's retries among them) as requests that no response refers to.
+The client reports most of them in a row. From 2.1.358 it also records each request, which shows the
+rest (a subagent's retries among them) as requests that no response refers to.
 """
 
 import re
@@ -32,6 +32,7 @@ _STATUS_IN_TEXT = re.compile(r"API Error:? \(?([45]\d\d)\b")
 
 
 def read_request(reading: Reading, row: Row, thread: ThreadState) -> None:
+    """Remember a request until its response or failure appears."""
     reading.state.has_made_request = True
     if row.id:
         request = Request(reading.at, row.params.model if row.params else None, row.query_source)
@@ -39,6 +40,7 @@ def read_request(reading: Reading, row: Row, thread: ThreadState) -> None:
 
 
 def take_answered_request(reading: Reading, row: Row, thread: ThreadState) -> Request | None:
+    """Remove and return the request that a response answers. Earlier ones like it have failed."""
     request = thread.requests.pop(row.request_ref or "", None)
     if request:
         _fail_earlier_requests(reading, row, thread, request)
@@ -70,39 +72,45 @@ def _add_failure(
 
 
 def _report(
-    reading: Reading, row: Row, thread: ThreadState, status: int | None, otherwise: str
+    reading: Reading, row: Row, thread: ThreadState, status: int | None, default_class: str
 ) -> ApiFailure:
-    """The failure that a row reports, which settles the last request made before it."""
+    """Record the failure that a row reports, and close the last request made before it."""
     made = [name for name, request in thread.requests.items() if request.at <= reading.at]
     request = thread.requests.pop(made[-1]) if made else None
     if request:
         _fail_earlier_requests(reading, row, thread, request)
-    error_class = otherwise
+    error_class = default_class
     if status:
-        error_class = _CLASS_BY_STATUS.get(status, "server_error" if status >= 500 else otherwise)
+        error_class = _CLASS_BY_STATUS.get(
+            status, "server_error" if status >= 500 else default_class
+        )
     failure = _add_failure(reading, reading.row_key(row, thread), row, thread, request, error_class)
     failure.http_status = status
     return failure
 
 
 def read_retry(reading: Reading, row: Row, thread: ThreadState) -> None:
+    """Record a failed attempt that the client will retry."""
     error: dict[str, Any] = row.error if isinstance(row.error, dict) else {}
     status = error.get("status")
     if not (isinstance(status, int) and 100 <= status < 600):
         status = None
-    otherwise = "connection" if error.get("cause") or error.get("connection") else "unknown"
+    default_class = "connection" if error.get("cause") or error.get("connection") else "unknown"
     if row.source == "cut_retry":
-        otherwise = "cut_stream"
-    _report(reading, row, thread, status, otherwise).retry_wait_ms = round_or_none(row.retry_in_ms)
+        default_class = "cut_stream"
+    _report(reading, row, thread, status, default_class).retry_wait_ms = round_or_none(
+        row.retry_in_ms
+    )
 
 
 def read_fallback(reading: Reading, row: Row, thread: ThreadState) -> None:
-    """The attempt before a switch to the fallback model gets no error row of its own."""
+    """Record the failure before a switch to the fallback model. It has no error row of its own."""
     if any(request.at <= reading.at for request in thread.requests.values()):
         _report(reading, row, thread, None, name_or_none(row.trigger) or "unknown")
 
 
 def read_final_failure(reading: Reading, row: Row, thread: ThreadState, message: Message) -> None:
+    """Record a failure after which the client gave up."""
     text = text_of(message.content)[:200]
     in_text = _STATUS_IN_TEXT.match(text)
     status = row.api_error_status or (int(in_text[1]) if in_text else None)
@@ -114,7 +122,7 @@ def read_final_failure(reading: Reading, row: Row, thread: ThreadState, message:
 
 
 def cause_in_answer(text: str) -> str | None:
-    """Why an agent failed, if its whole answer is the client's error message."""
+    """Return why an agent failed, if its whole answer is the client's error message."""
     if len(text.partition("\nagentId:")[0]) > _MAX_MESSAGE_CHARACTERS:
         return None
     if _STATUS_IN_TEXT.match(text):

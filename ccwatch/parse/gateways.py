@@ -12,9 +12,9 @@ _MAX_RELAYED_ROWS = 500
 def find_turn_id(
     reading: Reading, row: Row, thread: ThreadState, message: Message, usage: Usage
 ) -> int:
-    """Find the turn of a row whose message id a gateway made up.
+    """Return the turn id for a row whose message id a gateway made up.
 
-    A gateway may give every response the same id, so the response's first row names the turn.
+    A gateway may give every response the same id, so the turn's id comes from its first row.
     """
     row_id = reading.row_key(row, thread)
     if row_id in thread.relayed_rows:
@@ -31,7 +31,7 @@ def find_turn_id(
     if last and _continues(last, this):
         this.turn_id = last.turn_id
         is_copy = row.forked_from or row.request_session_id not in (None, row.session_id)
-        # Not from a copy, which may join rows that were apart: it can lack prompts, or counts.
+        # A copy can lack prompts or counts, and so wrongly join rows. Trust only the original.
         if any(counts) and not is_copy:
             reading.facts.later_rows.append(LaterRow(row_id, thread.id))
         if last.has_stop_reason:
@@ -42,9 +42,9 @@ def find_turn_id(
 
 
 def _continues(last: Relayed, this: Relayed) -> bool:
-    """Whether two rows with one made-up id are of one response.
+    """Return whether two rows with the same made-up id belong to one response.
 
-    Their input counts agree, or those of one are provisional: zeros, or the gateway's estimate.
+    They do if their input counts agree, or if one has provisional counts: zeros or an estimate.
     """
     if last.input_counts == this.input_counts:
         return True

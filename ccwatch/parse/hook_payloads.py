@@ -1,4 +1,4 @@
-"""What Claude Code sends to a hook, as hooks/feed.sh spools it: a heading line, then the payload."""
+"""Reads hook events as hooks/feed.sh spools them: a heading line, then Claude Code's payload."""
 
 import json
 import re
@@ -27,7 +27,7 @@ _TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
 
 
 def decode(spooled: bytes) -> dict[str, Any] | None:
-    """The payload, or None if it is broken or still being written."""
+    """Return the payload, or None if it is broken or still being written."""
     heading, _, body = spooled.partition(b"\n")
     event, _, session_id = heading.decode(errors="replace").partition(" ")
     known = {"hook_event_name": event, "session_id": session_id}
@@ -53,6 +53,7 @@ def is_status_line(payload: dict[str, Any]) -> bool:
 
 
 def read(payload: dict[str, Any], at: str, facts: Facts) -> None:
+    """Add the facts in a hook's payload to `facts`."""
     event = payload["hook_event_name"]
     session_id = name_or_none(payload["session_id"]) or ""
     agent_id = name_or_none(payload.get("agent_id"))
@@ -70,14 +71,14 @@ def read(payload: dict[str, Any], at: str, facts: Facts) -> None:
     elif event in ("Stop", "StopFailure"):
         facts.stops.append(Stop(session_id, agent_id or "", at))
     elif event == "SubagentStop" and agent_id and payload.get("agent_type"):
-        facts.stops.append(Stop(session_id, agent_id, at))  # untyped: the client's own work
+        facts.stops.append(Stop(session_id, agent_id, at))  # the client's own agents have no type
 
 
 def read_limits(payload: dict[str, Any], root_id: int, at: str, facts: Facts) -> None:
-    """What `ccwatch statusline` spooled."""
+    """Add the usage limits in a status line's payload to `facts`."""
     for limit in status_line.limits(payload):
         if limit.resets_at:
-            # To the minute, in case the server's idea of it drifts.
+            # Round to the minute, in case the reported time varies slightly.
             resets_at = time_from_epoch(round(limit.resets_at / 60) * 60)
             facts.limit_readings.append(
                 LimitReading(root_id, limit.hours, resets_at, limit.used_rate, at)
@@ -104,7 +105,7 @@ def _read_tool_event(
 
 
 def _describe(payload: dict[str, Any]) -> tuple[str | None, str | None, int | None]:
-    """The call's tool, its program and the hash of its input."""
+    """Return the call's tool, its program and the hash of its input."""
     name = name_or_none(payload.get("tool_name"))
     if name is None:
         return None, None, None

@@ -1,4 +1,4 @@
-"""Runs of anybody's hooks, as far as the transcript records them."""
+"""Reads the hook runs that a transcript records, for all hooks and not only ccwatch's."""
 
 import re
 
@@ -23,10 +23,10 @@ _PATH = re.compile(r"""\s*["']?(?:/|~/|\.\.?/|\.claude/|\$)\S*""")
 
 
 def _program(hook: Attachment | HookInfo) -> str:
-    """The hook's program or kind, or empty if unsure.
+    """Return the hook's program or kind, or an empty string if unsure.
 
-    `command` can also be a URL with a secret in it, a prompt, the text of /goal or a status message,
-    and mostly nothing says so. A word is kept only if it is clearly a program.
+    `command` can also be a URL with a secret in it, a prompt, the text of /goal or a status
+    message. The row rarely says which, so a word is kept only if it is clearly a program.
     """
     command = hook.command or ""
     if hook.prompt_text:
@@ -42,7 +42,7 @@ def _program(hook: Attachment | HookInfo) -> str:
 
 
 def read_hook(reading: Reading, row: Row, thread: ThreadState, hook: Attachment) -> None:
-    """Other hooks than Stop leave a row only when they print something or fail."""
+    """Record a run of any hook but Stop. These leave a row only when they print or fail."""
     if hook.hook_event != "Stop":
         run = HookRun(
             *reading.event(reading.row_key(row, thread), row, thread),
@@ -55,6 +55,7 @@ def read_hook(reading: Reading, row: Row, thread: ThreadState, hook: Attachment)
 
 
 def read_stop_hooks(reading: Reading, row: Row, thread: ThreadState) -> None:
+    """Record one run for each hook in a Stop summary."""
     hooks = row.hook_infos or []
     # The summary does not say which of several hooks failed.
     status = OK if not row.hook_errors else ERROR if len(hooks) == 1 else None

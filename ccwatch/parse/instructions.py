@@ -1,4 +1,4 @@
-"""An instruction file as Claude Code reads it. The rules are those seen in 2.1.358."""
+"""Reads an instruction file as Claude Code does. The rules are those seen in 2.1.358."""
 
 import re
 from functools import cache
@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-# Not through a YAML library: the client also takes `paths: **/*.css`, which is no YAML.
+# A YAML library would reject `paths: **/*.css`, which the client accepts.
 _PATHS = re.compile(r"^paths[ \t]*:(.*(?:\n(?:[-\s#\]].*)?$)*)", re.MULTILINE)
 _GLOB = re.compile(r"(?<!\S)#.*|(?<!\S)-(?!\S)|([^\s\"',\[\]]+)")
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
@@ -16,9 +16,11 @@ _IMPORT = re.compile(r"(?<!\S)@((?:\\ |[^\s\\#])+)")
 
 
 class Instructions(NamedTuple):
+    """The parsed content of an instruction file."""
+
     #: What reaches the model.
     text: str
-    #: Whether its `paths` keep it out until a file that fits them is read.
+    #: Whether it is loaded only once a file that matches its `paths` is read.
     is_scoped: bool
     imports: list[str]
 
@@ -31,6 +33,7 @@ def _markdown(*without: str) -> "MarkdownIt":
 
 
 def read(text: str) -> Instructions:
+    """Remove the front matter and comments from an instruction file, and find its imports."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     globs = set()
     if front := _FRONT_MATTER.match(text):
@@ -43,7 +46,7 @@ def read(text: str) -> Instructions:
 
 
 def _without_comments(text: str) -> tuple[str, list[str]]:
-    """Only a comment that is a block of its own goes. Also returns the text outside any code."""
+    """Remove comments that form a block of their own. Also return the text outside code."""
     lines = [f"{line}\n" for line in text.split("\n")]
     prose = []
     for block in _markdown("inline").parse(text):

@@ -1,4 +1,4 @@
-"""What a file's place under projects/ says about it."""
+"""Reads the session, agent and workflow that a file belongs to from its path."""
 
 import re
 from typing import NamedTuple
@@ -19,7 +19,7 @@ _ROLE_BY_ID_PREFIX = {
 
 
 class Source(NamedTuple):
-    """A file's identity. What the path does not say is None."""
+    """What a file's path says about it. Anything unknown is None."""
 
     name: str
     #: One of the kinds in folders.py.
@@ -30,6 +30,7 @@ class Source(NamedTuple):
 
 
 def source_of(path: str) -> Source:
+    """Identify a file from its path."""
     name = path.rpartition("/")[2]
     if main := _MAIN_FILE.fullmatch(name):
         return Source(name, folders.TRANSCRIPT, main[1])
@@ -43,7 +44,7 @@ def source_of(path: str) -> Source:
 
 
 def role_of(agent_id: str) -> str | None:
-    """The job of an agent that the client runs for itself."""
+    """Return the role of an agent that the client started for itself, or None for other agents."""
     for prefix, role in _ROLE_BY_ID_PREFIX.items():
         if agent_id.startswith(prefix):
             return role

@@ -14,7 +14,7 @@ _USAGE_LIMIT = re.compile(
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
-# The first that fits counts.
+# The first match wins.
 _KINDS = {
     "extra": "extra usage|usage credits|spend",
     "weekly": "week",
@@ -36,21 +36,23 @@ _MAX_DAYS_AHEAD = 62
 
 
 def is_usage_limit(text: str) -> bool:
+    """Return whether the text starts with a usage limit message."""
     return _USAGE_LIMIT.match(text) is not None
 
 
 def mentions_reset(text: str) -> bool:
+    """Return whether the text says when a limit resets."""
     return bool(_EPOCH_RESET.search(text) or _CLOCK_RESET.search(text))
 
 
 def kind(text: str) -> str:
-    """Which limit was hit. Only the headline counts: the advice after it names other limits."""
+    """Return which limit was hit. Only the headline counts, since the advice names other limits."""
     headline = re.split(r"·|∙|\. ", text.lower())[0]
     return next((name for name, words in _KINDS.items() if re.search(words, headline)), "unknown")
 
 
 def reset_time(text: str, at: str) -> str | None:
-    """The first time after `at` that fits the stated reset. None if it names no time and zone."""
+    """Return the first time after `at` that matches the stated reset, or None without a time and zone."""
     from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
     if epoch := _EPOCH_RESET.search(text):
@@ -67,7 +69,7 @@ def reset_time(text: str, at: str) -> str | None:
         return None
     for days in range(_MAX_DAYS_AHEAD):
         moment = today + timedelta(days=days)
-        # The client rounds the time down, so it can lie just behind the message.
+        # The client rounds the time down, so it can be slightly earlier than the message.
         if moment > now - timedelta(minutes=1) and _is_stated_day(moment, reset):
             return stored(moment)
     return None

@@ -1,4 +1,4 @@
-"""The named parts of a listing or a preamble. Those repeat in every thread, so are stored once."""
+"""Measures the named parts of a listing or preamble. They repeat, so each is stored once."""
 
 import re
 from collections.abc import Iterable
@@ -18,7 +18,10 @@ _DESCRIPTION = re.compile(rb'"description"\s*:\s*"([^"\\]*+(?:\\.[^"\\]*+)*+)"')
 def describe(
     reading: Reading, item_hash: int, parts: Iterable[Part], wrapper: Part | None = None
 ) -> int:
-    """Store the item's parts, and return their size. `wrapper` is all of it, with the parts inside."""
+    """Store an item's parts and return their total size.
+
+    `wrapper` is the whole item, including the parts.
+    """
     if item_hash not in reading.described:
         sized = [_sized(item_hash, ordinal, *part) for ordinal, part in enumerate(parts)]
         if wrapper:
@@ -44,5 +47,5 @@ def _sized(item_hash: int, ordinal: int, kind: str, name: str, content: Any) -> 
 
 
 def prose_bytes(definition: Any) -> int:
-    """How much of a tool's JSON is descriptions, its own and its parameters'. The rest is schema."""
+    """Return how many bytes of a tool's JSON are descriptions. The rest is schema."""
     return sum(map(len, _DESCRIPTION.findall(definition)))

@@ -1,4 +1,4 @@
-"""The system prompt and the tool definitions, which come before every message of a request."""
+"""Reads the preamble: the system prompt and tool definitions that start every request."""
 
 from collections.abc import Iterable, Iterator
 
@@ -49,15 +49,15 @@ def _load_preamble(
     reading.add_item(thread, item_id, "preamble", "", size, item_hash)
 
 
-def start_afresh(reading: Reading, thread: ThreadState, item_id: int) -> None:
-    """A compaction leaves only the preamble."""
+def reset_context(reading: Reading, thread: ThreadState, item_id: int) -> None:
+    """Record a compaction, which removes everything from the context except the preamble."""
     reading.add_item(thread, item_id, "compaction", "", 0)
     if thread.preamble:
         _load_preamble(reading, thread, item_id ^ 1, *thread.preamble)
 
 
 def read_shape(reading: Reading, row: Row) -> None:
-    """The system prompt and tool definitions that later requests name by their hash."""
+    """Read a system prompt and tool definitions that later requests refer to by hash."""
     if row.shape_hash:
         item_hash = _preamble_hash(row.shape_hash)
         size = describe(reading, item_hash, _shape_parts(row.shape))
@@ -70,6 +70,7 @@ def _shape_parts(text: Raw) -> Iterator[Part]:
 
 
 def read_request_shape(reading: Reading, row: Row, thread: ThreadState) -> None:
+    """Record the preamble of a request, if it differs from the thread's current one."""
     if row.shape_hash:
         item_hash = _preamble_hash(row.shape_hash)
         size = reading.state.preamble_bytes.get(item_hash)
@@ -78,6 +79,7 @@ def read_request_shape(reading: Reading, row: Row, thread: ThreadState) -> None:
 
 
 def read_snapshot(reading: Reading, row: Row, thread: ThreadState, snapshot: Attachment) -> None:
+    """Read a prompt snapshot. It supplies the preamble of a thread that records no requests."""
     system = snapshot.system_prompt or []
     if thread.agent_id and system:
         # An agent's own instructions come first; the client's boilerplate follows.

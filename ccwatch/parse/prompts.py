@@ -1,4 +1,4 @@
-"""User rows. Most are tool results or the client's own notes; a person typed the rest."""
+"""Reads user rows. Most are tool results or the client's notes; the rest are typed prompts."""
 
 import re
 
@@ -13,7 +13,7 @@ from ccwatch.utils.clock import ms_between
 
 _MAX_OPENING_PROMPTS = 20
 _MAX_REWOUND_PROMPTS = 50
-_REWIND = 1 << 20  # apart from the ids of the row's blocks
+_REWIND = 1 << 20  # keeps a rewind's id apart from the ids of the row's blocks
 _INTERRUPT = "[Request interrupted"
 _NOTIFICATION = "<task-notification>"
 _COMMAND_TAGS = ("<command-name>", "<command-message>")
@@ -43,6 +43,7 @@ _CLIENT_TAGS = (
 
 
 def read_user(reading: Reading, row: Row, is_echo: bool = False) -> None:
+    """Read a user row. An echo is a subagent's row repeated in its parent's file."""
     if row.message is None:
         return
     content = row.message.content
@@ -86,13 +87,16 @@ def read_user(reading: Reading, row: Row, is_echo: bool = False) -> None:
 
 
 def _note_teammate(reading: Reading, row: Row, text: str) -> None:
-    """Treat the file as an agent's if a team's lead, and no person, gave it its first task."""
+    """Treat the file as an agent's if its first task came from a team's lead, not a person."""
     if row.agent_name and not row.is_sidechain and _FROM_ANOTHER_AGENT(text):
         reading.state.teammate = name_or_none(f"{row.agent_name}@{row.team_name}")
 
 
 def _forget_false_latency(turn: Turn, next_input_at: str) -> None:
-    """A reply that is newer than the input after it is a copy, which a resume stamped anew."""
+    """Drop the latency of a reply that is newer than the next input.
+
+    It is a copy with a new timestamp.
+    """
     if not turn.api_measured and ms_between(next_input_at, turn.at) > _MAX_CLOCK_SKEW_MS:
         turn.api_ms = None
 
@@ -100,7 +104,7 @@ def _forget_false_latency(turn: Turn, next_input_at: str) -> None:
 def _read_text(
     reading: Reading, row: Row, thread: ThreadState, text: str, has_image: bool
 ) -> tuple[str, str]:
-    """Act on a row that is no tool result, and return its kind and name as context."""
+    """Handle a row that is not a tool result. Return the kind and name of its context item."""
     if row.is_compact_summary:
         return "summary", ""
     body = without_client_prefix(text)
@@ -135,7 +139,10 @@ def _read_text(
 
 
 def _skill_named(thread: ThreadState, body: str) -> str | None:
-    """The skill or command that this is the text of. Its folder's name lacks a plugin's prefix."""
+    """Return the skill or command that `body` is the text of.
+
+    A skill's folder name lacks the plugin prefix.
+    """
     if not body or body.startswith(_CLIENT_TAGS):
         return None
     invoked, thread.invoked = thread.invoked, None
@@ -156,7 +163,7 @@ def _read_typed(reading: Reading, row: Row, thread: ThreadState, body: str) -> t
 
 
 def _note_rewind(reading: Reading, row: Row, thread: ThreadState, prompt_id: int) -> None:
-    """After /rewind, a prompt has the same parent as the one that it replaces."""
+    """Record a /rewind, which shows as a prompt with the same parent as an earlier one."""
     parent = key(row.parent_uuid or "")
     replaced, position = thread.prompt_parents.get(parent, (prompt_id, reading.state.position))
     if replaced != prompt_id:
@@ -165,6 +172,7 @@ def _note_rewind(reading: Reading, row: Row, thread: ThreadState, prompt_id: int
 
 
 def without_client_prefix(text: str) -> str:
+    """Remove the IDE notes and reminders that the client puts before typed text."""
     prefix = _CLIENT_PREFIX.match(text)
     return text[prefix.end() :] if prefix else text
 
@@ -214,7 +222,7 @@ def _add_prompt(reading: Reading, row: Row, thread: ThreadState, text: str, kind
 
 
 def read_queued(reading: Reading, row: Row, thread: ThreadState, queued: Attachment) -> str | None:
-    """Something that arrived while Claude was working. Returns its kind if a person typed it."""
+    """Read a message that arrived while Claude was working. Return "prompt" if a person typed it."""
     text = text_of(queued.prompt)
     if text.lstrip().startswith(_NOTIFICATION):
         agents.read_notifications(reading, text)
@@ -231,7 +239,7 @@ def read_queued(reading: Reading, row: Row, thread: ThreadState, queued: Attachm
 
 
 def read_local_command(reading: Reading, row: Row, thread: ThreadState) -> None:
-    """A slash command that the client answers itself, so no turn follows from it."""
+    """Read a slash command that the client answers itself, so that no turn follows."""
     text, thread.invoked = text_of(row.content), None
     if text.startswith(_COMMAND_TAGS) and not thread.agent_id:
         _add_unanswered(reading, _new_prompt(reading, row, thread, text, "command"))

@@ -1,4 +1,4 @@
-"""One pass over part of one file: where each row belongs, and the facts gathered so far."""
+"""Tracks one pass over part of a file: where each row belongs, and the facts found so far."""
 
 from ccwatch.facts import (
     ITEM_KINDS,
@@ -16,8 +16,8 @@ from ccwatch.parse.rows import Row
 from ccwatch.parse.state import FileState, OpenCall, ThreadState, remember
 from ccwatch.parse.values import name_or_none, stored_time, time_from_epoch
 
-# How sure it is that a row first happened in the file being read. Lower is surer.
-# A session that is sent to the background copies its rows, and marks its own new ones alike.
+# Values of `doubt`: how likely it is that a row was copied from another file. Lowest wins.
+# A session that is sent to the background copies its rows, and marks its new rows the same way.
 ORIGINAL, UNMARKED, COPIED, IN_BACKGROUND = 0, 1, 2, 3
 
 _KIND_CODES = {kind: code for code, kind in enumerate(ITEM_KINDS)}
@@ -27,6 +27,8 @@ _MAX_CHAIN_ROWS = 200
 
 
 class Reading:
+    """The context that every row handler gets: the file, its saved state and the output."""
+
     def __init__(
         self,
         source: Source,
@@ -52,7 +54,7 @@ class Reading:
         self._places: dict[tuple[str | None, ...], Place] = {}
 
     def enter(self, row: Row) -> ThreadState:
-        """Take the row's time and directory, and return its thread."""
+        """Update the current time and directory from the row, and return its thread."""
         at = row.timestamp and stored_time(row.timestamp)
         if at:
             self.at = at
@@ -75,7 +77,7 @@ class Reading:
         return thread
 
     def _note_resumption(self, row: Row) -> None:
-        """The rows that open a resumed session are out of order until its first response."""
+        """Record when the session was resumed. Rows are out of order until its first response."""
         totals = self.state.open_totals
         for total in totals:
             if total.at < self.at:
@@ -105,11 +107,13 @@ class Reading:
         return thread
 
     def forget_inline_agents(self) -> None:
+        """Close the agents whose rows are written into the main file."""
         for agent_id in [name for name in self.state.threads if name]:
             self._flush(self.state.threads.pop(agent_id))
         self.state.chains = {}
 
     def file_session(self, row: Row) -> str:
+        """Return the id of the session that the file belongs to."""
         if self.state.session_id is None:
             self.state.session_id = (
                 self.source.session_id or row.session_id or self.source.name.partition(".")[0]
@@ -117,6 +121,7 @@ class Reading:
         return self.state.session_id
 
     def session(self, session_id: str) -> Session:
+        """Return the session's fact, creating it if needed."""
         session = self._sessions.get(session_id)
         if session is None:
             session = self._sessions[session_id] = Session(session_id)
@@ -124,7 +129,7 @@ class Reading:
         return session
 
     def thread_fact(self, thread: ThreadState, session_id: str | None = None) -> Thread:
-        """The thread's record, or that of its twin in the session that a row was copied from."""
+        """Return the thread's fact. For a copied row, `session_id` selects the original session."""
         if session_id is None or session_id == thread.session_id:
             session_id, thread_id = thread.session_id, thread.id
         else:
@@ -142,6 +147,7 @@ class Reading:
         return fact
 
     def place_id(self, thread: ThreadState, session_id: str, route: str | None = None) -> int:
+        """Return the id of the thread's current place: its directory, branch, version and route."""
         route = route or self.state.route
         where = (session_id, thread.cwd, thread.branch, thread.client_version, route)
         entrypoint = thread.entrypoint or self.state.first_entrypoint
@@ -160,6 +166,7 @@ class Reading:
         return place.id
 
     def doubt(self, row: Row, thread: ThreadState, session_id: str) -> int:
+        """Rate how likely it is that the row is a copy."""
         if row.forked_from or session_id != thread.session_id:
             return COPIED
         if row.session_kind == "bg":
@@ -167,13 +174,13 @@ class Reading:
         return ORIGINAL if self.state.has_made_request else UNMARKED
 
     def row_key(self, row: Row, thread: ThreadState) -> int:
-        """An id that the row's copies share."""
+        """Return an id for the row that its copies share."""
         return key(row.uuid or f"{thread.id}:{self.state.position}")
 
     def event(
         self, event_id: int, row: Row, thread: ThreadState
     ) -> tuple[int, str, int, int, str, int]:
-        """The fields that every `Event` starts with."""
+        """Return the fields that every `Event` starts with."""
         session_id = row.session_id or thread.session_id
         return (
             event_id,
@@ -203,7 +210,7 @@ class Reading:
         )
 
     def note_message(self, row: Row, thread: ThreadState, ending: str) -> None:
-        """`ending` is the status that the thread would have if this message were its last."""
+        """Record the time of a message. `ending` is the thread's status if no message follows."""
         at = thread.last_at = self.at
         thread.last_session_id = row.session_id
         if thread.agent_id:
@@ -214,6 +221,7 @@ class Reading:
                 fact.ended_at, fact.end_position, fact.ending = at, self.state.position, ending
 
     def emit_call(self, opened: OpenCall) -> None:
+        """Add a tool call, and its agent call if it has one, to the facts."""
         self.facts.tool_calls.append(opened.call)
         if opened.agent:
             self.facts.agent_calls.append(opened.agent)

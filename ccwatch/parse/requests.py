@@ -1,4 +1,4 @@
-"""A Messages API request as its parts, in the order that the cache holds them."""
+"""Splits a Messages API request into parts, in the order that the prompt cache holds them."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -19,7 +19,7 @@ Json = dict[str, Any]
 SYSTEM, TOOL, UNATTRIBUTED = "system", "tool_def", "unattributed"
 HISTORY, RESULT, CURRENT = "history", "tool_result", "current_user"
 
-# It differs from request to request, and is no part of the prompt.
+# It differs from request to request, and is not part of the prompt.
 _BILLING_LINE = "x-anthropic-billing-header"
 _SUMMARY = "This session is being continued from a previous conversation"
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
@@ -27,11 +27,15 @@ _SERVER_CALLS = _CALLS[1:]
 
 
 class Message(Struct):
+    """One message of a request."""
+
     role: Literal["user", "assistant", "system"]
     content: str | list[Json]
 
 
 class Body(Struct):
+    """The fields of a request body that ccwatch reads."""
+
     messages: list[Message]
     model: str | None = None
     system: str | list[Json] | None = None
@@ -42,6 +46,8 @@ class Body(Struct):
 
 
 class Response(Struct):
+    """The fields of a response that ccwatch reads."""
+
     id: str | None = None
     model: str | None = None
     content: list[Json] | None = None
@@ -50,48 +56,54 @@ class Response(Struct):
 
 @dataclass
 class Part:
+    """One measured part of a request: a tool, the system prompt or a message."""
+
     name: str
     kind: str
-    #: Of its JSON, less pictures and attached documents.
+    #: The size of its JSON, without pictures and attached documents.
     bytes: int = 0
     hash: int = 0
     server: str = ""
-    #: Of a tool: how many of the bytes are descriptions.
+    #: For a tool: how many of the bytes are descriptions.
     prose_bytes: int = 0
     pictures: int = 0
     #: Whether it holds something whose size the request does not show, such as a PDF.
     is_unsized: bool = False
-    #: Of a tool: loaded in the course of the conversation, not with every request.
+    #: For a tool: loaded in the course of the conversation, not with every request.
     is_deferred: bool = False
-    #: Where they are known otherwise than from its size.
+    #: Its token count, if that is known and need not be estimated from its size.
     tokens: int | None = None
 
     @property
     def is_floor(self) -> bool:
+        """Whether the part is sent with every request, whatever the conversation."""
         return self.kind in (SYSTEM, TOOL) and not self.is_deferred
 
 
 @dataclass
 class Request:
+    """A request split into parts, with what is known about its response."""
+
     source: str
     #: Its model, time and billed counts. `context_tokens` is 0 where no usage is known.
     turn: Turn
     parts: list[Part]
     #: Each tool call in the history and the response: id to tool.
     calls: dict[str, str] = field(default_factory=dict)
-    #: Whose it is, as far as the request says. Claude Code names its session here.
+    #: The user id in the request's metadata. Claude Code names its session here.
     user: str = ""
     follows_compaction: bool = False
     #: Tools that are listed, but take no room until a search loads them.
     unloaded_tools: int = 0
     has_failed: bool = False
-    #: Of a recorded turn, whose rebuild, if any, ingest has found already. None for a file.
+    #: The cache rebuilds that ingest found for a recorded turn. None for a file.
     stored_rebuilds: list[Json] | None = None
-    #: Gives it as it was sent, where that is known. Thousands of bodies would not fit in memory.
+    #: Loads the original body, if available. Thousands of bodies would not fit in memory.
     read_body: Callable[[], Json] | None = None
     caveats: list[str] = field(default_factory=list)
 
     def as_model(self, spelling: str | None) -> "Request":
+        """Set the request's model, if one is given, and return the request."""
         if spelling:
             self.turn.model, region = canonical(spelling)
             self.turn.region = region or self.turn.region
@@ -99,7 +111,7 @@ class Request:
 
 
 def _encoded(block: Json) -> bytes:
-    """As a transcript holds it, however the file was indented or escaped."""
+    """Encode a block as a transcript would, whatever its original indentation and escapes."""
     bare = {name: value for name, value in block.items() if name != "cache_control"}
     return json.dumps(bare, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
@@ -133,10 +145,12 @@ def _part(name: str, kind: str, blocks: list[Json]) -> Part:
 
 
 def tool_name(definition: Json) -> str:
+    """Return the name in a tool definition."""
     return str(definition.get("name") or definition.get("mcp_server_name") or "")
 
 
 def tool_part(definition: Json) -> Part:
+    """Measure a tool definition."""
     part = _part(tool_name(definition), TOOL, [definition])
     part.server, part.prose_bytes = server_of(part.name), prose_bytes(_encoded(definition))
     part.is_deferred = bool(definition.get("defer_loading"))
@@ -144,6 +158,7 @@ def tool_part(definition: Json) -> Part:
 
 
 def system_blocks(system: str | list[Json] | None) -> list[Json]:
+    """Return the blocks of a system prompt, without the billing header."""
     blocks = _blocks(system or None)
     return [block for block in blocks if not str(block.get("text")).startswith(_BILLING_LINE)]
 
@@ -160,6 +175,7 @@ def _message_parts(messages: list[Message]) -> Iterator[Part]:
 
 
 def request(source: str, body: Body, response: Response, at: str) -> Request:
+    """Split a request into measured parts."""
     turn = Turn(0, response.id or "", "", 0, 0, at, "", "", 0, 0, 0)
     update_max_counts(
         turn, response.usage or Usage(speed=body.speed, inference_geo=body.inference_geo)

@@ -1,4 +1,4 @@
-"""Assistant rows to turns. One response is written as one row per content block."""
+"""Builds turns from assistant rows. One response is written as one row per content block."""
 
 import re
 
@@ -13,7 +13,7 @@ from ccwatch.parse.state import Request, ThreadState, remember
 from ccwatch.parse.values import elapsed_ms, name_or_none
 from ccwatch.utils.models import canonical
 
-# A turn's copy_rank is the sum of the signs that this sighting is not where it first happened.
+# A turn's copy_rank adds up the signs that it is a copy. The store keeps the lowest rank.
 _FORKED, _IN_SUBAGENT, _ECHOED = 1, 2, 4
 
 _PROVIDER_ID = re.compile(r"msg_(vrtx_|bdrk_)?[A-Za-z0-9]{20,}")
@@ -23,6 +23,7 @@ _MAX_ROW_UUIDS = 64
 
 
 def read_assistant(reading: Reading, row: Row, is_echo: bool = False) -> None:
+    """Add an assistant row to its turn. An echo is a subagent's row repeated in its parent's file."""
     message = row.message
     if message is None:
         return
@@ -133,17 +134,17 @@ def _time_request(reading: Reading, row: Row, thread: ThreadState, turn: Turn) -
     if request:
         turn.api_ms, turn.api_measured = elapsed_ms(request.at, turn.at), 1
     elif thread.last_at and thread.last_session_id == row.session_id:
-        # A 1.0 resume stamps its copies anew under its own session, so those have no latency.
+        # A 1.0 resume gives its copies new timestamps and its own session, so they have no latency.
         turn.api_ms = elapsed_ms(thread.last_at, turn.at)
         previous = thread.response
         if previous and previous.api_ms is None and thread.last_at < previous.at:
-            turn.api_ms = None  # the input is older than the reply before it: more such copies
+            turn.api_ms = None  # the input is older than the reply before it: this is a copy too
     if (turn.api_ms or 0) > MAX_BLOCK_MS:
         turn.api_ms, turn.api_measured = None, 0
 
 
 def _extend(turn: Turn, stream_ms: int) -> None:
-    """Lengthen the response to a later block."""
+    """Extend the response's duration to include a later block."""
     block_ms = stream_ms - turn.stream_ms
     if block_ms > 0:
         if turn.api_ms is not None:
@@ -152,7 +153,7 @@ def _extend(turn: Turn, stream_ms: int) -> None:
 
 
 def _answer_prompt(reading: Reading, thread: ThreadState, turn: Turn) -> None:
-    """A prompt belongs wherever the turn that answers it does."""
+    """Record the open prompt as answered, in the same session as the turn that answers it."""
     prompt, thread.unanswered = thread.unanswered, None
     assert prompt is not None
     if prompt.session_id != turn.session_id:
@@ -163,7 +164,7 @@ def _answer_prompt(reading: Reading, thread: ThreadState, turn: Turn) -> None:
 
 
 def _settle_opening_prompts(reading: Reading, turn: Turn) -> None:
-    """Only the file's first turn shows whether what came before it happened here."""
+    """Mark the prompts before the file's first turn as original if that turn is."""
     prompts, reading.state.opening_prompts = reading.state.opening_prompts, []
     if turn.doubt == ORIGINAL:
         reading.facts.prompts += (structs.replace(prompt, doubt=ORIGINAL) for prompt in prompts)
@@ -177,7 +178,7 @@ def _read_blocks(
     content: str | list[Block] | None,
     is_echo: bool,
 ) -> bool:
-    """Measure the row's content, and tell whether it calls a tool."""
+    """Measure the row's content, and return whether it calls a tool."""
     calls_tool = False
     size = 0
     if isinstance(content, list):
@@ -203,7 +204,10 @@ def _read_blocks(
 
 
 def read_model_call(reading: Reading, row: Row, thread: ThreadState, call: Attachment) -> None:
-    """A request outside the conversation, such as a compaction's: `sent`, then `came`."""
+    """Read a request made outside the conversation, such as a compaction.
+
+    It has two rows: `sent`, then `came`.
+    """
     purpose = "compaction" if call.source == "compact" else name_or_none(call.source) or "client"
     if call.sent:
         remember(thread.requests, purpose, Request(reading.at, call.sent.model, purpose), 8)

@@ -13,14 +13,16 @@ ABSENT = Raw()
 
 
 class ApiObject(Struct, gc=False):
-    """Written by the API, in snake case."""
+    """Base for objects that the API writes, with snake_case fields."""
 
 
 class ClientObject(Struct, gc=False, rename="camel"):
-    """Written by the client, in camel case."""
+    """Base for objects that the client writes, with camelCase fields."""
 
 
 class Block(ApiObject):
+    """One content block of a message."""
+
     type: str | None = None
     text: Raw = ABSENT
     thinking: Raw = ABSENT
@@ -35,20 +37,28 @@ class Block(ApiObject):
 
 
 class CacheCreation(ApiObject):
+    """Cache writes, split by lifetime."""
+
     ephemeral_5m_input_tokens: Count = None
     ephemeral_1h_input_tokens: Count = None
 
 
 class ServerToolUse(ApiObject):
+    """Counts of the tools that the API ran itself."""
+
     web_search_requests: Count = None
     web_fetch_requests: Count = None
 
 
 class OutputDetails(ApiObject):
+    """A breakdown of the output tokens."""
+
     thinking_tokens: Count = None
 
 
 class Usage(ApiObject):
+    """The token counts of a response, or of one iteration in it."""
+
     input_tokens: Count = None
     cache_creation_input_tokens: Count = None
     cache_read_input_tokens: Count = None
@@ -65,6 +75,8 @@ class Usage(ApiObject):
 
 
 class Message(ApiObject):
+    """A user or assistant message."""
+
     model: str | None = None
     id: str | None = None
     content: str | list[Block] | None = None
@@ -73,11 +85,13 @@ class Message(ApiObject):
 
 
 class Origin(ClientObject):
+    """Who or what sent a user message."""
+
     kind: str | None = None
 
 
 class ModelCallHalf(ClientObject):
-    """`sent` has the model, `came` the rest."""
+    """The request or the response of a model call. `sent` has the model, `came` the rest."""
 
     model: str | None = None
     request_id: str | None = None
@@ -85,6 +99,8 @@ class ModelCallHalf(ClientObject):
 
 
 class Attachment(ClientObject):
+    """Something that the client adds to the conversation. The fields used depend on `type`."""
+
     type: str | None = None
     content: Raw = ABSENT
     files: Raw = ABSENT
@@ -114,6 +130,8 @@ class Attachment(ClientObject):
 
 
 class CompactMetadata(ClientObject):
+    """The sizes and duration of a compaction."""
+
     trigger: str | None = None
     pre_tokens: Count = None
     post_tokens: Count = None
@@ -122,17 +140,23 @@ class CompactMetadata(ClientObject):
 
 
 class HookInfo(ClientObject):
+    """One hook in a Stop summary."""
+
     command: str | None = None
     prompt_text: Raw = ABSENT
     duration_ms: Amount = None
 
 
 class PermissionDecision(ClientObject):
+    """Whether a tool call was allowed, and by whom."""
+
     decision: str | None = None
     source: str | None = None
 
 
 class Progress(ClientObject):
+    """A progress report from a hook, tool or subagent."""
+
     type: str | None = None
     hook_event: str | None = None
     hook_name: str | None = None
@@ -143,10 +167,14 @@ class Progress(ClientObject):
 
 
 class RequestParams(ClientObject):
+    """The parameters of a recorded API request."""
+
     model: str | None = None
 
 
 class Row(ClientObject):
+    """One record of a transcript. The fields used depend on `type`."""
+
     parent_uuid: str | None = None
     is_sidechain: bool | None = None
     cwd: str | None = None

@@ -1,16 +1,16 @@
-"""The program that a shell command runs and the kind of work it does. Nothing else of it is kept."""
+"""Finds a shell command's program and the kind of work it does. Nothing else is kept."""
 
 import re
 
-_MAX_LOOK = 2000
+_MAX_SCANNED_CHARACTERS = 2000
 # Quoted text, substitutions, escapes and comments: blanked first, so that nothing inside them is
 # ever taken for a program. An unclosed one runs to the end.
 _OPAQUE = re.compile(
     r"""'[^']*'?|"(?:[^"\\]+|\\.)*"?|`[^`]*`?|\$\([^()]*\)|\$\{[^{}]*\}|\\.|\#(?<!\S\#)[^\n]*""",
     re.DOTALL,
 )
-# Each choice here starts with a plain character, which lets a search skip ahead.
-# What a pattern cannot follow. Any word after it might be an argument, so the look ends there.
+# Each alternative starts with a plain character, which lets a search skip ahead.
+# Scanning stops at this syntax, because any word after it might be an argument.
 _UNSURE = re.compile(
     r"""<<|\$\([^()]*?[("'`]|\$\{[^}]*?["']|`[^`]*?["']|\$'|\[\[|\(\(|=\(|<\(|>\(|case(?<!\wcase)\s"""
 )
@@ -82,8 +82,8 @@ KNOWN_PROGRAMS = frozenset({*_SET_UP, *_RUNNERS, *_BUCKET_BY_PROGRAM, *_TASK_RUN
 
 
 def classify(command: str) -> tuple[str, str]:
-    """The first program that does more than prepare (empty if unsure), and the bucket."""
-    script = command[:_MAX_LOOK].replace("\\\n", " ")
+    """Return the first program that does more than set up (empty if unsure), and the bucket."""
+    script = command[:_MAX_SCANNED_CHARACTERS].replace("\\\n", " ")
     if unsure := _UNSURE.search(script):
         script = script[: unsure.start()] + "\0"
     program = ""
@@ -102,7 +102,7 @@ def classify(command: str) -> tuple[str, str]:
 
 
 def _command_words(words: list[str]) -> list[str]:
-    """From the program's basename on; empty if there is no plausible program."""
+    """Return the program's basename and arguments, or nothing if no word looks like a program."""
     for index, word in enumerate(words):
         if "=" in word or word in _KEYWORDS or (index and word[0].isdigit()):
             continue

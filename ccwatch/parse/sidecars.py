@@ -1,4 +1,4 @@
-"""The files beside an agent's transcript: its meta.json, and its workflow's journal."""
+"""Reads the files next to an agent's transcript: its meta.json and its workflow's journal."""
 
 from collections.abc import Iterable
 
@@ -26,7 +26,7 @@ _read_meta = reader(_Meta)
 
 
 def read_meta(source: Source, text: str, facts: Facts) -> bool:
-    """False if the text is no agent's meta.json."""
+    """Read an agent's meta.json into `facts`. Return False if the text is not such a file."""
     meta = _read_meta(text.encode())
     if source.session_id and source.agent_id and meta.agent_type:
         facts.sessions.append(Session(source.session_id))
@@ -47,11 +47,12 @@ def read_meta(source: Source, text: str, facts: Facts) -> bool:
 
 
 def read_journal(reading: Reading, rows: Iterable[Row]) -> None:
+    """Record the status that a workflow's journal gives each of its agents."""
     for row in rows:
         if row.agent_id and row.type in _STATUS_BY_JOURNAL_ROW:
             session_id = reading.file_session(row)
             agent = ThreadState(thread_key(session_id, row.agent_id), session_id, row.agent_id)
             fact = reading.thread_fact(agent)
-            # The same choice as the store's merge makes: a retry that succeeded counts.
+            # A successful retry wins over a failure, as it does in the store's merge.
             status = _STATUS_BY_JOURNAL_ROW[row.type]
             fact.reported_status = max(fact.reported_status or "", status)

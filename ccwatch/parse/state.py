@@ -1,7 +1,7 @@
 """What the parser remembers between two reads of a file.
 
 It is saved with the cursor, so a file gives the same facts however it is split into reads. Every
-collection is bounded, so an append costs the same whatever came before it, and none holds content.
+collection has a size limit, so reading an append takes constant time. None holds content.
 """
 
 from typing import TypeVar
@@ -16,13 +16,13 @@ V = TypeVar("V")
 
 
 def remember(memory: dict[K, V], name: K, value: V, limit: int) -> V | None:
-    """Add an entry, and return the oldest if that had to go."""
+    """Add an entry. If that exceeds `limit`, remove and return the oldest."""
     memory[name] = value
     return memory.pop(next(iter(memory))) if len(memory) > limit else None
 
 
 class Saved(Struct, array_like=True, gc=False):
-    pass
+    """Base for saved state. It is encoded as an array, so the order of fields matters."""
 
 
 class OpenCall(Saved):
@@ -35,10 +35,10 @@ class OpenCall(Saved):
     agent: AgentCall | None = None
     #: The background task that it stops.
     stopped_task: str | None = None
-    #: Of a shell command: its timeout, and whether all its programs return at once.
+    #: For a shell command: its timeout, and whether all its programs return at once.
     timeout_ms: int | None = None
     is_quick: bool = False
-    #: Whether the last sign of it is that a PreToolUse hook started.
+    #: Whether its latest progress row says that a PreToolUse hook started.
     is_at_hook: bool = False
     #: A command's first progress row: its time, and how long the command had run by then.
     ticked_at: str | None = None
@@ -57,11 +57,13 @@ class Launch(Saved):
     #: Whether a skill ran as an agent.
     is_forked_skill: bool
     tool_calls: int | None
-    #: Why the agent failed, where the result hides that behind a success.
+    #: Why the agent failed, if the result claims success anyway.
     cause: str | None
 
 
 class Outcome(Saved):
+    """How a tool call ended."""
+
     at: str | None
     status: str
     error_class: str | None
@@ -92,6 +94,8 @@ class Relayed(Saved):
 
 
 class ThreadState(Saved):
+    """The state of one conversation in a file: the main one or an agent's."""
+
     id: int
     session_id: str
     agent_id: str | None
@@ -126,6 +130,8 @@ class ThreadState(Saved):
 
 
 class FileState(Saved):
+    """The state of one file."""
+
     position: int = 0
     at: str | None = None
     session_id: str | None = None

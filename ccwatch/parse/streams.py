@@ -1,4 +1,4 @@
-"""A streamed Messages API response, put together as if it had not been streamed."""
+"""Assembles a streamed Messages API response into one message."""
 
 import json
 import re
@@ -20,7 +20,7 @@ def _events(stream: str) -> Iterator[Json]:
 
 
 def message_of(stream: str) -> Json:
-    """As much as arrived: an error in mid-stream is kept beside it, under `error`."""
+    """Return as much of the message as arrived. An error in the stream is kept under `error`."""
     message: Json = {}
     blocks: dict[int, Json] = {}
     pieces: dict[tuple[int, str], list[str]] = defaultdict(list)

@@ -10,7 +10,7 @@ _SEPARATE_ITERATIONS = ("advisor_message", "compaction")
 
 
 def read_counts(turn: Turn, usage: Usage, *, is_final: bool) -> None:
-    """Take a row's counts. A final row's input counts replace those of the rows before it."""
+    """Apply a row's counts to the turn. A final row's input counts replace earlier ones."""
     has_input = (
         usage.input_tokens or usage.cache_read_input_tokens or usage.cache_creation_input_tokens
     )
@@ -24,15 +24,15 @@ def read_counts(turn: Turn, usage: Usage, *, is_final: bool) -> None:
 
 
 def update_max_counts(turn: Turn, usage: Usage) -> None:
-    """Rows of one response can carry running counts, so the largest stands."""
+    """Raise each of the turn's counts to the one in `usage`, since rows can carry running totals."""
     written = usage.cache_creation_input_tokens
     if split := usage.cache_creation:
-        for_an_hour = split.ephemeral_1h_input_tokens or 0
+        written_1h = split.ephemeral_1h_input_tokens or 0
         if written is None:
-            written = for_an_hour + (split.ephemeral_5m_input_tokens or 0)
+            written = written_1h + (split.ephemeral_5m_input_tokens or 0)
         # A fork zeroes the counts of a response kept through compaction, but not their split.
-        if for_an_hour > turn.cache_write_1h_tokens:
-            turn.cache_write_1h_tokens = max(turn.cache_write_1h_tokens, min(for_an_hour, written))
+        if written_1h > turn.cache_write_1h_tokens:
+            turn.cache_write_1h_tokens = max(turn.cache_write_1h_tokens, min(written_1h, written))
     if written and written > turn.cache_write_tokens:
         turn.cache_write_tokens = written
     if (count := usage.input_tokens) and count > turn.input_tokens:
@@ -59,6 +59,7 @@ def update_max_counts(turn: Turn, usage: Usage) -> None:
 
 
 def read_iterations(reading: Reading, turn: Turn, iterations: list[Usage]) -> None:
+    """Read the API requests inside one response. Those billed separately become extra turns."""
     prompts = []
     # What another model wrote before it declined is billed too, and is not in the top-level counts.
     has_fallback = any(usage.type == "fallback_message" for usage in iterations)
@@ -86,7 +87,7 @@ def _is_declined(turn: Turn, usage: Usage, is_last: bool) -> bool:
 
 
 def _iteration_turn(turn: Turn, number: int) -> Turn:
-    """An empty turn for one iteration of a response, at the same time and place."""
+    """Create an empty turn for one iteration of a response, at the same time and place."""
     return Turn(
         id=key(f"{turn.id}:{number}"),
         message_id=f"{turn.message_id}:{number}",

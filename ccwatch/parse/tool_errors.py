@@ -45,7 +45,7 @@ _CLIENT_MESSAGES = [
         (r"Agent terminated early due to an API error|API Error", ERROR, "api_error"),
     ]
 ]
-# An MCP server words its errors as it likes. These are looked for anywhere near the start.
+# MCP servers have no fixed error messages, so search for common words near the start.
 _COMMON_WORDS = [
     (re.compile(pattern, re.IGNORECASE), error_class)
     for pattern, error_class in [
@@ -62,7 +62,7 @@ _VALIDATION_TAG = "<tool_use_error>"
 
 
 def classify(row: Row, text: str, opened: OpenCall | None) -> tuple[str, str]:
-    """The status and error class of a result that is marked as an error."""
+    """Return the status and error class of a result that is marked as an error."""
     decision = row.permission_decision
     if row.tool_denial_kind == "interrupted":
         return INTERRUPTED, "killed" if row.tool_call_ended == "end_unknown" else "person"
@@ -84,7 +84,7 @@ def _classify_unknown_text(
     # The client checks a call's input before it runs any hook, and tags what it finds.
     is_tagged = text.startswith(_VALIDATION_TAG)
     if opened and not is_tagged:
-        # These tools' own errors are all known, so this is what a hook printed in refusing.
+        # These tools' own errors are all known, so this text came from a hook that refused.
         if opened.is_at_hook and not was_allowed and opened.call.tool in SHELLS | EDITORS:
             return DENIED, "hook"
         if opened.call.tool in SHELLS:  # old clients give a failed command's bare output

@@ -1,4 +1,4 @@
-"""Collects what a transcript shows about when a tool ran. working_time.py draws the conclusions."""
+"""Collects evidence of when a tool ran. metrics/working_time.py turns it into durations."""
 
 import re
 
@@ -34,7 +34,7 @@ _read_result = reader(_Result)
 
 
 def is_quick_command(program: str, command: str) -> bool:
-    """Whether every program in a shell command returns at once."""
+    """Return whether every program in a shell command finishes immediately."""
     if not (program in QUICK_PROGRAMS or program == "git"):
         return False
     return len(command) <= _MAX_QUICK_COMMAND_CHARACTERS and all(
@@ -79,6 +79,7 @@ def note_outcome(reading: Reading, row: Row, tool_use_id: str, outcome: Outcome)
 
 
 def note_reported_duration(row: Row, opened: OpenCall, outcome: Outcome) -> None:
+    """Take the run time from the result, for the tools that report one."""
     if opened.call.tool in _TOOLS_THAT_REPORT:
         result = _read_result(row.tool_use_result)
         if result.duration_seconds is not None:

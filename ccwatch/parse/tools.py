@@ -1,4 +1,4 @@
-"""Tool calls and their results."""
+"""Reads tool calls and matches them with their results."""
 
 import re
 from collections.abc import Callable
@@ -48,6 +48,7 @@ _read_amount: Callable[[Raw], float | None] = reader(lambda: None, Amount)
 
 
 def open_call(reading: Reading, thread: ThreadState, turn: Turn, block: Block) -> None:
+    """Read a tool call, and keep it open until its result appears."""
     tool_use_id = block.id or ""
     has_own_id = is_unique(tool_use_id)
     call_id = key(tool_use_id if has_own_id else f"{turn.id}:{tool_use_id}")
@@ -58,7 +59,7 @@ def open_call(reading: Reading, thread: ThreadState, turn: Turn, block: Block) -
         opened.agent = agents.read_call(turn, opened.call, block.input)
 
     state = reading.state
-    # Parallel results are at times written before their calls.
+    # Parallel results are sometimes written before their calls.
     if has_own_id and state.early_outcomes and tool_use_id in state.early_outcomes:
         _finish(reading, thread, opened, state.early_outcomes.pop(tool_use_id))
         return
@@ -104,7 +105,7 @@ def describe(call: ToolCall, name: str | None, arguments: Raw) -> OpenCall:
 
 
 def _changed_lines(old: str, new: str) -> tuple[int, int]:
-    """Lines added and removed, less the unchanged ones that frame an edit."""
+    """Count the lines added and removed, ignoring unchanged lines at either end."""
     if not old:
         return new.count("\n") + (new[-1:] not in "\n"), 0
     before, after = old.splitlines(), new.splitlines()
@@ -119,7 +120,10 @@ def _changed_lines(old: str, new: str) -> tuple[int, int]:
 def read_result(
     reading: Reading, row: Row, thread: ThreadState, block: Block, item_id: int | None
 ) -> None:
-    """`item_id` is None for a row that only echoes another thread's."""
+    """Read a tool result and finish its call.
+
+    `item_id` is None for an echo of another thread's row.
+    """
     tool_use_id = block.tool_use_id or ""
     opened = reading.state.open_calls.pop(tool_use_id, None)
     size = _measure(reading, thread, block, opened, item_id)

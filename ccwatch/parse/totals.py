@@ -1,4 +1,4 @@
-"""The running totals that the client writes when a process leaves a session (`cost-state`)."""
+"""Reads the running totals that the client writes when it leaves a session (`cost-state`)."""
 
 from msgspec import Raw, field, structs
 
@@ -17,7 +17,7 @@ class _ModelUsage(ClientObject):
     output_tokens: Count = None
     cache_read_input_tokens: Count = None
     cache_creation_input_tokens: Count = None
-    for_an_hour: Count = field(default=None, name="cacheCreationEphemeral1hInputTokens")
+    cache_write_1h_tokens: Count = field(default=None, name="cacheCreationEphemeral1hInputTokens")
     web_search_requests: Count = None
 
 
@@ -26,6 +26,7 @@ _read_model_usage = reader(_ModelUsage)
 
 
 def read_total(reading: Reading, row: Row) -> None:
+    """Record the client's own total cost and its usage per model."""
     state = reading.state
     started_at = time_from_epoch((row.start_time or 0) / 1000)
     if row.start_time and not reading.at:  # the row has no time of its own
@@ -45,7 +46,7 @@ def read_total(reading: Reading, row: Row) -> None:
         usage.input_tokens += given.input_tokens or 0
         usage.output_tokens += given.output_tokens or 0
         usage.cache_write_tokens += given.cache_creation_input_tokens or 0
-        usage.cache_write_1h_tokens += given.for_an_hour or 0
+        usage.cache_write_1h_tokens += given.cache_write_1h_tokens or 0
         usage.cache_read_tokens += given.cache_read_input_tokens or 0
         usage.web_searches += given.web_search_requests or 0
     reading.facts.client_usage += usages.values()

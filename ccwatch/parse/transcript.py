@@ -1,4 +1,4 @@
-"""Sends each row of a transcript to the code that knows its type."""
+"""Sends each row of a transcript to the handler for its type."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -22,9 +22,9 @@ from ccwatch.parse.rows import CompactMetadata, Progress, Row
 from ccwatch.parse.values import description, name_or_none, round_or_none
 
 _MAX_UNKNOWN_TYPES = 20
-_GIVEN_BY_A_PERSON = 1 << 40  # more than any position, so that a custom title beats the client's
+_CUSTOM_TITLE_RANK = 1 << 40  # more than any position, so that a custom title beats the client's
 
-# Known, and of no use: they repeat other rows, or hold only content or the client's own state.
+# Row types that are skipped. They repeat other rows, or hold only content or the client's own state.
 _IGNORED = frozenset(
     (
         "agent-color agent-name agent-setting api-request-blob atis-latch declined-call "
@@ -43,6 +43,7 @@ _read_row = reader(Row)
 
 
 def read_rows(reading: Reading, rows: Iterable[Row]) -> None:
+    """Read transcript rows into facts, and count the rows of unknown types."""
     state = reading.state
     for row in rows:
         state.position += 1
@@ -72,7 +73,7 @@ def _progress(reading: Reading, row: Row) -> None:
 
 
 def _echo(reading: Reading, row: Row, progress: Progress) -> None:
-    """Read a subagent's message from its parent's file: all there is if its own file is gone."""
+    """Read a subagent's message from its parent's file, in case the subagent's own file is gone."""
     echo = _read_row(progress.message)
     echo.agent_id, echo.is_sidechain, echo.session_id = progress.agent_id, True, row.session_id
     echo.cwd, echo.git_branch, echo.version = row.cwd, row.git_branch, row.version
@@ -132,7 +133,7 @@ def _system(reading: Reading, row: Row) -> None:
             round_or_none(given.duration_ms),
         )
         reading.facts.compactions.append(compaction)
-        preambles.start_afresh(reading, thread, row_id)
+        preambles.reset_context(reading, thread, row_id)
 
 
 def _request(reading: Reading, row: Row) -> None:
@@ -157,7 +158,7 @@ def _title(reading: Reading, row: Row) -> None:
     title = (row.custom_title or row.ai_title or "").partition(_FORK_MARK)[0].rstrip()
     if title and not _BRANCH_TITLE.search(title):
         session = reading.session(row.session_id or reading.file_session(row))
-        rank = reading.state.position + (_GIVEN_BY_A_PERSON if row.custom_title else 0)
+        rank = reading.state.position + (_CUSTOM_TITLE_RANK if row.custom_title else 0)
         if rank > session.title_rank:
             session.title, session.title_rank = description(title), rank
 
@@ -177,7 +178,7 @@ def _pull_request(reading: Reading, row: Row) -> None:
 
 
 def _queue_operation(reading: Reading, row: Row) -> None:
-    """A notification is queued when its task ends, which can be long before Claude reads it."""
+    """Read a notification when it is queued, which can be long before Claude receives it."""
     if row.content and (text := text_of(row.content)).startswith("<task-notification>"):
         reading.enter(row)
         agents.read_notifications(reading, text)

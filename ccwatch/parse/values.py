@@ -1,4 +1,4 @@
-"""Small values as they are stored: times, and names that cannot smuggle in a sentence."""
+"""Converts times, names and paths to their stored form. Names are checked, to keep free text out."""
 
 import ntpath
 import posixpath
@@ -17,7 +17,7 @@ DESCRIPTION_LENGTH = 300
 
 
 def stored_time(text: str) -> str | None:
-    """As 2026-06-10T10:00:00.000Z, which sorts as text. None if it is no plausible time."""
+    """Convert a time to the form 2026-06-10T10:00:00.000Z. Return None if it is not plausible."""
     try:
         moment = _parse(text)
         if not 1970 <= moment.year < 3000:
@@ -30,24 +30,27 @@ def stored_time(text: str) -> str | None:
 
 
 def time_from_epoch(seconds: float) -> str:
+    """Convert epoch seconds to a stored time."""
     return stored(datetime.fromtimestamp(0, UTC) + round(seconds * 1000) * _MILLISECOND)
 
 
 def elapsed_ms(start: str, end: str) -> int | None:
-    """None if the clock ran backwards, as it does in a copy that was stamped anew."""
+    """Return the milliseconds from `start` to `end`, or None if `end` is earlier, as in some copies."""
     return ms_between(start, end) if start <= end else None
 
 
 def name_or_none(value: object) -> str | None:
+    """Return the value if it is a short name without spaces, and None otherwise."""
     return value if isinstance(value, str) and _is_name(value) else None
 
 
 def as_in_tool_names(server: str) -> str:
+    """Spell an MCP server's name as it appears inside tool names."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", server)
 
 
 def absolute(path: str, cwd: str) -> str:
-    """One spelling for each file, by which a forgotten or excluded folder is recognised."""
+    """Make a path absolute and normalised, so that excluded folders can be recognised."""
     if path.startswith("/") and "/." not in path:
         return path
     if path.startswith("~/"):
@@ -59,8 +62,10 @@ def absolute(path: str, cwd: str) -> str:
 
 
 def description(text: str | None) -> str | None:
+    """Shorten a description to the stored length. Return None if it is empty."""
     return text[:DESCRIPTION_LENGTH] if text else None
 
 
 def round_or_none(amount: float | None) -> int | None:
+    """Round to an integer, passing None through."""
     return None if amount is None else round(amount)

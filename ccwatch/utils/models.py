@@ -1,4 +1,4 @@
-"""One name for a model, however the API, Bedrock, Vertex or a gateway spells it."""
+"""Gives each model one name, however the API, Bedrock, Vertex or a gateway spells it."""
 
 import re
 from functools import lru_cache
@@ -23,7 +23,10 @@ _FAMILY_FIRST = re.compile(r"claude-([a-z]+)-(3(?:-\d)?)")
 
 @lru_cache(maxsize=1024)
 def canonical(spelling: str) -> tuple[str, str]:
-    """The model's plain id, and the surcharged kind of endpoint that the spelling shows, if any."""
+    """Return the model's plain id and its kind of endpoint.
+
+    The kind is empty unless it has a surcharge.
+    """
     spelling = spelling.strip()[:200]
     match = _SPELLING.fullmatch(spelling.lower())
     if not match:
