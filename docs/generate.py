@@ -41,21 +41,39 @@ def schema():
     yield "# Schema"
     yield (
         "Times are UTC text such as `2026-06-10T10:00:00.000Z`, and a column's name ends in its unit. "
-        "The database needs SQLite 3.37 and no extension. Each view but the first few is also a "
-        "saved query, with hyphens for underscores."
+        "The database needs SQLite 3.37 and no extension. Most views are also saved queries, with "
+        "hyphens for underscores: `ccwatch query` lists them."
     )
-    yield "## Views"
-    for view in (relation for relation in relations if relation.is_view):
-        names = ", ".join(f"`{column.name}`" for column in view.columns)
-        yield f"### {view.name}\n\n{view.meaning}\n\n{names}"
-    yield "## Tables"
-    for table in (relation for relation in relations if not relation.is_view):
+    yield "## Start here"
+    rows = [f"| [{name}](#{name}) | {row} |" for name, row in glossary.START_HERE.items()]
+    yield "\n".join(["| table or view | one row is |", "|---|---|", *rows])
+    yield "The [cookbook](cookbook.md) has queries to copy."
+    others = []
+    for relation in relations:
+        if relation.name in glossary.START_HERE:
+            yield describe(relation, in_full=True)
+        elif not relation.is_internal:
+            others.append(relation)
+    yield "## Other views"
+    yield from (describe(relation) for relation in others if relation.is_view)
+    yield "## Other tables"
+    yield from (describe(relation) for relation in others if not relation.is_view)
+    yield "## Internal"
+    yield "ccwatch uses these for its own bookkeeping. You should rarely need them."
+    yield from (describe(relation) for relation in relations if relation.is_internal)
+
+
+def describe(relation, in_full=False):
+    """Format a relation's section. A view only lists its columns, unless `in_full` is set."""
+    if relation.is_view and not in_full:
+        columns = ", ".join(f"`{column.name}`" for column in relation.columns)
+    else:
         rows = [
             f"| `{name}` | {kind} | {markdown_text(meaning)}{f' → [{to}](#{to})' if to else ''} |"
-            for name, kind, meaning, to in table.columns
+            for name, kind, meaning, to in relation.columns
         ]
-        yield f"### {table.name}\n\n{table.meaning}"
-        yield "\n".join(["| column | type | meaning |", "|---|---|---|", *rows])
+        columns = "\n".join(["| column | type | meaning |", "|---|---|---|", *rows])
+    return f"### {relation.name}\n\n{relation.meaning}\n\n{columns}"
 
 
 def main():

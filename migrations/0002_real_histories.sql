@@ -2,7 +2,7 @@
 --
 -- An added column is described by a block comment, which SQLite keeps in the table's statement.
 
--- Format 1 stored some text that a person typed, and some secrets. store/old_text.py also runs the
+-- Format 1 stored some text that a person typed, and some secrets. store/forget/old_text.py also runs the
 -- statements between the two marks on files that stay in format 1, so they may use nothing newer.
 
 -- begin: remove text
@@ -64,10 +64,10 @@ UPDATE files SET state = NULL WHERE state NOT NULL;
 -- end: remove text
 
 -- The places outside the tables that still hold that text. A new database has no machine yet.
-INSERT OR REPLACE INTO settings SELECT 'old_text_in', 'reports snapshot database backups'
+INSERT OR REPLACE INTO settings (name, value) SELECT 'old_text_in', 'reports snapshot database backups'
 WHERE EXISTS (SELECT 1 FROM settings WHERE name = 'machine');
 
--- A table is made anew where a generated column changes. Without this setting, the renaming would
+-- A table is recreated where a generated column changes. Without this setting, the renaming would
 -- rewrite the views and references that name the table.
 PRAGMA legacy_alter_table = ON;
 
@@ -77,7 +77,7 @@ CREATE TABLE context_items (
   thread_id INTEGER NOT NULL REFERENCES threads (id),
   position INTEGER NOT NULL, -- Number of its record in the thread's file
   id INTEGER NOT NULL, -- Shared by the repeats of one record
-  kind_code INTEGER NOT NULL, -- Stands for `kind`, in a tenth of the room
+  kind_code INTEGER NOT NULL, -- Stands for `kind`, in a tenth of the space
   kind TEXT GENERATED ALWAYS AS (CASE kind_code WHEN 0 THEN 'tool result' WHEN 1 THEN 'attachment' WHEN 2 THEN 'prompt' WHEN 3 THEN 'file read' WHEN 4 THEN 'preamble' WHEN 5 THEN 'agent result' WHEN 6 THEN 'skill' WHEN 7 THEN 'image' WHEN 8 THEN 'summary' WHEN 9 THEN 'output' WHEN 10 THEN 'tool definition' WHEN 11 THEN 'compaction' WHEN 12 THEN 'rewind' WHEN 13 THEN 'copied turn' WHEN 14 THEN 'mark' END), -- A preamble is the system prompt and tools; output is a copied turn's; compaction, rewind, copied turn and mark add no text
   name TEXT NOT NULL, -- The tool, agent type, path, skill, command or attachment type; of a mark, the event
   bytes INTEGER NOT NULL, -- As the transcript holds it; of a rewind, the position gone back to; of a copied turn, its context's tokens; of a mark, tokens
@@ -165,7 +165,7 @@ CREATE TABLE agent_invocations (
   place_id INTEGER NOT NULL REFERENCES places (id), -- Where it was called
   prompt_id INTEGER REFERENCES prompts (id), -- The prompt that led to it
   cause TEXT, -- Why it was not ok, such as api_error, usage_limit or unknown_agent
-  work_ms INTEGER, -- Working time: duration_ms less waits for a person, queueing and sleep
+  work_ms INTEGER, -- Working time: duration_ms minus waits for a person, queueing and sleep
   model_ms INTEGER GENERATED ALWAYS AS (work_ms - tool_ms), -- The part of work_ms in requests, and in the client's steps between them
   tool_ms INTEGER, -- The part of work_ms in which only tools ran; NULL without a transcript
   wait_ms INTEGER, -- Waiting for a person; NULL without a transcript
@@ -209,7 +209,7 @@ ALTER TABLE unlogged_spend ADD covers_since TEXT;
 ALTER TABLE unlogged_spend ADD covers_until TEXT;
 ALTER TABLE later_rows ADD thread_id INTEGER /* Of the response; NULL if stored in format 1 */;
 
--- A latency across a sleep, or to a copy that was stamped anew, is unknown.
+-- A latency across a sleep, or to a copy that was given a new timestamp, is unknown.
 UPDATE turns SET api_ms = NULL, api_measured = 0 WHERE api_ms - stream_ms > 1800000 OR stream_ms > 3600000;
 
 -- OpenRouter's claude-4-6-opus is claude-opus-4-6. Without their prices, the models are priced again.

@@ -1,6 +1,6 @@
 -- What did each single subagent run take and cost?
 -- One row per run, newest first; the client's own agents too. Milliseconds; dollars at list prices.
--- work_ms is duration_ms less waits for a person (wait_ms), queueing and sleep.
+-- work_ms is duration_ms minus waits for a person (wait_ms), queueing and sleep.
 SELECT
   run.at, agent_type, description, status, cause, work_ms, duration_ms, cost_usd, turns, tool_calls,
   tool_errors, wait_ms, model_ms, tool_ms, kind, model, caller, places.project, run.session_id, tool_use_id

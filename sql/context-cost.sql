@@ -1,6 +1,7 @@
 -- What fills the context, and what does each source cost?
 -- One row per source, at the rates that its turns paid; the dollars add up to those turns' cost.
--- carried_tokens is its size in every turn that it stayed for, added up. `how` is true of most of it.
+-- carried_tokens is its size in every turn that it stayed for, added up. `how` says how most
+-- of its tokens are known: measured, split or estimated.
 SELECT
   kind, name, sum(cost_usd) AS cost_usd,
   sum(cost_usd) / sum(sum(cost_usd)) OVER () AS cost_share,

@@ -1,6 +1,7 @@
 -- Which MCP servers, skills, agent types and tools earn their place in the context?
--- One row per extension, the never used first. `turns` carried its definition, which is only its name
--- for a deferred tool; NULL where the client records none. `project` is where most of those turns were.
+-- One row per extension, the never used first. `turns` counts the turns that carried its definition
+-- (for a deferred tool, only its name), and is NULL where the client records none.
+-- `project` is where most of those turns were.
 WITH
   -- `item` keeps apart the listings that name one extension in the same turns.
   loaded AS MATERIALIZED (

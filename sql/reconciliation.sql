@@ -1,6 +1,6 @@
 -- Does ccwatch agree with Claude Code's own total?
 -- One row per session for which the client wrote one. Dollars. client_usd leaves out what a fork
--- inherited, and is NULL while that is unknown. difference_usd is ours less the client's.
+-- inherited, and is NULL while that is unknown. difference_usd is ours minus the client's.
 SELECT
   session_id,
   turns,

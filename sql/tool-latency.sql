@@ -1,7 +1,8 @@
 -- Which tools take the time?
 -- One row per tool, Bash by program and MCP by server, over calls that ended ok or in error. Milliseconds
 -- of working time, beside the total wait for a person and behind other calls. measured_rate is the share of
--- calls that hooks or the client timed; a wait hides the run of untimed_calls. Percentiles are nearest-rank.
+-- calls that hooks or the client timed; untimed_calls cannot be told apart from a wait.
+-- Percentiles are nearest-rank.
 WITH
   -- Far fewer rows than calls, which makes the window functions affordable.
   durations AS (

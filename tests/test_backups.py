@@ -104,7 +104,7 @@ def test_the_daily_backup_neither_waits_nor_raises(laptop, scratch):
     assert backup.take_if_due(Home(laptop.home)) is None
 
 
-def test_the_chore_of_the_daemon_takes_a_backup(laptop):
+def test_the_daemon_takes_a_backup(laptop):
     with closing(DailyBackup(Home(laptop.home))) as chore:
         wait_until(lambda: chore.keep_up() or not chore.is_running)
     assert len(backups(laptop, "ccwatch-auto-*.db")) == 1

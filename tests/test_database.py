@@ -126,7 +126,7 @@ def test_ctrl_c_ends_an_endless_query(start, home):
     assert process.returncode == 130
 
 
-def test_an_interrupted_ingest_stores_nothing_by_halves(session, cli, home, scratch, monkeypatch):
+def test_an_interrupted_ingest_stores_no_partial_rows(session, cli, home, scratch, monkeypatch):
     session.run_agent(0, 5)
 
     def interrupt(*_):

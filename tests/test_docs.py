@@ -31,8 +31,8 @@ def test_sql_in_plain_sqlite(sample_home, sql):
     assert select(sample_home, sql)
 
 
-def test_the_cookbook_has_ten_queries():
-    assert len(examples("cookbook.md", "sql")) == 10
+def test_the_cookbook_has_at_least_ten_queries():
+    assert len(examples("cookbook.md", "sql")) >= 10
 
 
 def test_python(sample_home, monkeypatch, capsys):

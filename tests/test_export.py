@@ -126,5 +126,5 @@ def test_an_interrupted_export_changes_nothing(laptop, tree, monkeypatch):
         ("daily-cost --show-sql --dialect spark --tz Mars", "unknown time zone"),
     ],
 )
-def test_what_cannot_be_translated_is_declined(cli, arguments, message):
+def test_what_cannot_be_translated_is_refused(cli, arguments, message):
     assert message in cli("query", *arguments.split(), exit_code=2).stderr

@@ -142,7 +142,7 @@ def test_what_stays_is_as_if_the_rest_had_never_been(scratch, laptop):
     assert tables(laptop.home, {"tombstones", "later_rows"}) == before
 
 
-def test_it_asks_first(laptop):
+def test_forget_asks_first(laptop):
     secret_work(laptop)
     asked = laptop.run("db", "forget", "--project", "zanzibar", input="n\n", exit_code=1)
     assert f"{SECRET}: 3 turns in 1 session, $0.90" in asked and laptop.dimes() == {SECRET: 9}

@@ -82,7 +82,7 @@ def assert_only_the_text_is_gone(machine):
     assert machine.select("PRAGMA foreign_key_check") == []
 
 
-def test_no_file_keeps_it(scratch, old):
+def test_no_file_keeps_the_old_text(scratch, old):
     assert len(holding_text(scratch)) == 4
     old.ingested()
     assert holding_text(scratch) == set()

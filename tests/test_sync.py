@@ -24,7 +24,7 @@ def stamps(folder):
     return {path.name: path.stat().st_ctime_ns for path in folder.iterdir()}
 
 
-def test_two_daemons_need_no_chores(pair, start):
+def test_two_daemons_sync_by_themselves(pair, start):
     for machine in pair:
         machine.session().reply(0)
         start("daemon", env=os.environ | machine.environment)

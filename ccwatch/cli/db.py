@@ -1,4 +1,7 @@
+"""The `db` commands: backups, merging, forgetting, exporting and the schema."""
+
 import os
+import re
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -34,7 +37,12 @@ def path() -> None:
 @command.command()
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 def schema(names: tuple[str, ...]) -> None:
-    """Print every table and view with its comments, or those named."""
+    """Print every table and view with its comments, or those named.
+
+    The ones to start from come first, and the internal ones last.
+    """
+    from ccwatch.db import glossary
+
     rows = (
         History(auto_ingest=False)
         .sql("SELECT tbl_name, sql FROM sqlite_master WHERE sql IS NOT NULL ORDER BY type = 'view'")
@@ -44,7 +52,13 @@ def schema(names: tuple[str, ...]) -> None:
     for name in names:
         if name not in known:
             raise UsageError(f"no table or view {name!r}.{did_you_mean(name, known)}")
-    statements = (f"{sql.strip()};" for name, sql in rows if name in (names or known))
+    start = [f"--   {name:<16} {row}" for name, row in glossary.START_HERE.items()]
+    statements = [] if names else ["\n".join(["-- Start from these. One row is:", *start])]
+    for name, sql in sorted(rows, key=lambda row: glossary.sort_key(row[0])):
+        if name in (names or known):
+            is_marked = glossary.is_internal(name) and not re.match(r"CREATE (UNIQUE )?INDEX", sql)
+            mark = "-- Internal: for ccwatch's own bookkeeping.\n" if is_marked else ""
+            statements.append(f"{mark}{glossary.with_overrides(name, sql).strip()};")
     click.echo(escape_control("\n\n".join(statements), keep="\n\t"))
 
 
@@ -82,7 +96,7 @@ def backup(file: str | None, force: bool, for_daemon: bool, no_ingest: bool) -> 
 def restore(file: str | None) -> None:
     """Restore the newest good backup, or FILE, and read the transcripts again.
 
-    A damaged database is moved to backups/. A sound one stays, and gets the rows that it lacks.
+    A damaged database is moved to backups/. An undamaged one stays, and gets the rows that it lacks.
     What `db forget` removed stays removed. The daemon may be running.
     """
     from ccwatch.sharing.restore import restore
@@ -153,9 +167,9 @@ def _added(merged: "Merged") -> str:
     "sources", nargs=-1, required=True, type=click.Path(readable=False), metavar="DB..."
 )
 def merge(sources: tuple[str, ...]) -> None:
-    """Fold other ccwatch databases into this one.
+    """Merge other ccwatch databases into this one.
 
-    In any order and as often as you like: what both have counts once. A DB is never changed.
+    Order and repeats do not matter: what both databases have counts once. A DB is never changed.
     """
     for merged in History().merge(*sources):
         click.echo(_added(merged))

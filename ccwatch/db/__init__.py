@@ -1,1 +1,1 @@
-"""Connections, locks and the schema's upkeep."""
+"""Connections, locks, migrations and descriptions of the schema."""

@@ -17,6 +17,7 @@ def write(db: sqlite3.Connection, path: Path, source: Path | None = None) -> Non
 
 
 def copy_verified(db: sqlite3.Connection, draft: Path, source: Path) -> None:
+    """Copy `db` to `draft`, and check every page of the copy."""
     with closing(sqlite3.connect(draft)) as copy:
         copy.execute("PRAGMA journal_mode = OFF")
         db.backup(copy)
@@ -27,6 +28,7 @@ def copy_verified(db: sqlite3.Connection, draft: Path, source: Path) -> None:
 
 
 def before_migration(db: sqlite3.Connection, home: Home) -> None:
+    """Back up the database in its present format, unless it is new."""
     if version := db.execute("PRAGMA user_version").fetchone()[0]:
         home.backups.mkdir(mode=0o700, exist_ok=True)
         write(db, home.backups / f"ccwatch-format-{version}.db", home.database)

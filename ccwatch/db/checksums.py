@@ -11,7 +11,7 @@ REDACTED = "a hidden file "
 
 
 def outdated(db: sqlite3.Connection, config: Config) -> dict[str, str]:
-    """The parts that need redoing, each with the stamp to save afterwards."""
+    """Return the parts that need redoing, each with the checksum to save afterwards."""
     sources = {
         "views": schema.views(),
         "prices": (resources.BUILT_IN_PRICES.read_bytes(), config.prices),
@@ -21,17 +21,22 @@ def outdated(db: sqlite3.Connection, config: Config) -> dict[str, str]:
         "names": (config.machine, config.accounts),
         "exclude": config.exclude,
     }
-    stamps = {part: str(zlib.crc32(ascii(source).encode())) for part, source in sources.items()}
+    checksums = {part: str(zlib.crc32(ascii(source).encode())) for part, source in sources.items()}
     for part in config.mistakes:
         if schema.setting(db, part) is not None:
-            del stamps[part]  # keep what is stored until the mistake is fixed
-    return {part: stamp for part, stamp in stamps.items() if schema.setting(db, part) != stamp}
+            del checksums[part]  # keep what is stored until the mistake is fixed
+    return {
+        part: checksum
+        for part, checksum in checksums.items()
+        if schema.setting(db, part) != checksum
+    }
 
 
 def redacted_path(path: str) -> str:
-    """What `files` holds for a path that may not be stored: enough to see that it has been read."""
+    """Hash a path that may not be stored. The hash is enough to tell that the file was read."""
     return f"{REDACTED}{zlib.crc32(path.encode()):08x}"
 
 
 def is_redacted(path: str) -> bool:
+    """Whether a stored path came from `redacted_path`."""
     return path.startswith(REDACTED)

@@ -20,17 +20,19 @@ _NOT_WRITABLE = {
 
 
 def primary_code(error: sqlite3.Error) -> int | None:
+    """Return SQLite's result code, without its extended part."""
     code: int | None = getattr(error, "sqlite_errorcode", None)
     return code and code & 0xFF
 
 
 def is_damage(error: sqlite3.Error) -> bool:
+    """Whether the error means that the file is damaged."""
     return primary_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 @contextmanager
 def translate_errors(database: Path, verb: str) -> Iterator[None]:
-    """`verb` is what was being done to the database: read or write."""
+    """Turn SQLite and system errors into ours. `verb` names the action, such as read or write."""
     try:
         yield
     except sqlite3.Error as error:
@@ -63,6 +65,7 @@ def find_damage(db: sqlite3.Connection, *, quick: bool = False) -> str | None:
 
 
 def damaged(database: Path, damage: str) -> DatabaseError:
+    """Build the error for a damaged database."""
     return DatabaseError(f"{database} is damaged ({damage}). {_fix(database)}")
 
 
@@ -71,6 +74,7 @@ def _fix(database: Path) -> str:
 
 
 def foreign(database: Path) -> DatabaseError:
+    """Build the error for a file that is not a ccwatch database."""
     return DatabaseError(
         f"{database} is not a ccwatch database. It was left as it is: move it away, "
         "or set CCWATCH_HOME to another folder."

@@ -19,14 +19,14 @@ _MAX_COPY_SECONDS = 3600
 _held: set[int] = set()
 
 
-def _let_go_in_child() -> None:
-    """A forked worker shares its parent's locks, and would keep them past the parent's death."""
+def _release_in_child() -> None:
+    """Release the locks in a forked worker, which would otherwise hold them after its parent dies."""
     with open(os.devnull) as nothing:
         for descriptor in _held:
             os.dup2(nothing.fileno(), descriptor)
 
 
-os.register_at_fork(after_in_child=_let_go_in_child)
+os.register_at_fork(after_in_child=_release_in_child)
 
 
 @contextmanager
@@ -92,6 +92,7 @@ def copy_lock(home: Home, timeout: float = _MAX_COPY_SECONDS) -> Iterator[None]:
 
 
 def is_held(path: Path) -> bool:
+    """Whether some process holds the lock."""
     try:
         with path.open() as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

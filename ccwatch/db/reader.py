@@ -29,6 +29,7 @@ class Reader(sqlite3.Connection):
     views_used: set[str]
 
     def guard(self) -> None:
+        """Refuse every statement that could write, and record the views that are read."""
         views: set[str] = set()
         self.views_used = views
 
@@ -42,14 +43,14 @@ class Reader(sqlite3.Connection):
         self.set_authorizer(authorize)
 
     def limit(self, seconds: float) -> None:
-        """For SQL that nobody is there to interrupt."""
+        """Limit the time and the size of values, for SQL that no user can interrupt."""
         deadline = time.monotonic() + seconds
         self.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
         # The clock is read between steps, and one step could otherwise build a gigabyte.
         self.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
 
     def create_temporary_views(self, views: dict[str, str]) -> None:
-        """These live in memory, and hide the relations of the same names."""
+        """Create views in memory, which hide the stored relations of the same names."""
         self.set_authorizer(None)
         try:
             for name, select in views.items():
@@ -68,7 +69,7 @@ def _only_reads(action: int, name: str | None, argument: str | None) -> bool:
 
 
 def connect(database: Path, timeout: float = 30) -> Reader:
-    """All that the connection reads comes from one moment, whatever is written meanwhile."""
+    """Open a read-only connection. It sees one moment, whatever is written meanwhile."""
     try:
         return _open(database, "mode=ro", timeout)
     except sqlite3.OperationalError as error:

@@ -1,4 +1,4 @@
-"""Tables come from migrations/, once each. Views come from sql/, again whenever those files change."""
+"""Creates the schema. Each migration runs once; views are recreated whenever sql/ changes."""
 
 import sqlite3
 from collections.abc import Callable
@@ -22,7 +22,7 @@ def _steps() -> list[Path]:
 
 
 def is_current(db: sqlite3.Connection, path: Path) -> bool:
-    """False if migrations are due. Raises if the file is not ours to touch."""
+    """Whether no migration is due. Raises for a newer format, or another program's file."""
     (application_id,) = db.execute("PRAGMA application_id").fetchone()
     (version,) = db.execute("PRAGMA user_version").fetchone()
     if application_id != APPLICATION_ID:
@@ -71,6 +71,7 @@ def marked_sql(name: str) -> str:
 
 
 def view_name(file: Path) -> str:
+    """Name the view that an SQL file defines."""
     return file.stem.replace("-", "_")
 
 
@@ -82,7 +83,7 @@ def views() -> dict[str, str]:
 
 
 def recreate_views(db: sqlite3.Connection) -> None:
-    """Views that users made themselves stay."""
+    """Drop and create ccwatch's views. Views that users made themselves stay."""
     for name in {*(setting(db, "view_names") or "").split(), *views()}:
         db.execute(f"DROP VIEW IF EXISTS {name}")
     for name, select in views().items():
@@ -91,14 +92,17 @@ def recreate_views(db: sqlite3.Connection) -> None:
 
 
 def setting(db: sqlite3.Connection, name: str) -> str | None:
+    """Read a value from the `settings` table."""
     row = db.execute("SELECT value FROM settings WHERE name = ?", [name]).fetchone()
     return row[0] if row else None
 
 
 def save_setting(db: sqlite3.Connection, name: str, value: str) -> None:
-    db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", [name, value])
+    """Write a value to the `settings` table."""
+    db.execute("INSERT OR REPLACE INTO settings (name, value) VALUES (?, ?)", [name, value])
 
 
 def watched_roots(db: sqlite3.Connection) -> list[str]:
+    """List the config folders that every catch-up on this machine reads."""
     query = "SELECT path FROM roots WHERE is_watched AND machine = ? ORDER BY path"
     return [path for (path,) in db.execute(query, [setting(db, "machine")])]

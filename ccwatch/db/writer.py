@@ -30,7 +30,9 @@ PRAGMA journal_size_limit = 40000000;
 
 @contextmanager
 def write_lock(home: Home) -> Iterator[None]:
-    """Hold the write lock. The next writer holds a second one, so a backfill cannot jump the queue."""
+    """Hold the write lock. The next writer in line holds a second lock, so a backfill cannot starve
+    it.
+    """
     with ExitStack() as held:
         with locks.exclusive(home.path / "next.lock", _LOCK_TIMEOUT_SECONDS):
             held.enter_context(locks.exclusive(home.path / "write.lock", _LOCK_TIMEOUT_SECONDS))
@@ -38,7 +40,7 @@ def write_lock(home: Home) -> Iterator[None]:
 
 
 def _make_side_files_writable(home: Home) -> None:
-    """SQLite creates them with the database's mode, so they stay read-only after it no longer is."""
+    """Make -wal and -shm writable if the database is. SQLite leaves them with its earlier mode."""
     database = os.path.realpath(home.database)
     mode = stat.S_IMODE(os.stat(database).st_mode)
     for path in (f"{database}-wal", f"{database}-shm") if mode & stat.S_IWUSR else ():
@@ -49,6 +51,8 @@ def _make_side_files_writable(home: Home) -> None:
 
 
 class Writer:
+    """A connection that writes only while it holds the write lock."""
+
     def __init__(self, home: Home) -> None:
         """Open the database, creating or migrating it as needed."""
         self.home = home
@@ -81,6 +85,7 @@ class Writer:
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
+        """Take the write lock and begin a transaction, which commits unless the block raises."""
         with translate_errors(self.home.database, "write"), self._lock(), self.connection:
             self.connection.execute("BEGIN IMMEDIATE")
             # A newer ccwatch may have migrated the file since this one opened it.
@@ -95,7 +100,7 @@ class Writer:
                 raise NotWritableError(f"another program is still reading {self.home.database}")
 
     def close(self) -> None:
-        """The last connection to close checkpoints, so this too takes the lock if it can."""
+        """Close the connection, under the lock if possible: the last one to close checkpoints."""
         with suppress(OSError), write_lock(self.home):
             self.connection.close()
         self.connection.close()

@@ -35,7 +35,7 @@ def backup(
     if path.exists() and not (overwrite and path.is_file()):
         raise UsageError(f"{path} exists. Choose another name, or replace it with --force.")
     if Path(f"{path}-wal").exists():
-        raise UsageError(f"{path} has a log beside it, which would spoil the copy: is it in use?")
+        raise UsageError(f"{path} has a log beside it, which would corrupt the copy. Is it in use?")
     with (
         locks.copy_lock(home),
         translate_errors(home.database, "read"),
@@ -46,6 +46,7 @@ def backup(
 
 
 def timed_name(prefix: str) -> str:
+    """Name a backup after the current time."""
     return f"{prefix}-{datetime.now(UTC):%Y%m%d-%H%M%S}.db"
 
 
@@ -55,12 +56,14 @@ def automatic(home: Home) -> list[Path]:
 
 
 def last_failure(home: Home) -> str | None:
+    """Return why the last automatic backup failed, or None if it did not."""
     with suppress(OSError):
         return (home.backups / _FAILURE).read_text("utf-8", "replace") or "the disk is full"
     return None
 
 
 def retry_now(home: Home) -> None:
+    """Clear the last failure, so that the next backup does not wait."""
     (home.backups / _FAILURE).unlink(missing_ok=True)
 
 

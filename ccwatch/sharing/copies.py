@@ -1,4 +1,6 @@
-"""Private copies to work on. SQLite keeps them in a file without a name, which no crash leaves behind."""
+"""Makes private copies of databases. They are unnamed temporary files, so a crash leaves none
+behind.
+"""
 
 import os
 import sqlite3
@@ -18,6 +20,7 @@ class UnusableSourceError(CcwatchError):
 
 @contextmanager
 def scratch() -> Iterator[sqlite3.Connection]:
+    """Yield an empty temporary database."""
     with (
         translate_errors(Path("a temporary file"), "write"),
         closing(sqlite3.connect("", uri=True, isolation_level=None)) as db,
@@ -28,6 +31,7 @@ def scratch() -> Iterator[sqlite3.Connection]:
 
 @contextmanager
 def of_own(database: Path) -> Iterator[sqlite3.Connection]:
+    """Yield a copy of this machine's database."""
     with scratch() as copy:
         with translate_errors(database, "read"), closing(reader.connect(database)) as db:
             db.backup(copy)
@@ -35,7 +39,7 @@ def of_own(database: Path) -> Iterator[sqlite3.Connection]:
 
 
 def open_untouched(path: Path) -> sqlite3.Connection:
-    """Even a reader leaves two files beside a database in WAL mode, unless it is called immutable."""
+    """Open a database for reading, without creating -wal and -shm files beside it."""
     access = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
     return sqlite3.connect(f"{path.as_uri()}?{access}", uri=True, timeout=30)
 
@@ -46,7 +50,7 @@ def check(path: Path) -> None:
         raise UnusableSourceError(f"{path} is not a file")
     if not os.access(path, os.R_OK):
         raise UnusableSourceError(f"cannot read {path}: permission denied")
-    with _refusing(path), closing(open_untouched(path)) as db:
+    with _translate_source_errors(path), closing(open_untouched(path)) as db:
         if db.execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID:
             raise UnusableSourceError(f"{path} is not a ccwatch database")
         schema.is_current(db, path)
@@ -54,10 +58,10 @@ def check(path: Path) -> None:
 
 @contextmanager
 def of_other(path: Path) -> Iterator[sqlite3.Connection]:
-    """Checked, and brought up to this version's format."""
+    """Yield a copy of another database, checked and migrated to this version's format."""
     check(path)
     with scratch() as copy:
-        with _refusing(path):
+        with _translate_source_errors(path):
             version, is_in_use = version_of(path), Path(f"{path}-wal").exists()
             with closing(open_untouched(path)) as db:
                 db.backup(copy)
@@ -75,7 +79,7 @@ def _incomplete(path: Path) -> UnusableSourceError:
 
 
 @contextmanager
-def _refusing(path: Path) -> Iterator[None]:
+def _translate_source_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:

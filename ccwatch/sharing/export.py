@@ -54,6 +54,8 @@ _PATHS = b"ccwatch.paths"
 
 
 class Exported(NamedTuple):
+    """What an export wrote."""
+
     folder: Path
     files: int
     #: By relation.
@@ -68,13 +70,14 @@ def export(
     with_titles: bool = False,
     pseudonyms: bool = False,
 ) -> Exported:
+    """Write every relation into `folder`, replacing this database's earlier files."""
     tree = Path(real_path(folder))
     if tree.exists() and not tree.is_dir():
         raise UsageError(f"{tree} is not a folder")
     with closing(Writer(home)) as writer, writer.transaction() as db:
         name = f"{identity.own(db, home)}.parquet"
         key = (config.pseudonym_key or _own_key(db)) if pseudonyms else None
-    shown = _disguise(key) if key else lambda text: text
+    shown = _pseudonymizer(key) if key else lambda text: text
     metadata = {_PATHS: str(shown("as they are")).encode()}
     rows = {}
     # Every file is written before the first takes its place.
@@ -104,13 +107,13 @@ def export(
 
 
 def _own_key(db: sqlite3.Connection) -> str:
-    """Without a secret, anyone could tell a path from its pseudonym by trying likely ones."""
+    """Return this database's secret key. Without one, a pseudonym could be reversed by guessing."""
     key = schema.setting(db, "pseudonym_key") or os.urandom(16).hex()
     schema.save_setting(db, "pseudonym_key", key)
     return key
 
 
-def _disguise(key: str) -> Callable[[str | None], str | None]:
+def _pseudonymizer(key: str) -> Callable[[str | None], str | None]:
     @lru_cache(maxsize=4096)
     def pseudonym(text: str | None) -> str | None:
         return text and hmac.digest(key.encode(), text.encode(), "sha256").hex()[:16]
@@ -119,7 +122,7 @@ def _disguise(key: str) -> Callable[[str | None], str | None]:
 
 
 def _check_others(tree: Path, own_name: str, paths: bytes) -> None:
-    """One path under two names would split its costs without a word."""
+    """Raise if other machines used other pseudonyms, which would silently split a path's costs."""
     others = {path.name: path for path in tree.glob("places/*/*/*.parquet")}
     for path in (path for name, path in others.items() if name != own_name):
         with suppress(OSError, pa.ArrowException):  # on its way in or out
@@ -141,7 +144,10 @@ def _field(name: str) -> Any:
 def _partitions(
     db: sqlite3.Connection, cursor: sqlite3.Cursor
 ) -> Iterator[tuple[tuple[str, str], Iterator[Any]]]:
-    """With no rows, an empty one: an engine takes the columns from a file."""
+    """Group the rows by machine and month.
+
+    With no rows, yield one empty group, since query engines need a file to learn the columns.
+    """
     is_empty = True
     for partition in groupby(cursor, itemgetter(0, 1)):
         is_empty = False
@@ -166,7 +172,7 @@ def _write(path: Path, layout: Any, rows: Iterator[Any], with_titles: bool) -> i
 
 
 def _remove_outdated(tree: Path, name: str, written: set[Path]) -> None:
-    """Such as the only month of a forgotten project, or the drafts of an export that was killed."""
+    """Delete our files that were not written again, and the drafts of a killed export."""
     for pattern in (name, atomic.unfinished(Path(name)).name):
         for path in {*tree.glob(f"*/machine=*/month=*/{pattern}")} - written:
             path.unlink()

@@ -1,4 +1,4 @@
-"""What lies in the sync folder. The daemon looks often, so this imports next to nothing."""
+"""Lists the sync folder. The daemon calls this often, so it has almost no imports."""
 
 import re
 from contextlib import suppress
@@ -6,19 +6,20 @@ from pathlib import Path
 
 
 def snapshot_name(machine: str, own_id: str) -> str:
+    """Name a machine's snapshot file."""
     return f"{re.sub(r'[^A-Za-z0-9_]+', '-', machine)[:60]}-{own_id}.db"
 
 
 def version_of(path: Path) -> list[int]:
-    """A sync tool can set the modification time, but not the time of that change."""
+    """Return numbers that change with the file. They include ctime, which a sync tool cannot set."""
     status = path.stat()
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
 def versions(folder: Path) -> dict[str, list[int]]:
-    """Of every database there, by name."""
+    """Return the version of every database in the folder, by name."""
     found = {}
-    with suppress(OSError):  # the round itself says what is wrong with the folder
+    with suppress(OSError):  # sync() reports a problem with the folder
         for path in sorted(folder.glob("[!.]*.db")):
             with suppress(OSError):
                 found[path.name] = version_of(path)

@@ -44,7 +44,7 @@ class Target:
 
 
 @dataclass
-class _Doomed:
+class _Deletion:
     sessions: set[str]
     #: The sessions that also worked elsewhere, and lose only `places`.
     mixed: set[str] = field(default_factory=set)
@@ -57,7 +57,7 @@ class _Doomed:
 
 
 def find(home: Home, *, project: str | None = None, session: str | None = None) -> Target:
-    """Takes what --project and --session take, and changes nothing."""
+    """Describe what --project or --session would remove. This changes nothing."""
     if bool(project) == bool(session):
         raise UsageError("give either --project or --session")
     with open_scope(home, Filters(project=project or None, session=session or None)) as scope:
@@ -80,7 +80,7 @@ def find(home: Home, *, project: str | None = None, session: str | None = None) 
 
 
 def _is_other_spelling(path: str, project: str) -> bool:
-    """True for what is one folder on a Mac, unless this disk shows that they are two."""
+    """Whether the paths differ only in case or Unicode form, and may be the same folder."""
     is_alias = not re.search(r"[/\\]", project)
     if is_alias or path == project or projects.folded(path) != projects.folded(project):
         return False
@@ -91,17 +91,17 @@ def _is_other_spelling(path: str, project: str) -> bool:
 
 
 def forget(home: Home, config: Config, target: Target) -> None:
-    """The weekly reports are deleted, to be written again.
+    """Remove the target everywhere. The weekly reports are deleted, and must be written again.
 
-    The database goes last: until it has, the same command can be given again.
+    The database is changed last, so that an interrupted command can be repeated.
     """
     with closing(Store(home, config)) as store, locks.copy_lock(home):
         with store.transaction() as db:
-            doomed = _doomed(db, target)
-        unusable = _clean_backups(home, doomed)
-        _clean_files(home, doomed)
+            deletion = _plan_deletion(db, target)
+        unusable = _clean_backups(home, deletion)
+        _clean_files(home, deletion)
         with store.transaction() as db:
-            _erase(db, _doomed(db, target))  # with what the daemon has stored meanwhile
+            _erase(db, _plan_deletion(db, target))  # with what the daemon has stored meanwhile
             stale.mark_everything(db)
             schema.save_setting(db, UNFINISHED, "yes")
     finish(home, config)
@@ -113,7 +113,7 @@ def forget(home: Home, config: Config, target: Target) -> None:
 
 
 def finish(home: Home, config: Config) -> bool:
-    """Complete a forgetting that was cut short. False if there is none."""
+    """Complete an interrupted `db forget`. Returns False if there is none."""
     with closing(Writer(home)) as writer, locks.copy_lock(home):
         if is_due := bool(schema.setting(writer.connection, UNFINISHED)):
             _finish(home, config, writer)
@@ -138,33 +138,33 @@ def _finish(home: Home, config: Config, writer: Writer) -> None:
         db.execute("DELETE FROM settings WHERE name = ?", [UNFINISHED])
 
 
-def _doomed(db: sqlite3.Connection, target: Target) -> _Doomed:
+def _plan_deletion(db: sqlite3.Connection, target: Target) -> _Deletion:
     if target.session_id:
-        return _Doomed({target.session_id})
-    doomed = _Doomed(set())
+        return _Deletion({target.session_id})
+    deletion = _Deletion(set())
     cwds, other_cwds, elsewhere = set(), set(), set()
     for id, session_id, cwd, project in db.execute(
         "SELECT id, session_id, cwd, project FROM places"
     ):
         if project == target.project or project in target.other_spellings:
-            doomed.places.add(id)
-            doomed.sessions.add(session_id)
+            deletion.places.add(id)
+            deletion.sessions.add(session_id)
             cwds.add(cwd)
         else:
             elsewhere.add(session_id)
             other_cwds.add(cwd)
-    doomed.mixed = doomed.sessions & elsewhere
-    doomed.sessions -= elsewhere
+    deletion.mixed = deletion.sessions & elsewhere
+    deletion.sessions -= elsewhere
 
     folders = {*cwds, *map(projects.folder_of, cwds - {""})}
     for cwd, repository, remote in db.execute("SELECT cwd, repository, remote FROM directories"):
         if cwd in cwds - other_cwds:
             folders.add(repository)
             if identity := repositories.identity(remote):
-                doomed.names.add((tombstones.REMOTE, identity))
+                deletion.names.add((tombstones.REMOTE, identity))
     others = {projects.normalize_path(cwd) for cwd in other_cwds}
     folders = {projects.normalize_path(folder) for folder in folders if folder} - others
-    doomed.in_any_spelling = not any(
+    deletion.in_any_spelling = not any(
         projects.is_within(projects.folded(other), projects.folded(folder))
         and not projects.is_within(other, folder)
         for folder in folders
@@ -173,38 +173,41 @@ def _doomed(db: sqlite3.Connection, target: Target) -> _Doomed:
     for folder in folders:
         # A home folder is a project, but those within it are not part of it.
         holds_others = any(projects.is_within(other, folder) for other in others)
-        doomed.names.add((tombstones.FOLDER if holds_others else tombstones.TREE, folder))
+        deletion.names.add((tombstones.FOLDER if holds_others else tombstones.TREE, folder))
         for form in tombstones.unicode_forms(folder):
-            doomed.names.add((tombstones.ENCODED, tombstones.encoded(form)))
+            deletion.names.add((tombstones.ENCODED, tombstones.encoded(form)))
 
     # A file can hold a title and nothing else, and then only its folder tells what it is about.
     query = "SELECT session_id FROM sessions WHERE coalesce(cwd, '') = ''"
     placeless = {session_id for (session_id,) in db.execute(query)}
     for (path,) in db.execute("SELECT path FROM files"):
         folder, _, rest = path.rpartition("/projects/")[2].partition("/")
-        if (tombstones.ENCODED, folder) in doomed.names:
-            doomed.sessions |= placeless & {rest.partition("/")[0].removesuffix(".jsonl")}
-    return doomed
+        if (tombstones.ENCODED, folder) in deletion.names:
+            deletion.sessions |= placeless & {rest.partition("/")[0].removesuffix(".jsonl")}
+    return deletion
 
 
-def _erase(db: sqlite3.Connection, doomed: _Doomed) -> None:
+def _erase(db: sqlite3.Connection, deletion: _Deletion) -> None:
     hidden = Tombstones(db)
-    hidden.add(erasure.erase(db, doomed.sessions, doomed.mixed, doomed.places), for_good=True)
-    for kind, sessions in ((tombstones.SESSION, doomed.sessions), (tombstones.MIXED, doomed.mixed)):
+    hidden.add(erasure.erase(db, deletion.sessions, deletion.mixed, deletion.places), for_good=True)
+    for kind, sessions in (
+        (tombstones.SESSION, deletion.sessions),
+        (tombstones.MIXED, deletion.mixed),
+    ):
         hidden.add((tombstones.of(kind, session_id) for session_id in sessions), for_good=True)
-    hidden.add((tombstones.of(*name) for name in doomed.names), doomed.at, for_good=True)
-    if doomed.in_any_spelling:
-        ids = (tombstones.of_any_spelling(*name) for name in doomed.names)
-        hidden.add(ids, doomed.at, for_good=True)
+    hidden.add((tombstones.of(*name) for name in deletion.names), deletion.at, for_good=True)
+    if deletion.in_any_spelling:
+        ids = (tombstones.of_any_spelling(*name) for name in deletion.names)
+        hidden.add(ids, deletion.at, for_good=True)
     erasure.redact_paths(db, hidden)
 
 
-def _clean_files(home: Home, doomed: _Doomed) -> None:
+def _clean_files(home: Home, deletion: _Deletion) -> None:
     old_text.delete_reports_and_drafts(home)
-    names = {name for kind, name in doomed.names if kind in (tombstones.TREE, tombstones.ENCODED)}
+    names = {name for kind, name in deletion.names if kind in (tombstones.TREE, tombstones.ENCODED)}
     secrets = {
         os.fsencode(spelling)
-        for name in (*doomed.sessions, *doomed.mixed, *names)
+        for name in (*deletion.sessions, *deletion.mixed, *names)
         for spelling in (name, json.dumps(name)[1:-1])
     }
     for path in [*map(Path, spool.waiting(home)), *home.captures.glob("*T*-*")]:
@@ -220,19 +223,19 @@ def _clean_files(home: Home, doomed: _Doomed) -> None:
 
 
 def _mentioned(text: bytes, secrets: Iterable[bytes]) -> list[bytes]:
-    """Whole: /srv/shop-admin does not mention /srv/shop."""
+    """List the secrets that occur as whole names: /srv/shop-admin does not mention /srv/shop."""
     present = (secret for secret in secrets if secret in text)
     return [secret for secret in present if re.search(re.escape(secret) + rb"(?![\w-])", text)]
 
 
-def _clean_backups(home: Home, doomed: _Doomed) -> list[Path]:
+def _clean_backups(home: Home, deletion: _Deletion) -> list[Path]:
     """Erase from each backup, which keeps its format. Returns the files that are unusable."""
     unusable = []
     for path in sorted(home.backups.glob("*.db")):
         try:
             with rewriting(path) as db:
                 db.execute("BEGIN")
-                _erase(db, doomed)
+                _erase(db, deletion)
                 db.execute("DELETE FROM settings WHERE name = 'derived'")  # so all is derived anew
         except NotWritableError:
             raise

@@ -1,4 +1,4 @@
-"""Folds other databases in through the upserts of ingest, some whole sessions at a time."""
+"""Merges other databases through the same upserts as ingest, a few whole sessions at a time."""
 
 import heapq
 import os
@@ -22,14 +22,14 @@ from ccwatch.store.store import Store
 from ccwatch.store.synced import SYNCED_TABLES, Rows
 
 _BATCH_ROWS = 5000
-# Deriving takes some three times as long again, and a daemon has to wait for both.
+# Deriving then takes about three times as long, and the daemon has to wait for both steps.
 _COMMIT_SECONDS = 0.15
 # A directory is part of every session that ran in it.
 _DIRECTORIES = """roots CROSS JOIN places p ON p.root_id = roots.id
 CROSS JOIN directories t ON t.machine = roots.machine AND t.cwd = p.cwd"""
-# The sessions that an older parser read there and this one has read here, with no turn missing.
-# Their rows would bring back what this parser has retracted. A turn with an id that a gateway made
-# up can itself be such a row.
+# Sessions to skip: the source has them from an older parser, and we have all their turns from this
+# one. Merging them would bring back rows that this parser has retracted. A turn whose id a gateway
+# made up does not count as missing, since it can itself be such a row.
 _SUPERSEDED = """CREATE TEMP TABLE superseded AS
 SELECT session_id FROM main.turns WHERE parser_version < {version}
 UNION SELECT session_id FROM main.prompts WHERE parser_version < {version}
@@ -42,6 +42,8 @@ EXCEPT SELECT t.session_id FROM main.turns t LEFT JOIN own.turns o USING (id)
 
 
 class Merged(NamedTuple):
+    """What one source added."""
+
     source: Path
     #: Rows that were new.
     turns: int
@@ -49,7 +51,7 @@ class Merged(NamedTuple):
 
 
 def merge(home: Home, config: Config, sources: Sequence[str | os.PathLike[str]]) -> list[Merged]:
-    """Each source is a database, or a ccwatch folder. One of the wrong kind stops all before any."""
+    """Merge each source, a database or a ccwatch folder. All are checked before any is merged."""
     paths = [Path(real_path(source)) for source in sources]
     paths = [Path(real_path(Home(path).database)) if path.is_dir() else path for path in paths]
     for path in paths:
@@ -61,6 +63,7 @@ def merge(home: Home, config: Config, sources: Sequence[str | os.PathLike[str]])
 
 
 def fold_in(store: Store, home: Home, path: Path) -> Merged:
+    """Merge one database. The caller holds the copy lock."""
     turns = prompts = 0
     with copies.of_other(path) as source:
         try:
@@ -80,14 +83,14 @@ def fold_in(store: Store, home: Home, path: Path) -> Merged:
 
 
 def _tables() -> list[str]:
-    """In the order in which a session's rows go in. Parts go with the items that they describe."""
+    """List the tables in the order of merging. context_parts is merged along with its items."""
     return [
         name for name in dict.fromkeys(["directories", *SYNCED_TABLES]) if name != "context_parts"
     ]
 
 
 def _stage_changed_rows(source: sqlite3.Connection, home: Home) -> None:
-    """Sort by session the rows that we do not have just so. This takes no lock."""
+    """Copy the rows that are new or differ into temporary tables, by session. This takes no lock."""
     source.execute("ATTACH ? AS own", [f"{home.database.as_uri()}?mode=ro"])
     source.execute(_SUPERSEDED.format(version=resources.PARSER_VERSION))
     for table in _tables():
@@ -112,13 +115,13 @@ def _stage_changed_rows(source: sqlite3.Connection, home: Home) -> None:
     source.execute("DETACH own")
 
 
-def _runs(source: sqlite3.Connection, table: str) -> Iterator[tuple[str, str, int]]:
+def _counts_by_session(source: sqlite3.Connection, table: str) -> Iterator[tuple[str, str, int]]:
     query = f"SELECT owner, '{table}', count(*) FROM new_{table} GROUP BY owner ORDER BY owner"
     return source.execute(query)
 
 
 def _batches(source: sqlite3.Connection) -> Iterator[tuple[Rows, bool]]:
-    """Each with whether it ends with a session's last row. Only a large session is split."""
+    """Yield batches of rows, each with whether it ends a session. Only a large session is split."""
     cursors = {
         table: source.execute(f"SELECT {', '.join(synced.columns(table))} FROM new_{table}")
         for table in _tables()
@@ -133,7 +136,7 @@ def _batches(source: sqlite3.Connection) -> Iterator[tuple[Rows, bool]]:
         return rows
 
     counts: dict[str, int] = {}
-    runs = heapq.merge(*(_runs(source, table) for table in cursors), key=itemgetter(0))
+    runs = heapq.merge(*(_counts_by_session(source, table) for table in cursors), key=itemgetter(0))
     for _, session in groupby(runs, itemgetter(0)):
         for _, table, left in session:
             while left > _BATCH_ROWS:

@@ -30,6 +30,8 @@ _Forgotten = dict[int, str | None]
 
 @dataclass
 class Restored:
+    """What a restore did."""
+
     #: The backup that took the place of a damaged or missing database.
     source: Path | None = None
     #: Where the damaged database is now.
@@ -40,7 +42,7 @@ class Restored:
 
 
 def restore(home: Home, config: Config, file: str | os.PathLike[str] | None = None) -> Restored:
-    """Restore `file`, or the newest good backup. A sound database is added to, never replaced."""
+    """Restore `file`, or the newest good backup. An undamaged database is added to, never replaced."""
     done = Restored()
     home.create()
     with locks.copy_lock(home):
@@ -111,7 +113,7 @@ def _age(path: Path) -> tuple[int, str, float]:
 
 
 def _is_damaged(database: Path) -> bool:
-    """Raises for a database that is newer, another program's, or out of reach."""
+    """Check every page. Raises for a database that is newer, another program's, or unreadable."""
     with translate_errors(database, "read"):
         try:
             with closing(reader.connect(database)) as db:

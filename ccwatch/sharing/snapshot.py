@@ -1,6 +1,6 @@
-"""The file that a machine leaves in the sync folder: the facts of its own sessions, and no more.
+"""Writes a machine's snapshot for the sync folder: only the facts of its own sessions.
 
-With nothing derived and nothing merged in it, another machine's news does not change it.
+It has no derived or merged rows, so merging another machine's work does not change it.
 """
 
 import hashlib
@@ -17,7 +17,7 @@ from ccwatch.store import synced
 from ccwatch.store.synced import SYNCED_TABLES
 from ccwatch.utils import atomic
 
-#: In the home.
+#: The draft's name, in $CCWATCH_HOME.
 DRAFT = ".snapshot.tmp"
 
 _OTHERS_SESSIONS = """CREATE TEMP TABLE others AS
@@ -37,14 +37,17 @@ _IS_NEEDED = {
 
 
 def last_published(db: sqlite3.Connection, home: Home) -> Path | None:
-    """Inside a write transaction. A database that was copied here remembers another machine's."""
+    """Return our last snapshot's path. Call this inside a write transaction.
+
+    Returns None if the database was copied here, since the path is then another machine's.
+    """
     path = schema.setting(db, "snapshot")
     return Path(path) if path and path.endswith(f"-{identity.own(db, home)}.db") else None
 
 
 def publish(home: Home, path: Path, *, even_if_same: bool = False) -> bool:
-    """False if the file there says the same already. The caller holds the lock over copies."""
-    # Built at home, so that the sync tool never sees a draft that turns out not to be needed.
+    """Write the snapshot. Returns False if it is unchanged. The caller holds the copy lock."""
+    # Built in $CCWATCH_HOME, so that the sync tool never sees a draft that turns out not to be needed.
     draft = home.path / DRAFT
     draft.unlink(missing_ok=True)
     draft.touch(0o600)
@@ -83,11 +86,11 @@ def _build(home: Home, draft: Path) -> str:
             _copy(db, table, where)
         with draft.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
-        # Nothing tells whose these are, so they go along but are no reason to write.
+        # These rows belong to no session. They are copied, but left out of the digest.
         for table, session in owners.items():
             if not session and table not in _IS_NEEDED:
                 _copy(db, table, "true")
-        db.execute("INSERT INTO snapshot.settings VALUES ('digest', ?)", [digest])
+        db.execute("INSERT INTO snapshot.settings (name, value) VALUES ('digest', ?)", [digest])
     return digest
 
 

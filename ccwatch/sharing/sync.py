@@ -16,6 +16,8 @@ from ccwatch.store.store import Store
 
 @dataclass
 class Synced:
+    """What one round did."""
+
     #: Our snapshot, if it was written.
     published: Path | None = None
     merged: list[Merged] = field(default_factory=list)
@@ -24,6 +26,7 @@ class Synced:
 
 
 def sync(home: Home, config: Config, *, publish: bool = True) -> Synced:
+    """Merge the snapshots that have changed, then publish our own."""
     if config.sync_dir is None:
         raise UsageError(f"there is no `sync_dir` in {home.config}")
     folder, done = Path(config.sync_dir), Synced()
@@ -36,7 +39,7 @@ def sync(home: Home, config: Config, *, publish: bool = True) -> Synced:
             earlier = snapshot.last_published(db, home)
             merged = json.loads(schema.setting(db, "merged_snapshots") or "{}")
         is_damaged = False
-        # Our own too, unless we wrote it: after a restore it knows more than we do.
+        # Merge our own snapshot too, unless we wrote it. After a restore it has rows that we lack.
         for name, version in versions(folder).items():
             if folder / name != home.database and merged.get(name) != version:
                 try:
@@ -53,16 +56,16 @@ def sync(home: Home, config: Config, *, publish: bool = True) -> Synced:
         if publish:
             if earlier and earlier != own:  # the machine or the folder has another name now
                 earlier.unlink(missing_ok=True)
-            _note(store, "snapshot", str(own))
+            _save_if_changed(store, "snapshot", str(own))
             if snapshot.publish(home, own, even_if_same=is_damaged):
                 done.published, merged[own.name] = own, version_of(own)
-        _note(store, "merged_snapshots", json.dumps(merged))
-        _note(store, "postponed_snapshots", json.dumps(done.postponed))
+        _save_if_changed(store, "merged_snapshots", json.dumps(merged))
+        _save_if_changed(store, "postponed_snapshots", json.dumps(done.postponed))
     return done
 
 
-def _note(store: Store, name: str, value: str) -> None:
-    """A needless write would look like news to the daemon."""
+def _save_if_changed(store: Store, name: str, value: str) -> None:
+    """Save a setting only if it differs, since the daemon reacts to every write."""
     with store.transaction() as db:
         if schema.setting(db, name) != value:
             schema.save_setting(db, name, value)

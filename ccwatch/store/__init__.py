@@ -1,1 +1,1 @@
-"""The only code that writes: facts are merged in, then whatever derives from them is refreshed."""
+"""Writes the history: merges facts in, then refreshes everything that derives from them."""

@@ -1,4 +1,4 @@
-"""Which repository each working directory of this machine lies in.
+"""Finds and stores the repository of each working directory on this machine.
 
 A disk can be slow or hang, so `look_up` runs outside any transaction and `save` only uses its answers.
 """
@@ -14,13 +14,13 @@ from ccwatch.store import repositories
 from ccwatch.store.derive import projects
 from ccwatch.store.repositories import Repository
 
-#: A setting: a JSON list of places whose directories are still to be asked about. It holds ids
+#: A setting: a JSON list of places whose directories are still to be looked up. It holds ids
 #: rather than paths, so that `db forget` leaves nothing here.
 _POSTPONED = "places_to_look_up"
 
 
 class Directories:
-    """The answers of one round of reading."""
+    """The directories looked up in one round of reading."""
 
     def __init__(self, db: sqlite3.Connection, machine: str) -> None:
         self._db = db
@@ -30,16 +30,19 @@ class Directories:
         self.unknown: dict[str, OSError] = {}
 
     def clear(self) -> None:
+        """Start a new round."""
         self.asked, self.found, self.unknown = set(), {}, {}
 
     def look_up(self, cwds: Iterable[str]) -> dict[str, OSError]:
-        """Returns every directory of this round whose repository is unknown, with the reason."""
+        """Find the directories' repositories. Returns those of this round that failed, with the
+        error.
+        """
         for cwd in set(cwds) - self.asked:
             self.asked.add(cwd)
             path, stored = projects.normalize_path(cwd), self._stored(cwd)
             answer = None
             try:
-                # What the disk once said outlasts the directory.
+                # Keep the stored answer after the directory is deleted.
                 if not stored or os.path.isdir(path):
                     answer = repositories.find(path, projects.folder_of(cwd))
             except OSError as error:
@@ -58,9 +61,11 @@ class Directories:
             schema.save_setting(self._db, _POSTPONED, json.dumps(sorted(ids)))
 
     def postponed(self) -> set[str]:
+        """Return the directories that earlier rounds left to look up."""
         return set(self._postponed_places().values())
 
     def save_postponed(self) -> None:
+        """Store the answers for postponed directories, and keep the rest for later."""
         if ids := self._store_answers(self._postponed_places()):
             schema.save_setting(self._db, _POSTPONED, json.dumps(ids))
         else:
@@ -71,7 +76,9 @@ class Directories:
         return dict(self._db.execute(query, [schema.setting(self._db, _POSTPONED) or "[]"]))
 
     def _store_answers(self, cwds: dict[int, str]) -> list[int]:
-        """Takes each place's directory. Returns one place for each directory without an answer."""
+        """Store the repositories of `cwds`, by place id. Returns one place for each unknown
+        directory.
+        """
         rows = []
         for cwd in self.found.keys() & cwds.values():
             # The first answer stands, unless it lacked the remote.

@@ -1,4 +1,4 @@
-"""How two sightings of one thing combine.
+"""The rules for combining two records of the same thing, such as a turn that is in two files.
 
 Every rule commutes and can be repeated, which is why neither the order of files nor the way they
 are split into reads changes the tables.
@@ -16,8 +16,6 @@ from ccwatch.metrics.pricing import cost_sql
 
 # SQLite journals each page once per statement, so one statement for many rows is a third quicker.
 _ROWS_PER_STATEMENT = (128, 16, 1)
-# Without an adapter, sqlite3 searches for one at every NULL. This one hands None back.
-sqlite3.register_adapter(type(None), dict[None, None]().get)
 
 
 class Merge(NamedTuple):
@@ -25,11 +23,11 @@ class Merge(NamedTuple):
 
     fact: type[facts.Fact]
     key: tuple[str, ...]
-    #: Expressions over a row `{0}`. The sighting with the lowest tuple supplies every field that
+    #: Expressions over a row `{0}`. The record with the lowest tuple supplies every field that
     #: facts.py does not mark. Without a rank, those fields keep their largest value.
     rank: tuple[str, ...] = ()
-    #: For tables with a parser_version: when the rows `{0}` and `{1}` come from the same record, so
-    #: that `{0}` replaces `{1}` if a newer parser read it.
+    #: For tables with a parser_version: SQL that is true if the rows `{0}` and `{1}` come from the
+    #: same transcript record. Then the row that the newer parser read replaces the other.
     same_record: str | None = None
     #: Columns that SQL works out from a new row, which is called `fact`.
     computed: Mapping[str, str] = {}
@@ -37,7 +35,7 @@ class Merge(NamedTuple):
     is_from_transcripts: bool = True
 
     def statement(self, table: str, source: str, parser_version: int) -> str:
-        """The upsert of the facts that the SELECT or VALUES `source` gives."""
+        """Build the upsert for the facts that the SELECT or VALUES `source` gives."""
         fields = self.fact.__struct_fields__
         version = {"parser_version": f"{parser_version:d}"} if self.same_record else {}
         extra = {**version, **self.computed}
@@ -141,7 +139,7 @@ MERGES = {
             "coalesce({0}.wall_ms, 0)",
             "{0}.status",
             "-{0}.result_bytes",
-            # The sighting that saw more of the call: its progress, its siblings, its input.
+            # The record that shows more of the call: its progress, its siblings, its input.
             "-{0}.is_reported",
             "-coalesce({0}.queue_ms, -1)",
             "-coalesce({0}.inferred_wait_ms, -1)",
@@ -181,7 +179,7 @@ MERGES = {
 
 
 def values(column_count: int, row_count: int) -> str:
-    """SQL for that many rows, whose values are bound one after another."""
+    """Build a VALUES clause with placeholders for that many rows."""
     row = f"({', '.join('?' * column_count)})"
     return f"VALUES {', '.join([row] * row_count)}"
 
@@ -193,11 +191,12 @@ def _statement(table: str, row_count: int, into: str, parser_version: int) -> st
 
 
 @cache
-def _insertion(table: str, column_count: int, row_count: int) -> str:
-    return f"INSERT INTO {table} {values(column_count, row_count)}"
+def _insertion(table: str, columns: tuple[str, ...], row_count: int) -> str:
+    return f"INSERT INTO {table} ({', '.join(columns)}) {values(len(columns), row_count)}"
 
 
 def in_groups(rows: Sequence[Sequence[Any]]) -> Iterator[tuple[int, list[Any]]]:
+    """Split rows into groups for one statement each. Yields the row count and the flat values."""
     start = 0
     for count in _ROWS_PER_STATEMENT:
         while len(rows) - start >= count:
@@ -231,7 +230,9 @@ def reread_table(db: sqlite3.Connection, table: str) -> str:
     return name
 
 
-def insert(db: sqlite3.Connection, table: str, rows: Sequence[Sequence[Any]]) -> None:
-    """For derived rows, which meet no earlier sighting."""
+def insert(
+    db: sqlite3.Connection, table: str, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]
+) -> None:
+    """Insert rows without merging. This is for derived rows, which never conflict."""
     for count, bound in in_groups(rows):
-        db.execute(_insertion(table, len(bound) // count, count), bound)
+        db.execute(_insertion(table, columns, count), bound)

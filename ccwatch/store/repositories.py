@@ -1,4 +1,4 @@
-"""Which git repository a directory lies in. Reads .git itself, so no repository's code is run."""
+"""Finds a directory's git repository. It reads .git itself, so no repository's code is run."""
 
 import errno
 import os
@@ -17,12 +17,14 @@ _MAX_GIT_FILE_BYTES = 1_000_000
 
 
 class Repository(NamedTuple):
+    """A main checkout and its remote."""
+
     root: str
     remote: str | None
 
 
 def find(directory: str, if_gone: str) -> Repository | None:
-    """The main checkout that holds the directory or, once that is deleted, the second one.
+    """Find the main checkout that holds `directory`, or `if_gone` if `directory` was deleted.
 
     Raises OSError if something on the way cannot be read: the answer is then unknown.
     """
@@ -39,7 +41,7 @@ def find(directory: str, if_gone: str) -> Repository | None:
 
 
 def without_credentials(remote: str) -> str | None:
-    """The remote without user, password and query. None if what remains is no address.
+    """Remove the user, password and query from a remote. None if the rest is not an address.
 
     A password can hold any character, so everything up to the last @ goes.
     """
@@ -55,7 +57,10 @@ def without_credentials(remote: str) -> str | None:
 
 
 def identity(remote: str | None) -> str | None:
-    """What the spellings of one remote share. A relative path means something else on each disk."""
+    """Normalize a remote, so that its SSH and HTTPS forms are equal.
+
+    Returns None for a relative path, which means something else on each disk.
+    """
     path = (remote or "").rstrip("/").removesuffix(".git").removeprefix("file://")
     if address := _ADDRESS.fullmatch(path):
         return f"{address[1] or address[2]}/{address[3]}".lower()

@@ -28,7 +28,7 @@ _WAS_REREAD = {
         OR NOT EXISTS (SELECT 1 FROM sessions WHERE session_id NOT {_IN_SESSIONS})""",
     "context_parts": "item_hash IN (SELECT item_hash FROM {reread})",
 }
-_LOOSE_ENDS = f"""
+_CLEAN_UP = f"""
 DELETE FROM agent_calls WHERE tool_call_id NOT IN (SELECT id FROM tool_calls);
 DELETE FROM context_parts WHERE item_hash NOT IN (SELECT hash FROM context_items);
 DELETE FROM projects WHERE project NOT IN (SELECT project FROM places WHERE project NOT NULL);
@@ -41,14 +41,15 @@ DROP TABLE temp.reread_sessions"""
 
 
 def retract(db: sqlite3.Connection) -> None:
-    """Call this when every file on disk has been read."""
+    """Swap the older parser's rows for the new ones. Call this when every file has been read."""
     if not is_rereading(db):
         return
     rules = {table: rule for table, rule in MERGES.items() if rule.is_from_transcripts}
     reread = {table: reread_table(db, table) for table in rules}
     _find_reread(db, reread["threads"])
     for table, rule in rules.items():
-        # What was forgotten meanwhile stays away. An older parser's later_rows have no such say.
+        # Drop the rows that were forgotten meanwhile, but not those that only an older parser's
+        # later_rows removed.
         same_key = " AND ".join(f"kept.{name} = new.{name}" for name in rule.key)
         turn_id = {"turns": "id", "tool_calls": "turn_id"}.get(table)
         db.execute(
@@ -72,17 +73,17 @@ def retract(db: sqlite3.Connection) -> None:
         db.execute(f"DROP TABLE {name}")
     turns.drop_partial_copies(db, {id for (id,) in db.execute("SELECT id FROM later_rows")})
     timings.apply(db, {id for (id,) in db.execute("SELECT id FROM tool_timings")})
-    for statement in _LOOSE_ENDS.split(";"):
+    for statement in _CLEAN_UP.split(";"):
         db.execute(statement)
     stale.mark_everything(db)
     schema.save_setting(db, "parser_version", str(resources.PARSER_VERSION))
 
 
 def _find_reread(db: sqlite3.Connection, new_threads: str) -> None:
-    """List the threads and sessions of which every record ever seen has been read again.
+    """List the threads and sessions whose records have all been read again.
 
-    That leaves out what came from a file that is gone or was rewritten, and any session that may
-    have gone on on another machine.
+    That leaves out those with a file that is gone or was rewritten, and any session that also ran
+    on another machine.
     """
     files = db.execute(
         """SELECT path, thread_id, read_bytes, parser_version = ? AND size_bytes >= 0, was_rewritten
@@ -119,7 +120,7 @@ def _find_reread(db: sqlite3.Connection, new_threads: str) -> None:
             lost_sessions.add(session_id)
     for table, ids in (("reread_threads", threads), ("reread_sessions", sessions - lost_sessions)):
         db.execute(f"CREATE TEMP TABLE {table} (id PRIMARY KEY) WITHOUT ROWID")
-        db.executemany(f"INSERT INTO {table} VALUES (?)", zip(ids, strict=True))
+        db.executemany(f"INSERT INTO {table} (id) VALUES (?)", zip(ids, strict=True))
 
 
 def _name(path: str) -> tuple[str | None, str]:

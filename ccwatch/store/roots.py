@@ -15,7 +15,7 @@ _IS_UNDER = "instr(path, ?1 || '/projects/') = 1"
 
 
 def machine_name(db: sqlite3.Connection, config: Config) -> str:
-    """Kept once seen: a laptop's host name changes with the network it is on."""
+    """Return this machine's name. The first one is kept, since a laptop's host name changes."""
     return config.machine or schema.setting(db, "machine") or os.uname().nodename
 
 
@@ -49,7 +49,7 @@ def add(
 
 
 def _ids(db: sqlite3.Connection, machine: str) -> dict[str, int]:
-    """After `drop` with a new path, two rows can have that path. The watched one gets new work."""
+    """Map each root's path to its id. If `drop` gave two roots one path, the watched one wins."""
     query = "SELECT path, id FROM roots WHERE machine = ? ORDER BY is_watched"
     return dict(db.execute(query, [machine]))
 

@@ -1,4 +1,4 @@
-"""Brings views, prices and names in line with this version and with config.toml."""
+"""Updates the stored views, prices and names to match this version and config.toml."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -8,9 +8,20 @@ from ccwatch.db import checksums, schema
 from ccwatch.resources import PARSER_VERSION
 from ccwatch.store import roots
 from ccwatch.store.derive import stale, turns
+from ccwatch.store.merge import insert
+
+_BUDGET_COLUMNS = ("project", "period", "limit_usd")
+_PRICE_COLUMNS = tuple(
+    (
+        "model since before min_tokens input_usd output_usd cache_write_5m_usd cache_write_1h_usd "
+        "cache_read_usd web_search_usd fast_factor batch_factor us_factor regional_factor "
+        "gov_factor window_tokens source"
+    ).split()
+)
 
 
 def set_up(db: sqlite3.Connection, config: Config) -> None:
+    """Redo each part whose checksum has changed."""
     if schema.setting(db, "machine") is None:
         schema.save_setting(db, "parser_version", str(PARSER_VERSION))
     outdated = checksums.outdated(db, config)
@@ -21,7 +32,7 @@ def set_up(db: sqlite3.Connection, config: Config) -> None:
         db.execute("DELETE FROM files WHERE path LIKE ? || '%'", [checksums.REDACTED])
         schema.save_setting(db, "merged_snapshots", "{}")
     if "budgets" in outdated:
-        _replace(db, "budgets", config.budgets)
+        _replace(db, "budgets", _BUDGET_COLUMNS, config.budgets)
     if "views" in outdated:
         schema.recreate_views(db)
     if "prices" in outdated:
@@ -32,20 +43,21 @@ def set_up(db: sqlite3.Connection, config: Config) -> None:
         stale.mark_projects(db)
     if "derived" in outdated:
         stale.mark_everything(db)
-    for part, stamp in outdated.items():
-        schema.save_setting(db, part, stamp)
+    for part, checksum in outdated.items():
+        schema.save_setting(db, part, checksum)
 
 
-def _replace(db: sqlite3.Connection, table: str, rows: Sequence[Sequence[object]]) -> None:
+def _replace(
+    db: sqlite3.Connection, table: str, columns: tuple[str, ...], rows: Sequence[Sequence[object]]
+) -> None:
     db.execute(f"DELETE FROM {table}")
-    if rows:
-        db.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+    insert(db, table, columns, rows)
 
 
 def _reprice(db: sqlite3.Connection, periods: Sequence[Sequence[object]]) -> None:
-    """Most new versions only add a model, which changes nothing that is stored."""
+    """Store the prices, and price again only the models whose prices changed."""
     before = set(db.execute("SELECT * FROM price_periods"))
-    _replace(db, "price_periods", periods)
+    _replace(db, "price_periods", _PRICE_COLUMNS, periods)
     models = {model for model, *_ in before ^ set(db.execute("SELECT * FROM price_periods"))}
     turns.reprice(db, models)
     stale.mark_models(db, models)

@@ -1,4 +1,4 @@
-"""Facts, their file cursors and all that derives from them go in together, or not at all."""
+"""Stores facts, their file cursors and everything derived from them in one transaction."""
 
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -35,11 +35,13 @@ from ccwatch.store.repositories import Repository
 from ccwatch.store.synced import Rows, column
 
 _CURSOR_COLUMNS = Cursor.__struct_fields__
-# Bounds the memory that deriving takes, however much a transaction holds.
+# Derive after this many turns, so that memory use stays bounded in a large transaction.
 _MAX_UNDERIVED_TURNS = 6000
 
 
 class Store:
+    """An open database that ingest, merge and forget write through."""
+
     def __init__(self, home: Home, config: Config) -> None:
         self._writer = Writer(home)
         self._config = config
@@ -61,11 +63,12 @@ class Store:
             raise
 
     def close(self) -> None:
+        """Close the database."""
         self._writer.close()
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        """Whatever is marked as stale inside it is derived before it commits."""
+        """Open a write transaction. Whatever is marked as stale in it is derived before it commits."""
         with self._writer.transaction() as db:
             yield db
             self._derive(db)
@@ -73,23 +76,26 @@ class Store:
                 self._derive(db)
 
     def add_roots(self, is_watched_by_path: dict[str, bool]) -> dict[str, int]:
-        """Each root's id. One that has been watched stays so."""
+        """Store config folders, and return the id of each. A watched root stays watched."""
         with self._writer.transaction() as db:
             return roots.add(db, self._config, self.machine, is_watched_by_path)
 
     def watched_roots(self) -> list[str]:
+        """List the config folders that every catch-up on this machine reads."""
         with translate_errors(self._writer.home.database, "read"):
             return schema.watched_roots(self._writer.connection)
 
     def turns_before(self, at: str) -> int:
+        """Count the turns before a time, to the quarter of an hour."""
         with translate_errors(self._writer.home.database, "read"):
             query = "SELECT total(turns) FROM turn_totals WHERE at < ?"
             return int(self._writer.connection.execute(query, [at]).fetchone()[0])
 
     def cursors(self, paths: Sequence[str]) -> list[Cursor]:
-        """How far each file has been read; a new cursor if not at all."""
+        """Return how far each file has been read. An unread file gets a new cursor."""
         ids = [facts.key(path) for path in paths]
-        query = "SELECT files.* FROM json_each(?) CROSS JOIN files ON files.id = value"
+        columns = ", ".join(f"files.{name}" for name in _CURSOR_COLUMNS)
+        query = f"SELECT {columns} FROM json_each(?) CROSS JOIN files ON files.id = value"
         with translate_errors(self._writer.home.database, "read"):
             rows = self._writer.connection.execute(query, [str(ids)])
             stored = {row[0]: Cursor(*row) for row in rows}
@@ -99,18 +105,19 @@ class Store:
         ]
 
     def may_name(self, path: str) -> bool:
-        """False for a transcript of something forgotten or excluded."""
+        """Whether a path may be shown. It may not if its work is forgotten or excluded."""
         with translate_errors(self._writer.home.database, "read"):
             return not Tombstones(self._writer.connection, self._config.exclude).is_hidden_path(
                 path
             )
 
     def own_id(self) -> str:
+        """Return the id under which this database writes to shared folders."""
         with self._writer.transaction() as db:
             return identity.own(db, self._writer.home)
 
     def version(self) -> tuple[int, int]:
-        """Changes whenever any process has written."""
+        """Return a value that changes whenever any process has written."""
         db = self._writer.connection
         with translate_errors(self._writer.home.database, "read"):
             return db.total_changes, db.execute("PRAGMA data_version").fetchone()[0]
@@ -130,7 +137,7 @@ class Store:
             return is_new and Tombstones(self._writer.connection, self._config.exclude).exist()
 
     def undecided(self, rows: Rows) -> list[facts.Place]:
-        """The places that may be excluded or forgotten, but whose repository is unknown."""
+        """List the places that may be excluded or forgotten, but whose repository is unknown."""
         hidden = Tombstones(self._writer.connection, self._config.exclude)
         with translate_errors(self._writer.home.database, "read"):
             return [
@@ -142,7 +149,7 @@ class Store:
             ]
 
     def finish_look_ups(self) -> None:
-        """Ask about the directories that were left for later, and forget this round's answers."""
+        """Look up the directories that were left for later, and clear this round's answers."""
         with translate_errors(self._writer.home.database, "read"):
             postponed = self._directories.postponed()
         if postponed - self.look_up(postponed).keys():
@@ -162,14 +169,14 @@ class Store:
         Returns how many turns and prompts were new.
         """
         db = self._writer.connection
-        screen = None
+        exclusion = None
         if (hidden := Tombstones(db, self._config.exclude)).exist():
-            screen = ExclusionFilter(db, hidden, rows)
-            rows = screen.rows([after for _, after in moves], self._directories.found)
+            exclusion = ExclusionFilter(db, hidden, rows)
+            rows = exclusion.rows([after for _, after in moves], self._directories.found)
         added = self._upsert(rows, merge)
         self._directories.save(facts.Place(*row) for row in rows["places"])
-        if screen:
-            moves = [(before, screen.cursor(after, filter_state)) for before, after in moves]
+        if exclusion:
+            moves = [(before, exclusion.cursor(after, filter_state)) for before, after in moves]
         _move_cursors(db, moves)
         self._underived_turns += len(rows["turns"])
         is_mid_file = any(after.size_bytes < 0 for _, after in moves)
@@ -208,6 +215,7 @@ class Store:
         return added
 
     def retract_old_facts(self) -> None:
+        """Replace what an older parser stored. Call this when every file has been read again."""
         with self.transaction() as db:
             retraction.retract(db)
 
@@ -227,7 +235,7 @@ class Store:
 
 
 def _mark_touched(db: sqlite3.Connection, rows: Rows) -> None:
-    """Mark what no trigger or rowid shows."""
+    """Mark as stale the changes that neither a trigger nor a new rowid shows."""
     stale.mark_sessions(db, {(name, stale.NEVER) for name in column(rows, "places", "session_id")})
     totals = (column(rows, "client_totals", name) for name in ("session_id", "at"))
     stale.mark_sessions(db, zip(*totals, strict=True))
@@ -236,13 +244,14 @@ def _mark_touched(db: sqlite3.Connection, rows: Rows) -> None:
     with_agents = {session_id for session_id, agent_id in zip(*threads, strict=True) if agent_id}
     stale.mark_agents(db, with_agents.union(column(rows, "agent_calls", "session_id")))
     db.executemany(
-        "INSERT OR IGNORE INTO stale_agents SELECT session_id FROM agent_calls WHERE task_id = ?",
+        "INSERT OR IGNORE INTO stale_agents (session_id) "
+        "SELECT session_id FROM agent_calls WHERE task_id = ?",
         zip(set(column(rows, "task_endings", "task_id")), strict=True),
     )
 
 
 def _join_hook_events(db: sqlite3.Connection, rows: Rows) -> None:
-    """A call's hook events and its transcript rows can come in any order."""
+    """Join tool calls to their hook events, which can arrive before or after them."""
     if db.execute("SELECT 1 FROM tool_timings").fetchone():
         seen = set(column(rows, "tool_timings", "id"))
         asked = (column(rows, "permission_requests", name) for name in ("session_id", "at"))
@@ -251,9 +260,13 @@ def _join_hook_events(db: sqlite3.Connection, rows: Rows) -> None:
 
 
 def _move_cursors(db: sqlite3.Connection, moves: Sequence[tuple[Cursor, Cursor]]) -> None:
-    """A cursor that another process has moved meanwhile stays: the same facts did no harm twice."""
+    """Save the new cursors, except those that another process has moved meanwhile.
+
+    Both processes then stored the same facts, which is harmless.
+    """
     db.executemany(
-        f"""INSERT INTO files VALUES ({", ".join("?" * len(_CURSOR_COLUMNS))})
+        f"""INSERT INTO files ({", ".join(_CURSOR_COLUMNS)})
+        VALUES ({", ".join("?" * len(_CURSOR_COLUMNS))})
         ON CONFLICT DO UPDATE SET {", ".join(f"{c} = excluded.{c}" for c in _CURSOR_COLUMNS[1:])}
         WHERE (read_bytes, fingerprint) = (?, ?)""",
         ((*astuple(after), before.read_bytes, before.fingerprint) for before, after in moves),

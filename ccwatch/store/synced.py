@@ -1,4 +1,4 @@
-"""The rows that pass from one database to another: the parser's facts, and a few tables more."""
+"""Describes the rows that pass between databases: the parser's facts, and a few more tables."""
 
 import sqlite3
 from collections import defaultdict
@@ -14,6 +14,8 @@ Rows = dict[str, list[list[Any]]]
 
 
 class Root(Fact):
+    """A row of `roots`."""
+
     id: int
     machine: str
     path: str
@@ -22,6 +24,8 @@ class Root(Fact):
 
 
 class Directory(Fact):
+    """A row of `directories`."""
+
     machine: str
     cwd: str
     repository: str
@@ -29,6 +33,8 @@ class Directory(Fact):
 
 
 class Profile(Fact):
+    """A row of `profiles`."""
+
     id: str
     session_id: str
     name: str | None
@@ -43,6 +49,8 @@ class Profile(Fact):
 
 
 class ProfileMark(Fact):
+    """A row of `profile_marks`."""
+
     profile_id: str
     at: str
     label: str
@@ -61,7 +69,7 @@ SYNCED_TABLES = MERGES | {
     "profile_marks": Merge(ProfileMark, ("profile_id", "at", "label")),
 }
 
-#: A row with one of these columns is part of the row that it names, and shares its fate.
+#: A row with one of these columns belongs to the row that it names, and is deleted with it.
 PARENTS = {
     "session_id": "sessions",
     "place_id": "places",
@@ -74,15 +82,17 @@ PARENTS = {
 
 
 def fields(table: str) -> tuple[str, ...]:
+    """Name the fields of a table's fact, in order."""
     return SYNCED_TABLES[table].fact.__struct_fields__
 
 
 def columns(table: str) -> tuple[str, ...]:
-    """A carried row keeps the version of the parser that read it, after its fields."""
+    """Name the columns of a synced row: its fields, then parser_version if the table has one."""
     return (*fields(table), "parser_version") if SYNCED_TABLES[table].same_record else fields(table)
 
 
 def column(rows: Rows, table: str, name: str) -> list[Any]:
+    """Pick one column out of a table's rows."""
     index = fields(table).index(name)
     return [row[index] for row in rows.get(table, ())]
 
@@ -98,7 +108,7 @@ def session_of(table: str, row: str) -> str | None:
 
 
 def is_finished(table: str, row: str) -> str:
-    """SQL for whether a row may leave. An open profile can still be abandoned, so it stays."""
+    """SQL for whether a row may be synced. An open profile may not, as it can still be abandoned."""
     return {
         "profiles": f"{row}.stopped_at IS NOT NULL",
         "profile_marks": f"{row}.profile_id IN (SELECT id FROM profiles WHERE stopped_at NOT NULL)",
@@ -112,7 +122,7 @@ def _statement(table: str, parser_version: int | None, row_count: int) -> str:
 
 
 def upsert(db: sqlite3.Connection, table: str, rows: Sequence[list[Any]]) -> None:
-    """Takes rows with all their `columns`, and leaves them with their `fields`."""
+    """Merge rows that have all their `columns`. This removes parser_version from each row."""
     by_version = defaultdict(list)
     for row in rows:
         by_version[row.pop() if SYNCED_TABLES[table].same_record else None].append(row)

@@ -1,4 +1,4 @@
--- The same sums as `spend` from far fewer rows, for whatever needs no single turn or prompt.
+-- The same sums as `spend` from far fewer rows, for queries that need no single turn or prompt.
 -- One row per thread, place, model and quarter of an hour, or piece of unlogged spend.
 SELECT
   at, session_id, project, cwd, branch, model, agent_type, account, machine, route,

@@ -67,7 +67,7 @@ WHERE nth = 1 AND (turns = 1 OR size > 0);
 
 CREATE OR REPLACE TEMPORARY VIEW spend_totals AS SELECT * FROM spend;
 
--- Of a run or a call, the copy that has seen the most.
+-- Of each run or call, keep the most complete copy.
 CREATE OR REPLACE TEMPORARY VIEW agent_invocations AS
 SELECT * FROM (
   SELECT *, row_number() OVER (

@@ -65,9 +65,10 @@ class _Run(NamedTuple):
 
 
 def refresh(db: sqlite3.Connection) -> None:
+    """Add up the runs whose turns or sessions are stale."""
     # A teammate's turns can lie in another session than its run.
     db.execute(
-        f"""INSERT INTO stale_sessions SELECT session_id, q.at FROM stale_quarters q
+        f"""INSERT INTO stale_sessions (session_id, since) SELECT session_id, q.at FROM stale_quarters q
         CROSS JOIN agent_invocations USING (thread_id) WHERE true {stale.KEEP_EARLIEST}"""
     )
     db.execute(_ADD_UP)
@@ -84,7 +85,7 @@ def _split_time(db: sqlite3.Connection) -> None:
             children[run.parent_id].append(run)
 
     def threads_of(run: _Run) -> Iterator[int]:
-        """Its own, and those of the agents that it waited for."""
+        """Yield the run's thread, and those of the agents that it waited for."""
         if run.thread_id:
             yield run.thread_id
         for child in children[run.id]:

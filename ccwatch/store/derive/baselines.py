@@ -22,6 +22,8 @@ _ZERO = (0,) * len(COUNTS)
 
 
 class Total(NamedTuple):
+    """A running total that the client wrote on leaving a session."""
+
     session_id: str
     id: int
     thread_id: int
@@ -34,9 +36,10 @@ class Total(NamedTuple):
 
     @property
     def end(self) -> str:
-        """It covers the turns before this time.
+        """The time before which turns are part of this total.
 
-        A background agent can work on after the main thread's last row, so that is no bound.
+        It is later than the main thread's last row, since a background agent can work on after
+        that.
         """
         return max(self.at + "+", self.resumed_at or stale.NEVER)
 
@@ -64,15 +67,18 @@ ORDER BY total_usd DESC, at DESC, id DESC"""
 
 
 def unlogged_usage(db: sqlite3.Connection, total: Total, baseline: Baseline) -> Usage:
-    """The total's growth less its session's turns. A count can be negative."""
+    """Subtract the session's turns from the total's growth. A count can be negative."""
     stated = f"SELECT model, {', '.join(COUNTS)} FROM client_usage WHERE total_id = ?"
-    usage = _less(_usage(db, stated, total.id), _usage(db, stated, baseline.total_id))
+    usage = _subtract(_usage(db, stated, total.id), _usage(db, stated, baseline.total_id))
     logged = _logged(db, total.session_id, baseline.since, total.end)
-    return _less(usage, {model: logged[model] for model in logged.keys() & usage.keys()})
+    return _subtract(usage, {model: logged[model] for model in logged.keys() & usage.keys()})
 
 
 def first_baseline(db: sqlite3.Connection, total: Total) -> Baseline | None:
-    """Zero, unless the session is a fork that inherited a total. None while that is unknown."""
+    """Find what a session's first total grew from. Returns None while that is unknown.
+
+    It is zero, unless the session is a fork that inherited a total.
+    """
     origin = _origin(db, total)
     if inherited := _inherited(db, total, origin):
         baseline = Baseline(inherited.id, inherited.total_usd, "")
@@ -80,7 +86,7 @@ def first_baseline(db: sqlite3.Connection, total: Total) -> Baseline | None:
             # The parent worked on after that total. If the fork's includes that work, it inherited
             # a later total, which was never read.
             later = _logged(db, origin.session_id, inherited.at + "+", origin.at + "+", "main")
-            if later and _is_possible(_less(unlogged_usage(db, total, baseline), later)):
+            if later and _is_possible(_subtract(unlogged_usage(db, total, baseline), later)):
                 return None
         return baseline
     # /branch copies history too, but starts a chain of its own after it. So does a parent that was
@@ -119,7 +125,7 @@ def _can_be_ancestor(
     """Whether a session that does not own the last copied turn can have passed its total on."""
     is_twin = (other.total_usd, other.origin_turn_id) == (total.total_usd, total.origin_turn_id)
     if is_twin and (other.at, other.id) > (total.at, total.id):
-        return False  # else each would inherit from the other, and the spend would be nobody's
+        return False  # else each would inherit from the other, and neither would count the spend
     if _logged(db, other.session_id, "", other.at + "+", "main"):
         # Its turns would have been copied, and would show, unless copies are not marked as such.
         marked = "SELECT 1 FROM context_items WHERE thread_id = ? AND kind = 'copied turn'"
@@ -145,7 +151,7 @@ def _usage(db: sqlite3.Connection, query: str, *values: object) -> Usage:
     return {row[0]: row[1:] for row in db.execute(query, values)}
 
 
-def _less(usage: Usage, other: Usage) -> Usage:
+def _subtract(usage: Usage, other: Usage) -> Usage:
     return {
         model: tuple(
             count - taken

@@ -1,4 +1,4 @@
-"""Checkouts with one remote are one project, with the same name on every machine that knows them."""
+"""Groups checkouts with one remote into one project, with the same name on every machine."""
 
 import sqlite3
 from collections import defaultdict
@@ -8,15 +8,18 @@ from ccwatch.store.repositories import Repository, identity
 
 
 class Clones(NamedTuple):
+    """The checkouts of one remote."""
+
     project: str
     remote: str | None
     paths: tuple[str, ...]
 
 
 def by_checkout(db: sqlite3.Connection) -> dict[Repository, Clones]:
-    """The project is the first path that no other remote has had, else the remote itself.
+    """Map each checkout to its group.
 
-    Such a path stands for the project also where no disk has said what it is.
+    The project is named by the first path that no other remote has had, or else by the remote. Such
+    a path also stands for the project where its remote was never looked up.
     """
     checkouts: dict[str, list[Repository]] = defaultdict(list)
     remotes_at: dict[str, set[str]] = defaultdict(set)

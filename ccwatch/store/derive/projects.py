@@ -23,6 +23,8 @@ _WORKTREE = re.compile(
 
 
 class Place(NamedTuple):
+    """A place, with the repository of its directory."""
+
     session_id: str
     id: int
     cwd: str
@@ -54,6 +56,7 @@ WHERE session_id = ?"""
 
 @lru_cache(maxsize=4096)
 def normalize_path(cwd: str) -> str:
+    """Remove trailing separators, and normalize a Windows path."""
     if _WINDOWS_PATH.match(cwd):
         path = ntpath.normpath(cwd).rstrip("\\")
         return path[0].upper() + path[1:]
@@ -62,18 +65,21 @@ def normalize_path(cwd: str) -> str:
 
 @lru_cache(maxsize=4096)
 def folder_of(cwd: str) -> str:
-    """The best guess at a directory's project from its name alone."""
+    """Guess a directory's project from its name alone, by removing any worktree suffix."""
     return _WORKTREE.sub("", normalize_path(cwd)) or cwd
 
 
 @lru_cache(maxsize=4096)
 def folded(path: str) -> str:
-    """What the spellings of one path share on a disk that ignores case and Unicode form, as a Mac's."""
+    """Fold a path's case and Unicode form, as a Mac's disk does when it compares names."""
     return unicodedata.normalize("NFC", unicodedata.normalize("NFD", path).casefold())
 
 
 def add_directories(db: sqlite3.Connection, rows: list[list[Any]]) -> None:
-    """Earlier sessions may have run there before it was a repository, or in another clone of it."""
+    """Store directories, and mark the sessions whose project may change.
+
+    Earlier sessions may have run there before it was a repository, or in another clone of it.
+    """
     if not rows:
         return
     before = clones.by_checkout(db)
@@ -89,6 +95,7 @@ def add_directories(db: sqlite3.Connection, rows: list[list[Any]]) -> None:
 
 
 def refresh(db: sqlite3.Connection, aliases: Aliases) -> None:
+    """Assign projects to the places of the stale sessions."""
     query = f"""SELECT session_id, p.id, p.cwd, p.project, d.repository, d.remote
         FROM {_STALE_PLACES} ORDER BY session_id, p.cwd = '', p.at, p.cwd, p.id"""
     places = [Place._make(row) for row in db.execute(query)]
@@ -110,7 +117,7 @@ def refresh(db: sqlite3.Connection, aliases: Aliases) -> None:
                 moved.append((project, place))
 
     db.executemany(
-        "INSERT INTO projects VALUES (?, ?, ?) "
+        "INSERT INTO projects (project, name, remote) VALUES (?, ?, ?) "
         "ON CONFLICT DO UPDATE SET remote = coalesce(excluded.remote, remote)",
         [(name, ntpath.basename(name) or name, remote) for name, remote in remotes.items()],
     )
@@ -123,10 +130,10 @@ def refresh(db: sqlite3.Connection, aliases: Aliases) -> None:
 
 
 def _fill_missing_repositories(places: list[Place]) -> list[Place]:
-    """A session can be copied to a machine that lacks its repository."""
-    said = {place.cwd: place[-2:] for place in places if place.repository}
+    """Fill in a missing repository from another machine's record of the same directory."""
+    known = {place.cwd: place[-2:] for place in places if place.repository}
     return [
-        place if place.repository else Place._make(place[:-2] + said.get(place.cwd, place[-2:]))
+        place if place.repository else Place._make(place[:-2] + known.get(place.cwd, place[-2:]))
         for place in places
     ]
 
@@ -148,12 +155,13 @@ def _alias(paths: Sequence[str], aliases: Aliases) -> str | None:
 
 
 def is_within(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies inside it."""
     if _WINDOWS_PATH.match(folder):
         return f"{path}\\".lower().startswith(f"{folder}\\".lower())
     return f"{path}/".startswith(f"{folder}/")
 
 
 def matches(path: str, glob: str) -> bool:
-    """A glob that names a folder covers what is in it. Case and Unicode form do not matter."""
+    """Whether a glob matches the path or a folder above it, ignoring case and Unicode form."""
     path, glob = (folded(normalize_path(text)).replace("\\", "/") for text in (path, glob))
     return fnmatchcase(path, glob) or fnmatchcase(path, glob + "/*")

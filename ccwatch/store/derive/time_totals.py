@@ -1,4 +1,4 @@
-"""Keeps each session's wall-time split by quarter of an hour, from where it has changed."""
+"""Stores how each session's wall time was spent, by quarter of an hour."""
 
 import sqlite3
 from collections import defaultdict
@@ -9,11 +9,11 @@ from ccwatch.metrics.intervals import HOUR_MS, LONG_CALL_MS, MAX_REQUEST_MS, epo
 from ccwatch.store.derive import stale
 
 _QUARTER_MS = HOUR_MS // 4
-#: A longer pause ends a sitting, and belongs to no day.
+#: A longer pause is a break in the work, and is not counted.
 _MAX_GAP_MS = 2 * HOUR_MS
 
-# A new row changes the gap before its own start. What decides a moment began at most a long
-# response, a long call and a gap before it.
+# A new row changes how the gap before its start is counted. To classify any moment, we must read
+# back over the longest response, the longest call and the longest gap.
 _CHANGES_BACK_MS = MAX_REQUEST_MS + _MAX_GAP_MS
 _DECIDED_BACK_MS = MAX_REQUEST_MS + LONG_CALL_MS + _MAX_GAP_MS
 
@@ -31,10 +31,14 @@ _RANGES = f"""ranges AS MATERIALIZED (
     )
 )"""
 _DELETE = f"DELETE FROM time_totals WHERE session_id = ? AND at >= {_time('?')}"
-_INSERT = f"INSERT INTO time_totals VALUES (?, {_time('?')}, ?{', ?' * len(wall_clock.PARTS)})"
+_INSERT = f"""
+INSERT INTO time_totals (
+    session_id, at, place_id, api_ms, permission_ms, tool_ms, overhead_ms, user_ms, idle_ms
+) VALUES (?, {_time("?")}, ?{", ?" * len(wall_clock.PARTS)})"""
 
 
 def refresh(db: sqlite3.Connection) -> None:
+    """Split the stale sessions' time again, from the first quarter that can have changed."""
     from_ms: dict[str, int] = dict(
         db.execute(f"WITH {_RANGES} SELECT session_id, from_ms FROM ranges")
     )

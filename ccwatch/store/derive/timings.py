@@ -19,7 +19,7 @@ _MATCHED = "SELECT timing_id FROM permission_requests WHERE session_id = ? AND a
 
 
 def _ms(time: str) -> str:
-    """Exact on SQLite 3.37 too, where the quicker intervals.epoch_ms can be a millisecond out."""
+    """SQL for a time in milliseconds. Unlike intervals.epoch_ms, it is exact on SQLite 3.37."""
     return f"(strftime('%s', substr({time}, 1, 19)) * 1000 + substr({time}, 21, 3))"
 
 
@@ -54,4 +54,5 @@ def match_requests(
 
 
 def apply(db: sqlite3.Connection, call_ids: set[int]) -> None:
+    """Copy the hooks' timings into these tool calls."""
     db.execute(_APPLY, [str(list(call_ids))])

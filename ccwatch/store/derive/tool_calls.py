@@ -55,7 +55,7 @@ def refresh(db: sqlite3.Connection) -> None:
 
 
 def _evidence(call: ToolCall) -> Evidence:
-    """What a stored row shows. Its command and timeout are not kept."""
+    """Collect the timing evidence in a stored row, which lacks the command and its timeout."""
     evidence = Evidence()
     if call.inferred_wait_ms is not None and call.status != DENIED and call.tool not in QUESTIONS:
         # Format 1 stored the time from an approved call to its recorded start.

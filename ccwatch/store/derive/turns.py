@@ -1,4 +1,4 @@
-"""What derives from the turns in stale quarters: their links, their cost and their totals."""
+"""Derives the links, costs and totals of the turns in stale quarters."""
 
 import json
 import sqlite3
@@ -44,10 +44,12 @@ GROUP BY 1, 2, 3, 4, 5"""
 
 
 def install(db: sqlite3.Connection) -> None:
+    """Create the trigger that prices a turn again after a merge."""
     db.execute(_AFTER_MERGE)
 
 
 def reprice(db: sqlite3.Connection, models: Iterable[str]) -> None:
+    """Price every turn of these models again."""
     db.execute(
         f"UPDATE turns SET cost_usd = {cost_sql('turns')} WHERE model IN (SELECT value FROM json_each(?))",
         [json.dumps(list(models))],
@@ -63,9 +65,12 @@ def drop_partial_copies(db: sqlite3.Connection, candidates: set[int]) -> None:
 
 
 def mark_those_after_new_prompts(db: sqlite3.Connection) -> None:
-    """A subagent's turn with no call to go by belongs to the latest prompt before it."""
+    """Mark the subagent turns that a new prompt may claim.
+
+    A subagent's turn whose call is unknown belongs to the latest prompt before it.
+    """
     db.execute(
-        f"""INSERT OR IGNORE INTO stale_quarters
+        f"""INSERT OR IGNORE INTO stale_quarters (thread_id, at)
         SELECT t.thread_id, {stale.quarter("t.at")} FROM stale_sessions s
         CROSS JOIN threads ON threads.session_id = s.session_id AND agent_id IS NOT NULL
         CROSS JOIN turns t ON t.thread_id = threads.id AND t.at >= s.since"""
@@ -73,6 +78,7 @@ def mark_those_after_new_prompts(db: sqlite3.Connection) -> None:
 
 
 def refresh(db: sqlite3.Connection) -> None:
+    """Link the stale turns to their runs and prompts, and add them up again."""
     db.execute(_LINK)
     db.execute("DELETE FROM turn_totals WHERE (thread_id, at) IN (SELECT * FROM stale_quarters)")
     db.execute(_ADD_UP)

@@ -66,7 +66,7 @@ WHERE (turn_totals.thread_id, turn_totals.at, turn_totals.place_id, turn_totals.
     = (sums.thread_id, sums.at, sums.place_id, sums.agent_type, sums.model)"""
 
 _MARK_COVERED = f"""
-INSERT OR IGNORE INTO stale_quarters
+INSERT OR IGNORE INTO stale_quarters (thread_id, at)
 SELECT t.thread_id, {stale.quarter("t.at")} FROM unlogged_spend u
 CROSS JOIN threads ON threads.session_id = u.session_id
 CROSS JOIN turns t ON t.thread_id = threads.id AND t.at >= covers_since AND t.at < covers_until

@@ -1,4 +1,4 @@
-"""Spend that the client bills but writes no usage for: the growth of its totals, less the turns."""
+"""Derives unlogged spend: the growth of the client's own totals, minus the logged turns."""
 
 import sqlite3
 from itertools import groupby
@@ -41,14 +41,16 @@ def refresh(db: sqlite3.Connection) -> None:
         for changed_since, total in chain:
             if changed_since < total.end:
                 if previous:
-                    _settle(db, total, Baseline(previous.id, previous.total_usd, previous.end))
+                    _save_unlogged(
+                        db, total, Baseline(previous.id, previous.total_usd, previous.end)
+                    )
                 else:
-                    _settle(db, total, baselines.first_baseline(db, total))
+                    _save_unlogged(db, total, baselines.first_baseline(db, total))
             previous = total
     undercount.refresh(db)
 
 
-def _settle(db: sqlite3.Connection, total: Total, baseline: Baseline | None) -> None:
+def _save_unlogged(db: sqlite3.Connection, total: Total, baseline: Baseline | None) -> None:
     growth_usd = max(total.total_usd - baseline.total_usd, 0) if baseline else None
     db.execute("UPDATE client_totals SET growth_usd = ? WHERE id = ?", [growth_usd, total.id])
     undercount.mark_covered_turns(db, total.id)

@@ -1,7 +1,7 @@
-"""The rules by which sessions, or what they did in some places, leave every table.
+"""Deletes sessions, or their work in some places, from every table.
 
-They go by the columns that they find, so they work on the database, on a backup in an older format
-and on a batch of new rows (see screen.py).
+The rules go by the columns that they find. So they work on the database, on a backup in an older
+format and on a batch of new rows (see exclusion.py).
 """
 
 import json
@@ -16,35 +16,37 @@ from ccwatch.store.forget import tombstones
 from ccwatch.store.forget.tombstones import Tombstones
 from ccwatch.store.synced import PARENTS, SYNCED_TABLES, Rows, column, fields
 
-#: What a session loses along with some of its places. Its totals would bring their turns back as
-#: unlogged spend, and its words may be about them.
+#: A session that loses some of its places also loses these tables' rows and these text columns.
+#: Its totals would bring the deleted turns back as unlogged spend, and the text may describe them.
 UNSPLITTABLE = ("client_totals", "profiles", "pull_requests")
-WORDS = {"title": None, "title_rank": 0, "description": None}
-#: What a row that stays gets in place of its link to one that goes. A fork's total must still
-#: show that part of it was inherited.
-LOOSE_ENDS = {"prompt_id": None, "origin_turn_id": COPIED_SUMMARY}
+TEXT_COLUMNS = {"title": None, "title_rank": 0, "description": None}
+#: The value that replaces a link to a deleted row. A fork's total must still show that part of it
+#: was inherited.
+BROKEN_LINKS = {"prompt_id": None, "origin_turn_id": COPIED_SUMMARY}
 #: In place of the path of a hidden file that another session read.
 HIDDEN_NAME = "(hidden)"
 TASK = "task"
-#: Rows that name no parent, and go with the last row that uses them: table and column of each.
+#: Rows without a parent, deleted with their last user: (table, column, user's table, its column).
 _SHARED = (
     ("context_parts", "item_hash", "context_items", "hash"),
     ("directories", "cwd", "places", "cwd"),
 )
-_DOOMED = "IN temp.doomed"
+_TO_DELETE = "IN temp.to_delete"
 _LISTED = "IN (SELECT value FROM json_each(?))"
 
 
 def links(names: Collection[str]) -> list[str]:
-    """The columns by which a row goes with another.
+    """List the columns that tie a row to a parent with which it is deleted.
 
-    A thread stands for its context, which a session loses even if it keeps some of its turns.
+    thread_id counts only for context rows. A session loses those even if it keeps some turns.
     """
     found = [name for name in PARENTS if name in names]
     return [name for name in found if name != "thread_id" or "session_id" not in found]
 
 
 class Table(NamedTuple):
+    """A table to delete from."""
+
     #: As it is written in SQL.
     name: str
     columns: Sequence[str]
@@ -53,7 +55,7 @@ class Table(NamedTuple):
 
     @property
     def is_unsplittable(self) -> bool:
-        """A session's URL, such as a pull request's, can name any of its repositories."""
+        """Whether its rows cannot be assigned to one of a session's places."""
         return self.name.strip('"') in UNSPLITTABLE
 
 
@@ -95,10 +97,10 @@ def remove_rows(
     ids: Collection[int],
     stored: sqlite3.Connection | None = None,
 ) -> set[int]:
-    """Delete `sessions`, the rows with `ids` and all that is part of them. Returns the ids that went.
+    """Delete `sessions`, the rows with `ids` and their children. Returns the deleted ids.
 
-    If `db` is a batch, `stored` is the database that it is for. What a hidden fork has only copied
-    is still its parent's, so an id does not go while either has a row with it.
+    If `db` is a batch, `stored` is the database that it is for. A row that a hidden fork only
+    copied still belongs to its parent, so an id is not returned while either database has it.
     """
 
     def no_longer_in(table: str, name: str, values: Iterable[Any]) -> set[Any]:
@@ -108,10 +110,10 @@ def remove_rows(
             lost -= _values(each, query, _json(lost)) if lost else set()
         return lost
 
-    db.execute("CREATE TEMP TABLE doomed (id PRIMARY KEY) WITHOUT ROWID")
+    db.execute("CREATE TEMP TABLE to_delete (id PRIMARY KEY) WITHOUT ROWID")
     db.execute("CREATE TEMP TABLE mixed (session_id PRIMARY KEY) WITHOUT ROWID")
-    db.executemany("INSERT INTO mixed VALUES (?)", zip(mixed, strict=True))
-    _doom(db, chain(sessions, ids))
+    db.executemany("INSERT INTO mixed (session_id) VALUES (?)", zip(mixed, strict=True))
+    _mark_for_deletion(db, chain(sessions, ids))
     tasks = _values(db, "SELECT task_id FROM agent_calls")
     # In a batch, a shared row can come before the first row that uses it.
     unused = "SELECT {1} FROM {0} EXCEPT SELECT {3} FROM {2}"
@@ -123,31 +125,31 @@ def remove_rows(
         if links(table.columns):
             # A thread's own id stands for its context alone.
             own = ["id"] if table.has_id and table.name.strip('"') != "threads" else []
-            conditions = [f"{name} {_DOOMED}" for name in links(table.columns) + own]
+            conditions = [f"{name} {_TO_DELETE}" for name in links(table.columns) + own]
             conditions += ["session_id IN mixed"] * table.is_unsplittable
             rows = f"FROM {table.name} WHERE {' OR '.join(conditions)}"
             deleted = _values(db, f"SELECT id {rows}") if table.has_id else set()
             db.execute(f"DELETE {rows}")
-            _doom(db, no_longer_in(table.name, "id", deleted))
-    _doom(db, _values(db, "SELECT id FROM threads WHERE session_id IN mixed"))
+            _mark_for_deletion(db, no_longer_in(table.name, "id", deleted))
+    _mark_for_deletion(db, _values(db, "SELECT id FROM threads WHERE session_id IN mixed"))
     for table in tables:
         update = f"UPDATE {table.name} SET"
         if "thread_id" in links(table.columns):
-            db.execute(f"DELETE FROM {table.name} WHERE thread_id {_DOOMED}")
-        for name in LOOSE_ENDS.keys() & table.columns:
-            db.execute(f"{update} {name} = ? WHERE {name} {_DOOMED}", [LOOSE_ENDS[name]])
-        for name in WORDS.keys() & table.columns if "session_id" in table.columns else ():
-            db.execute(f"{update} {name} = ? WHERE session_id IN mixed", [WORDS[name]])
+            db.execute(f"DELETE FROM {table.name} WHERE thread_id {_TO_DELETE}")
+        for name in BROKEN_LINKS.keys() & table.columns:
+            db.execute(f"{update} {name} = ? WHERE {name} {_TO_DELETE}", [BROKEN_LINKS[name]])
+        for name in TEXT_COLUMNS.keys() & table.columns if "session_id" in table.columns else ():
+            db.execute(f"{update} {name} = ? WHERE session_id IN mixed", [TEXT_COLUMNS[name]])
     for rule in _SHARED:
         lost = _values(db, unused.format(*rule)) - early[rule]
         db.execute("DELETE FROM {} WHERE {} ".format(*rule) + _LISTED, [_json(lost)])
 
-    gone = _values(db, "SELECT id FROM doomed WHERE typeof(id) = 'integer'")
+    gone = _values(db, "SELECT id FROM to_delete WHERE typeof(id) = 'integer'")
     gone.update(tombstones.of(TASK, name) for name in no_longer_in("agent_calls", "task_id", tasks))
     endings = db.execute("SELECT task_id, tool_use_id FROM task_endings")
     ended = {task_id for task_id, call in endings if gone & _ids_of_ending(task_id, call)}
     db.execute(f"DELETE FROM task_endings WHERE task_id {_LISTED}", [_json(ended)])
-    db.execute("DROP TABLE temp.doomed")
+    db.execute("DROP TABLE temp.to_delete")
     db.execute("DROP TABLE temp.mixed")
     return gone | {tombstones.of(TASK, task_id) for task_id in ended}
 
@@ -159,7 +161,7 @@ def ids_named(rows: Rows) -> set[int]:
         table = Table(name, fields(name), SYNCED_TABLES[name].key == ("id",))
         for link in (
             *links(table.columns),
-            *LOOSE_ENDS.keys() & table.columns,
+            *BROKEN_LINKS.keys() & table.columns,
             *["id"] * table.has_id,
         ):
             ids.update(column(rows, name, link))
@@ -172,8 +174,8 @@ def _ids_of_ending(task_id: str, tool_use_id: str) -> set[int]:
     return {tombstones.of(TASK, task_id), key(tool_use_id)}
 
 
-def _doom(db: sqlite3.Connection, ids: Iterable[str | int]) -> None:
-    db.executemany("INSERT OR IGNORE INTO doomed VALUES (?)", zip(ids, strict=True))
+def _mark_for_deletion(db: sqlite3.Connection, ids: Iterable[str | int]) -> None:
+    db.executemany("INSERT OR IGNORE INTO to_delete (id) VALUES (?)", zip(ids, strict=True))
 
 
 def _values(db: sqlite3.Connection, query: str, *parameters: str) -> set[Any]:
@@ -185,7 +187,7 @@ def _json(values: Iterable[object]) -> str:
 
 
 def redact_paths(db: sqlite3.Connection, hidden: Tombstones) -> None:
-    """Take hidden folders and sessions out of what other sessions read, and out of the cursors."""
+    """Remove hidden paths from the file cursors, and from the files that other sessions read."""
     for table, names, _ in _tables(db):
         if "name" in names and {"thread_id", "item_hash"} & {*names}:
             paths = [name for (name,) in db.execute(f"SELECT DISTINCT name FROM {table}")]

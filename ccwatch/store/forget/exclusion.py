@@ -34,7 +34,10 @@ _EARLY_TRACES = " UNION ".join(
 
 
 class ExclusionFilter:
-    """Filters one batch. What it drops gets a tombstone, so child rows in later batches go too."""
+    """Removes forgotten and excluded rows from one batch.
+
+    Their ids get tombstones, so that child rows in later batches are removed too.
+    """
 
     def __init__(self, db: sqlite3.Connection, hidden: Tombstones, rows: Rows) -> None:
         self._db = db
@@ -49,19 +52,21 @@ class ExclusionFilter:
         #: Session ids and directories that the parser's state may hold.
         self._secrets: set[str] = set()
         #: Threads that are dropped for now, but may yet turn out to be somewhere else.
-        self._doubtful: set[int] = set()
+        self._undecided_threads: set[int] = set()
 
     def rows(self, cursors: Sequence[Cursor], found: Mapping[str, Repository]) -> Rows:
-        """The rows that stay. `cursors` are of their files, and `found` has their repositories."""
-        self._judge_sessions(cursors, found)
+        """Return the rows to store. `cursors` are of their files, and `found` has their
+        repositories.
+        """
+        self._find_hidden_sessions(cursors, found)
         self._ids.update(self._hidden.among(erasure.ids_named(self._rows)))
         if self._sessions or self._mixed or self._ids:
-            self._hidden.add(self._erase() - self._doubtful, for_good=False)
-        self._hide_names()
+            self._hidden.add(self._erase() - self._undecided_threads, for_good=False)
+        self._redact_names()
         return self._rows
 
     def cursor(self, cursor: Cursor, filter_state: StateFilter | None) -> Cursor:
-        """The cursor as it may be stored, once the rows that stay are.
+        """Remove hidden names from a cursor. Call this after storing the rows.
 
         A hidden file needs one too, or every catch-up would read it again.
         """
@@ -88,7 +93,9 @@ class ExclusionFilter:
         query = "SELECT cwd FROM places WHERE session_id = ? AND cwd != ''"
         return {cwd for (cwd,) in self._db.execute(query, [session_id])}, bool(marks)
 
-    def _judge_sessions(self, cursors: Sequence[Cursor], found: Mapping[str, Repository]) -> None:
+    def _find_hidden_sessions(
+        self, cursors: Sequence[Cursor], found: Mapping[str, Repository]
+    ) -> None:
         given, hidden = self._rows, self._hidden
         sessions = {
             session_id
@@ -127,7 +134,9 @@ class ExclusionFilter:
         self._secrets |= forgotten | absent
         undecided = placeless - self._secrets
         threads = (column(given, "threads", name) for name in ("id", "session_id"))
-        self._doubtful = {id for id, name in zip(*threads, strict=True) if name in undecided}
+        self._undecided_threads = {
+            id for id, name in zip(*threads, strict=True) if name in undecided
+        }
 
     def _erase(self) -> set[int]:
         """Remove the hidden rows from the batch, and return the ids that need a tombstone."""
@@ -139,7 +148,8 @@ class ExclusionFilter:
                 tables.append(erasure.Table(name, names, SYNCED_TABLES[name].key == ("id",)))
                 batch.execute(f"CREATE TABLE {name} ({', '.join(names)})")
                 batch.executemany(
-                    f"INSERT INTO {name} VALUES ({', '.join('?' * len(names))})", rows
+                    f"INSERT INTO {name} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})",
+                    rows,
                 )
             ids = erasure.remove_rows(
                 batch, tables, self._sessions, self._mixed, self._ids, stored=self._db
@@ -150,8 +160,8 @@ class ExclusionFilter:
             }
         return ids
 
-    def _hide_names(self) -> None:
-        """A session elsewhere may have read a hidden file."""
+    def _redact_names(self) -> None:
+        """Redact the paths of hidden files that other sessions read."""
         kept = self._rows
         threads = zip(
             *(column(kept, "threads", name) for name in ("id", "session_id")), strict=True

@@ -1,4 +1,4 @@
-"""What may not be stored. Only hashes are kept, which tell nothing to one who cannot guess the name."""
+"""Records what may not be stored. Only hashes are kept, so the names cannot be read back."""
 
 import re
 import sqlite3
@@ -18,6 +18,7 @@ _SEPARATOR = re.compile(r"[\\/]")
 
 
 def of(kind: str, name: str) -> int:
+    """Return the id of the tombstone for a name."""
     return key(f"{kind}\n{name}")
 
 
@@ -32,6 +33,7 @@ def _ids(kind: str, path: str) -> list[int]:
 
 
 def unicode_forms(path: str) -> set[str]:
+    """Return the path as given, and in its composed and decomposed forms."""
     return {path, unicodedata.normalize("NFC", path), unicodedata.normalize("NFD", path)}
 
 
@@ -41,7 +43,7 @@ def encoded(path: str) -> str:
 
 
 class Tombstones:
-    """Those in the database, and `exclude` from config.toml. Good for one transaction."""
+    """The stored tombstones, and `exclude` from config.toml. Valid for one transaction."""
 
     def __init__(self, db: sqlite3.Connection, excluded: Sequence[str] = ()) -> None:
         self._db = db
@@ -52,6 +54,7 @@ class Tombstones:
         self._hidden_until: dict[str, str] = {}
 
     def exist(self) -> bool:
+        """Whether anything is forgotten or excluded."""
         return bool(self._excluded or self._db.execute("SELECT 1 FROM tombstones").fetchone())
 
     def may_hide_repository(self, at: str) -> bool:
@@ -60,20 +63,22 @@ class Tombstones:
         return bool(self._excluded or self._db.execute(query, [at]).fetchone())
 
     def add(self, ids: Iterable[int], until: str | None = None, *, for_good: bool) -> None:
+        """Store tombstones. Without `for_good`, they last only while `exclude` stays the same."""
         self._db.executemany(
-            "INSERT INTO tombstones VALUES (?, ?, ?) ON CONFLICT DO UPDATE "
+            "INSERT INTO tombstones (id, until, is_excluded) VALUES (?, ?, ?) ON CONFLICT DO UPDATE "
             "SET until = excluded.until, is_excluded = min(is_excluded, excluded.is_excluded)",
             ((id, until, not for_good) for id in ids),
         )
         self._hidden_until.clear()
 
     def among(self, ids: Iterable[int]) -> dict[int, str]:
-        """The ids that have one, each with the time until which it holds."""
+        """Return the ids that have a tombstone, each with the time until which it holds."""
         query = """SELECT t.id, coalesce(until, '9999')
             FROM json_each(?) CROSS JOIN tombstones t ON t.id = value"""
         return dict(self._db.execute(query, [str(list(ids))]))
 
     def named(self, kind: str, names: Iterable[str]) -> set[str]:
+        """Return the names that have a tombstone of this kind."""
         by_id = {of(kind, name): name for name in names}
         return {by_id[id] for id in self.among(by_id)}
 
