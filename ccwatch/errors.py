@@ -2,7 +2,7 @@
 
 
 class CcwatchError(Exception):
-    """Something failed. The command line exits with 1."""
+    """The base class of all ccwatch errors. The command line exits with code 1."""
 
 
 class UsageError(CcwatchError):
@@ -18,11 +18,11 @@ class DatabaseError(CcwatchError):
 
 
 class NotWritableError(DatabaseError):
-    """The database cannot be written just now, though it may still be read."""
+    """The database cannot be written right now. It may still be readable."""
 
 
 def did_you_mean(name: str, choices: list[str], likeness: float = 0.5) -> str:
-    """A sentence that suggests the nearest choice, or nothing."""
+    """Return a sentence that suggests the closest choice, or "" if none is close."""
     from difflib import get_close_matches
 
     nearest = get_close_matches(name, choices, n=1, cutoff=likeness)

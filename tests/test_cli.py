@@ -12,7 +12,7 @@ from rich.cells import cell_len
 from ccwatch.errors import UsageError
 from ccwatch.render import cells
 
-NASTY = "=1+1 \x1b[31m<b>[red](x)|\u202e"
+UNSAFE_TEXT = "=1+1 \x1b[31m<b>[red](x)|\u202e"
 
 
 def test_one_command_is_enough_on_a_new_machine(session, cli):
@@ -81,14 +81,14 @@ def test_wrong_usage_gets_one_line_and_exit_code_2(cli, arguments, named):
 
 
 def test_text_stays_text_in_every_format(session, cli):
-    session.run_agent(0, 1, NASTY)
+    session.run_agent(0, 1, UNSAFE_TEXT)
     shown = {
         format: cli("query", "agent-latency", "--format", format).stdout
         for format in ("table", "json", "jsonl", "csv", "markdown")
     }
     assert not any("\x1b" in text or "\u202e" in text for text in shown.values())
     assert json.loads(shown["json"]) == [json.loads(shown["jsonl"])]
-    assert json.loads(shown["jsonl"])["agent_type"] == NASTY
+    assert json.loads(shown["jsonl"])["agent_type"] == UNSAFE_TEXT
     assert next(csv.DictReader(io.StringIO(shown["csv"])))["agent_type"].startswith("'=1+1")
     assert r"\<b\>\[red\](x)\|" in shown["markdown"]
     assert r"\x1b[31m<b>[red](x)" in shown["table"]
@@ -174,7 +174,7 @@ def test_an_answer_with_nothing_new_imports_nothing_heavy(session, cli):
     assert not [name for name in ("msgspec", "sqlite_utils", "rich", "watchdog") if name in imports]
 
 
-def test_a_plain_key_that_fell_into_a_table_is_refused(configure, cli):
+def test_a_top_level_config_key_inside_a_table_is_refused(configure, cli):
     configure('[accounts]\nwork = "/w"\nsync_dir = "/sync"')
     assert "`sync_dir` stands under [accounts]" in cli("cost", exit_code=1).stderr
 
@@ -186,7 +186,7 @@ def test_a_group_takes_a_session_but_not_a_mistyped_command(session, cli, group)
     assert "No such command 'comprae'" in cli(group, "comprae", exit_code=2).stderr
 
 
-def test_a_closed_stream(session):
+def test_closed_stdout_is_an_error_and_closed_stderr_is_not(session):
     session.reply(0)
 
     def run(redirection):

@@ -79,7 +79,7 @@ def test_the_values_of_a_filter_add_up_to_the_whole(sample, name, dimension):
 
 
 @pytest.mark.parametrize("name", sorted(NOT_BY_TIME))
-def test_a_filter_that_cannot_be_honoured_is_refused(sample, name):
+def test_a_filter_that_cannot_be_applied_is_refused(sample, name):
     with pytest.raises(UsageError, match=f"{name} cannot be filtered by --since"):
         sample.query(name, Filters(since="7d"))
 

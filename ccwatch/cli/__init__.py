@@ -19,7 +19,7 @@ SECTIONS = {
     "Look after": ["install", "uninstall", "status", "db", "completion"],
     "Try": ["demo"],
 }
-# These say it themselves, promise to change nothing, or have no reader.
+# These commands report the problems themselves, must change nothing, or run unattended.
 _WITHOUT_WARNINGS = ("status", "statusline", "install", "uninstall", "daemon", "demo", "completion")
 
 
@@ -83,7 +83,7 @@ def _failure(message: str, exit_code: int) -> click.ClickException:
 
 
 def _warn() -> None:
-    """After a command's output, say if collection has stopped, and repair an old installation."""
+    """After a command, warn if collection has stopped, and repair an outdated installation."""
     from ccwatch.config import INSTALL_RECORD, Home
     from ccwatch.ingest import failures
     from ccwatch.service.status import collection
@@ -112,7 +112,9 @@ def _warn() -> None:
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.option("--no-ingest", is_flag=True, help="Answer from the database as it is.")
-@click.option("--tz", metavar="ZONE", help="Cut days in this zone, such as Europe/Berlin.")
+@click.option(
+    "--tz", metavar="ZONE", help="The time zone for days and times, such as Europe/Berlin."
+)
 @click.version_option(package_name="ccwatch")
 @click.pass_context
 def cli(ctx: click.Context, no_ingest: bool, tz: str | None) -> None:
@@ -129,7 +131,8 @@ def cli(ctx: click.Context, no_ingest: bool, tz: str | None) -> None:
 
 
 def main() -> None:
-    gc.set_threshold(200_000)  # rows come by the ten thousand, and make no cycles
+    """Prepare the standard streams and run the command line."""
+    gc.set_threshold(200_000)  # collect rarely: rows are many and contain no cycles
     # Python sets a stream that the shell closed to None.
     if sys.stderr is None:
         sys.stderr = open(os.devnull, "w")  # noqa: SIM115

@@ -1,3 +1,5 @@
+"""`ccwatch completion`: print the shell completion script."""
+
 import click
 from click.shell_completion import get_completion_class
 

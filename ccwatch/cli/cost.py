@@ -1,3 +1,5 @@
+"""`ccwatch cost`: spend by any mix of dimensions."""
+
 import click
 
 from ccwatch.cli import output

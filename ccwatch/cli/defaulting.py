@@ -1,4 +1,4 @@
-"""A group of commands, one of which need not be named."""
+"""A command group with a default command."""
 
 from typing import Any
 
@@ -8,6 +8,8 @@ from ccwatch.errors import did_you_mean
 
 
 class DefaultingGroup(click.Group):
+    """A group that runs its `default` command when none is named."""
+
     def __init__(self, *args: Any, default: str, **options: Any) -> None:
         super().__init__(*args, **options)
         self._default = default
@@ -16,6 +18,7 @@ class DefaultingGroup(click.Group):
         )
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Insert the default command unless the first argument is a command."""
         names = self.list_commands(ctx)
         first = args[0] if args else ""
         # A mistyped command is left for click to report.

@@ -17,6 +17,8 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 class Listing(NamedTuple):
+    """The values of the shared options, as a command receives them."""
+
     history: History
     filters: Filters
     limit: int | None
@@ -24,7 +26,7 @@ class Listing(NamedTuple):
 
 
 def history(no_ingest: bool = False) -> History:
-    """Given before a command's name, --no-ingest holds for its subcommands too."""
+    """Return the History for a command. --no-ingest also counts before the command's name."""
     no_ingest = no_ingest or click.get_current_context().find_root().params.get("no_ingest", False)
     return History(auto_ingest=not no_ingest, progress=output.ProgressBar(), may_spawn=True)
 
@@ -47,7 +49,7 @@ _OPTIONS: dict[str, Decorator] = {
     ),
     "until": click.option("--until", metavar="TIME", help="The same forms. A date is included."),
     "tz": click.option(
-        "--tz", metavar="ZONE", help="Cut days in this zone, such as Europe/Berlin."
+        "--tz", metavar="ZONE", help="The time zone for days and times, such as Europe/Berlin."
     ),
     "project": click.option(
         "--project",
@@ -82,13 +84,17 @@ NO_INGEST = click.option("--no-ingest", is_flag=True, help="Answer from the data
 
 
 def format_option(formats: Sequence[str]) -> Decorator:
+    """Return a --format option with those choices."""
     return click.option(
         "--format", type=click.Choice(formats), default="table", help="Default: table."
     )
 
 
 def shared(*names: str, formats: Sequence[str] = FORMATS) -> Decorator:
-    """Adds those options, --format and --no-ingest, and passes them to the command as one `Listing`."""
+    """Add the named options, --format and --no-ingest to a command.
+
+    The command receives their values as one `Listing`.
+    """
 
     def decorate(function: Callable[..., None]) -> Callable[..., None]:
         @wraps(function)

@@ -17,27 +17,30 @@ if TYPE_CHECKING:
 
 _PROGRESS_FROM_BYTES = 20_000_000
 _ERASE_LINE_AND_SHOW_CURSOR = "\r\x1b[K\x1b[?25h"
-# In a table these say nothing while they are zero throughout.
+# A table leaves these out when they are zero in every row.
 _SHOWN_IF_ANY = ("unlogged_usd", "unpriced_turns", "cache_write_1h_tokens")
 
 
 def styler(stream: TextIO, **style: Any) -> Callable[[str], str]:
+    """Return a function that styles text, or leaves it plain if the stream takes no colour."""
     is_plain = not stream.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
     return str if is_plain else partial(click.style, **style)
 
 
 def note(text: str) -> None:
+    """Print a dimmed message to stderr."""
     sys.stdout.flush()
     print(styler(sys.stderr, dim=True)(cells.escape_control(text, keep="\n")), file=sys.stderr)
 
 
 def notes(texts: Iterable[str]) -> None:
+    """Print each message to stderr."""
     for text in texts:
         note(text)
 
 
 def terminal_width() -> int | None:
-    """None for a pipe or a file, which gets every column whole."""
+    """Return the terminal's width, or None for a pipe or a file, where nothing is cut."""
     if sys.stdout.isatty() or os.environ.get("COLUMNS"):
         from shutil import get_terminal_size
 
@@ -46,7 +49,7 @@ def terminal_width() -> int | None:
 
 
 def show(result: Result, format: str, tz: str | None = None, *, add_up: bool = False) -> None:
-    """With `add_up`, a table of cost columns ends with their total."""
+    """Print a result and its caveats. With `add_up`, a cost table ends with a total."""
     with in_zone(tz):
         if format != "table":
             from ccwatch.render.formats import WRITERS
@@ -60,6 +63,7 @@ def show(result: Result, format: str, tz: str | None = None, *, add_up: bool = F
 
 
 def page_lines(page: "Page") -> list[str]:
+    """Render a page for this terminal."""
     from ccwatch.render.text import Styles, terminal
 
     out = sys.stdout
@@ -68,7 +72,10 @@ def page_lines(page: "Page") -> list[str]:
 
 
 def show_report(data: Any, layout: Callable[[Any], "Page"], format: str, tz: str | None) -> None:
-    """`data` is a dataclass with `caveats`, and is itself the JSON."""
+    """Print a report and its caveats.
+
+    `data` is a dataclass with `caveats`. JSON is made from it, and other formats from `layout(data)`.
+    """
     with in_zone(tz):
         if format == "json":
             import json
@@ -99,7 +106,7 @@ def _total(result: Result) -> list[Any]:
     return total
 
 
-def _says_something(result: Result, column: str) -> bool:
+def _is_worth_showing(result: Result, column: str) -> bool:
     """False for a column beside the cost that is zero, or negligible, in every row."""
     if not {"cost_usd", "undercount_usd"} <= set(result.columns):
         return True
@@ -117,7 +124,7 @@ def _show_table(result: Result, *, add_up: bool) -> None:
     columns = table.formatted_columns(
         result.columns, [*result.rows, _total(result)] if has_total else result.rows
     )
-    columns = [column for column in columns if _says_something(result, column.name)]
+    columns = [column for column in columns if _is_worth_showing(result, column.name)]
     shown = table.fit(columns, terminal_width())
     bold, dim = styler(sys.stdout, bold=True), styler(sys.stdout, dim=True)
     print("\n".join(table.lines(shown, has_total=has_total, bold=bold, dim=dim)))

@@ -1,3 +1,5 @@
+"""`ccwatch query`: run or list the saved queries."""
+
 from contextlib import suppress
 
 import click

@@ -1,3 +1,5 @@
+"""`ccwatch sql`: run one SQL statement."""
+
 import sys
 
 import click

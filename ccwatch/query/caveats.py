@@ -1,4 +1,4 @@
-"""The caveats that apply to a result with dollars in it."""
+"""Caveats for results that show costs: unpriced models and missing output counts."""
 
 import json
 import sqlite3
@@ -29,7 +29,7 @@ SELECT model, total(cost_usd), total(undercount_usd), max(cost_usd IS NULL OR un
     sum(unpriced_turns) {keys}
 FROM {source} GROUP BY model {keys}"""
 _IS_UNPRICED = "(cost_usd IS NULL OR unpriced_turns)"
-_IS_ANY_DOUBTFUL = f"SELECT 1 FROM spend_totals WHERE {_IS_UNPRICED} OR undercount_usd LIMIT 1"
+_ANY_INCOMPLETE = f"SELECT 1 FROM spend_totals WHERE {_IS_UNPRICED} OR undercount_usd LIMIT 1"
 
 
 class _Spend(NamedTuple):
@@ -41,15 +41,18 @@ class _Spend(NamedTuple):
 
 
 def about_cost(db: sqlite3.Connection, config: Path) -> list[str]:
-    """The caveats of all the selected spend."""
+    """Return the caveats for all the spend that the filters select."""
     spend = [*map(_Spend._make, db.execute(_SPEND.format(source="spend_totals", keys="")))]
     return _unpriced(spend, config) + _undercount(*_sums(spend))
 
 
 def about_result(db: sqlite3.Connection, config: Path, result: Result) -> list[str]:
-    """The caveats of the spend in a result's rows, which can be less than the filters select."""
+    """Return the caveats for the spend in a result's rows.
+
+    That can be less than the filters select, for example with a limit.
+    """
     costs = [column for column in result.columns if column.endswith("cost_usd")]
-    if not (result.rows and costs and db.execute(_IS_ANY_DOUBTFUL).fetchone()):
+    if not (result.rows and costs and db.execute(_ANY_INCOMPLETE).fetchone()):
         return []
     if {"cost_usd", "undercount_usd"} <= set(result.columns):
         spend = _spend_in(db, result, _IS_UNPRICED)
@@ -62,7 +65,8 @@ def about_result(db: sqlite3.Connection, config: Path, result: Result) -> list[s
         spend = _spend_in(db, result)
         cost_usd, undercount_usd = _sums(spend)
         shown_usd = _total(result, costs[0])
-        # Averages, or a part of a key's spend, lack a like share. Of other rows nothing is known.
+        # An average, or a part of a key's spend, is too low by about the same share.
+        # For any other result the share is unknown.
         is_whole = isclose(shown_usd, cost_usd, rel_tol=0.01)
         is_part = shown_usd and _KEYS.keys() & result.columns
         undercount = (
@@ -74,13 +78,16 @@ def about_result(db: sqlite3.Connection, config: Path, result: Result) -> list[s
     is_all_priced = "unpriced_turns" in result.columns and not any(
         row["unpriced_turns"] or row[costs[0]] is None for row in result
     )
-    if is_all_priced:  # but for unlogged spend, which has no turns to count
+    if is_all_priced:  # unlogged spend has no turns, so it may still be unpriced
         spend = [row for row in spend if not row.unpriced_turns]
     return _unpriced(spend, config) + undercount
 
 
 def about_unknown_names(db: sqlite3.Connection, selection: Selection) -> list[str]:
-    """Why a result may be empty. It is no error: a script may ask before an agent's first run."""
+    """Name the filter values that match nothing, to explain an empty result.
+
+    This is not an error, because a script may ask before an agent's first run.
+    """
     caveats = []
     for column, given in (("agent_type", selection.agent), ("model", selection.model)):
         query = " UNION ".join(
@@ -96,7 +103,7 @@ def about_unknown_names(db: sqlite3.Connection, selection: Selection) -> list[st
 
 
 def _source_and_keys(columns: Sequence[str]) -> tuple[str, dict[str, str]]:
-    """The relation that holds a result's spend, and the SQL there of each column that names a row."""
+    """Return the relation that holds a result's spend, and the SQL of its key columns."""
     keys = {name: sql for name, sql in _KEYS.items() if name in columns}
     if "tool_use_id" in columns and "agent_type" in columns:
         names = [name for name in ("tool_use_id", "agent_type", "session_id") if name in columns]
@@ -108,12 +115,12 @@ def _source_and_keys(columns: Sequence[str]) -> tuple[str, dict[str, str]]:
 
 
 def _spend_in(db: sqlite3.Connection, result: Result, condition: str = "true") -> list[_Spend]:
-    """The selected spend that meets the condition and has the keys of one of the result's rows."""
+    """Add up the selected spend that meets `condition` and belongs to a row of `result`."""
     source, keys = _source_and_keys(result.columns)
     indexes = [result.columns.index(name) for name in keys]
     shown = {tuple(row[index] for index in indexes) for row in result.rows}
     values = []
-    if keys:  # only to add up fewer rows
+    if keys:  # an optimisation: the exact match is below
         first = next(iter(keys.values()))
         condition += f" AND ({first} IS NULL OR {first} IN (SELECT value FROM json_each(?)))"
         values.append(json.dumps([key[0] for key in shown if isinstance(key[0], str)]))
@@ -129,7 +136,7 @@ def _sums(spend: list[_Spend]) -> tuple[float, float]:
 
 
 def _total(result: Result, column: str) -> float:
-    """A user's query can put anything in a column."""
+    """Add up a column's numbers. A user's query can put other values there too."""
     index = result.columns.index(column)
     return sum(row[index] for row in result.rows if isinstance(row[index], int | float))
 

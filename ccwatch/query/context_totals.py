@@ -1,6 +1,7 @@
-"""context_totals under a filter, which selects turns while the table holds whole stretches.
+"""Applies filters to context_totals.
 
-Threads that are selected whole come from the table. The others are attributed again.
+A filter selects turns, but the table holds whole context segments. Threads whose turns are all
+selected come from the table. The others are attributed again.
 """
 
 import json
@@ -19,7 +20,10 @@ FROM temp.spend_totals s WHERE turns GROUP BY thread_id"""
 
 
 def shadow(db: sqlite3.Connection) -> str:
-    """The view's SELECT. It works through functions, so that only a query that reads it pays."""
+    """Return the SELECT of the filtered view.
+
+    It calls Python functions, so the work is done only if a query reads the view.
+    """
 
     @cache
     def threads() -> list[tuple[int, bool]]:
@@ -38,8 +42,8 @@ def shadow(db: sqlite3.Connection) -> str:
         return json.dumps(
             [
                 row
-                for thread_id, stretch, chosen in selected_segments(db, rest)
-                for row in Ledger(stretch, chosen).rows(thread_id)
+                for thread_id, segment, chosen in selected_segments(db, rest)
+                for row in Ledger(segment, chosen).rows(thread_id)
             ]
         )
 
@@ -55,7 +59,10 @@ def shadow(db: sqlite3.Connection) -> str:
 def selected_segments(
     db: sqlite3.Connection, thread_ids: Collection[int]
 ) -> Iterator[tuple[int, "Segment", set[int]]]:
-    """Those threads' stretches that hold a selected turn, each with the ids of the thread's."""
+    """Yield each context segment of those threads that holds a selected turn.
+
+    Each comes with its thread's id and the ids of that thread's selected turns.
+    """
     from ccwatch.metrics import segments
 
     by_thread: dict[int, dict[int, int]] = defaultdict(dict)
@@ -65,6 +72,6 @@ def selected_segments(
         by_thread[thread_id][turn_id] = position
     for thread_id, positions in by_thread.items():
         chosen = set(positions)
-        for stretch in segments.around(db, thread_id, positions.values()):
-            if any(turn.id in chosen for turn in stretch.turns):
-                yield thread_id, stretch, chosen
+        for segment in segments.around(db, thread_id, positions.values()):
+            if any(turn.id in chosen for turn in segment.turns):
+                yield thread_id, segment, chosen

@@ -37,13 +37,13 @@ def known_sum(amounts: Iterable[float | None]) -> float | None:
 
 
 def is_comparable(rows: Sequence[Mapping[str, Any]]) -> bool:
-    """Whether so few of the rows' turns lack a price that their cost can be compared with another."""
+    """Whether enough of the turns have a price for their cost to be compared."""
     unpriced, turns = (sum(row[name] for row in rows) for name in ("unpriced_turns", "turns"))
     return bool(unpriced <= _MAX_UNPRICED_SHARE * turns)
 
 
 def cost_sql(by: Sequence[str]) -> str:
-    """Rows come in order of any period, and within it the dearest first."""
+    """Build the SQL for spend grouped by `by`: in time order, then most expensive first."""
     by = list(dict.fromkeys(by))
     for name in by:
         if name not in DIMENSIONS:

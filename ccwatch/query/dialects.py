@@ -15,13 +15,13 @@ from ccwatch.errors import UsageError
 from ccwatch.query import times
 from ccwatch.query.saved import SavedQuery
 
-#: Those that are checked against SQLite on every engine. Another might run, and mean something else.
+#: The queries that are tested on every engine. Others might run but give different results.
 PORTABLE = (
     "agent-errors agent-latency cost-by-cwd cost-by-model cost-by-project cost-by-session "
     "daily-cost weekly-cost"
 ).split()
 
-# Left to guess, both engines would take a machine named 007 for the number 7.
+# Type inference is off in both engines: it would read a machine named 007 as the number 7.
 _OPENING = {"spark": ["SET spark.sql.sources.partitionColumnTypeInference.enabled = false"]}
 _SOURCES = {
     "duckdb": "AS SELECT * FROM read_parquet({}, hive_partitioning = true, "
@@ -35,7 +35,7 @@ _LOCAL_DATES = {
 
 
 def located(home: Home, tree: str | None) -> str:
-    """The path or URL given, else that of the last export, else ccwatch-export in this folder."""
+    """Return the export's path or URL: `tree`, else the last export, else ./ccwatch-export."""
     if tree is None and home.database.exists():
         with translate_errors(home.database, "read"), closing(reader.connect(home.database)) as db:
             tree = schema.setting(db, "export") if schema.is_current(db, home.database) else None
@@ -43,7 +43,7 @@ def located(home: Home, tree: str | None) -> str:
 
 
 def translate(query: SavedQuery, dialect: str, tree: str, tz: str | None = None) -> list[str]:
-    """The statements to run in order, the query last. `tree` is the export's path or URL."""
+    """Return the statements to run, with the query last. `tree` is the export's path or URL."""
     if not (query.is_built_in and query.name in PORTABLE):
         raise UsageError(f"{query.name} runs on SQLite only. For {dialect}: {', '.join(PORTABLE)}")
     statements = [*_OPENING.get(dialect, ())]
@@ -63,14 +63,14 @@ def translate(query: SavedQuery, dialect: str, tree: str, tz: str | None = None)
 
 
 def _files(folder: str, dialect: str) -> str:
-    """Both engines take a path for a pattern."""
+    """Return the pattern for a folder. Both engines treat paths as globs, so it is escaped."""
     if dialect == "spark":
         return re.sub(r"[][{}*?\\]", r"\\\g<0>", folder)
     return f"{glob.escape(folder)}/*/*/*.parquet"
 
 
 def _portable(node: exp.Expr) -> exp.Expr:
-    """What sqlglot leaves as it is, though it means something else outside SQLite."""
+    """Rewrite SQL that sqlglot leaves alone but that means something else outside SQLite."""
     if isinstance(node, exp.Anonymous) and node.name.lower() == "total":
         return exp.func("coalesce", exp.Sum(this=node.expressions[0].copy()), "0")
     if isinstance(node, exp.Literal) and node.is_number and not node.is_int:

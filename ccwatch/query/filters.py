@@ -14,7 +14,7 @@ from ccwatch.query.times import When
 from ccwatch.utils import clock
 from ccwatch.utils.models import canonical
 
-_MAX_NAMED = 5
+_MAX_CANDIDATES = 5
 _MAX_CLOCK_SKEW = timedelta(minutes=5)
 
 
@@ -38,7 +38,7 @@ class Filters:
     model: str | None = None
 
     def period(self) -> tuple[datetime | None, datetime | None]:
-        """The start and the exclusive end, in UTC."""
+        """Return the start and the exclusive end, in UTC."""
         with times.in_zone(self.tz):
             since = None if self.since is None else times.moment(self.since)
             until = None if self.until is None else times.moment(self.until, is_end=True)
@@ -72,15 +72,16 @@ def resolve(db: sqlite3.Connection, filters: Filters) -> Selection:
 
 
 def find_session(db: sqlite3.Connection, prefix: str) -> str:
+    """Return the id of the one session that starts with `prefix`."""
     query = "SELECT session_id FROM sessions WHERE session_id BETWEEN :p AND :p || '~' ORDER BY 1"
-    found = [row[0] for row in db.execute(query, {"p": prefix}).fetchmany(_MAX_NAMED + 1)]
+    found = [row[0] for row in db.execute(query, {"p": prefix}).fetchmany(_MAX_CANDIDATES + 1)]
     if not found:
         raise UsageError(f"no session starts with {prefix!r}. See: ccwatch query cost-by-session")
     return prefix if prefix in found else _only(found, "session", prefix)
 
 
 def latest_session(db: sqlite3.Connection) -> tuple[str, str]:
-    """Its id, and words for how it was chosen."""
+    """Return the latest session's id, preferring this project, and how it was chosen."""
     # A session dated in the future, by a wrong clock, would otherwise stay the latest until then.
     query = """SELECT session_id FROM sessions WHERE ended_at IS NOT NULL AND {}
         ORDER BY ended_at > ?, ended_at DESC LIMIT 1"""
@@ -94,11 +95,14 @@ def latest_session(db: sqlite3.Connection) -> tuple[str, str]:
 
 
 def find_project(db: sqlite3.Connection, given: str) -> str:
+    """Return the project that a name, an alias or a path refers to."""
     names: dict[str, str] = dict(db.execute("SELECT project, name FROM projects ORDER BY 1"))
     if given in names:
         return given
     if found := [
-        project for project, name in names.items() if given == name or _same(given, project)
+        project
+        for project, name in names.items()
+        if given == name or _is_same_windows_path(given, project)
     ]:
         return _only(found, "project", given)
 
@@ -119,16 +123,16 @@ def find_project(db: sqlite3.Connection, given: str) -> str:
     raise UsageError(f"no project {name!r}.{hint}")
 
 
-def _same(given: str, project: str) -> bool:
-    """Windows paths have many spellings."""
+def _is_same_windows_path(given: str, project: str) -> bool:
+    """Whether two Windows paths are equal, ignoring case and the kind of slash."""
     one, other = (path.replace("/", "\\").rstrip("\\").lower() for path in (given, project))
     return "\\" in project and one == other
 
 
 def _only(found: list[str], kind: str, given: str) -> str:
     if len(found) > 1:
-        more = ", ..." if len(found) > _MAX_NAMED else ""
+        more = ", ..." if len(found) > _MAX_CANDIDATES else ""
         raise UsageError(
-            f"{given!r} fits more than one {kind}: {', '.join(found[:_MAX_NAMED])}{more}"
+            f"{given!r} fits more than one {kind}: {', '.join(found[:_MAX_CANDIDATES])}{more}"
         )
     return found[0]

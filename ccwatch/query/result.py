@@ -7,11 +7,11 @@ from typing import Any
 
 @dataclass
 class Result:
-    """Iterating gives each row as a dictionary."""
+    """The columns and rows of a query. Iterating gives each row as a dictionary."""
 
     columns: list[str]
     rows: list[tuple[Any, ...]]
-    #: What qualifies these figures: unpriced models, lower bounds, skipped files.
+    #: Warnings about these figures: unpriced models, lower bounds, skipped files.
     caveats: list[str] = field(default_factory=list)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:

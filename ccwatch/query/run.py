@@ -28,6 +28,7 @@ class Scope:
             db.create_temporary_views(self.filtered | shadows.views_over(self.filtered))
 
     def result(self, sql: str, parameters: Parameters = (), limit: int | None = None) -> Result:
+        """Run `sql` and return up to `limit` rows."""
         cursor = self.db.execute(sql, parameters)
         columns = _distinct([column[0] for column in cursor.description or ()])
         return Result(
@@ -35,15 +36,19 @@ class Scope:
         )
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[dict[str, Any]]:
+        """Run `sql` and return its rows as dictionaries."""
         return list(self.result(sql, parameters))
 
     def row(self, sql: str, parameters: Parameters = ()) -> dict[str, Any]:
+        """Run `sql` and return its first row."""
         return self.rows(sql, parameters)[0]
 
     def name_caveats(self) -> list[str]:
+        """Return a caveat for each filter value that matches nothing."""
         return caveats.about_unknown_names(self.db, self.selection)
 
     def cost_caveats(self) -> list[str]:
+        """Return the caveats for all the selected spend."""
         return caveats.about_cost(self.db, self.home.config)
 
 
@@ -54,7 +59,10 @@ def open_scope(
     label: str = "this report",
     seconds: float | None = None,
 ) -> Iterator[Scope]:
-    """`label` names the SQL in messages. `seconds` is the most that all of it may take."""
+    """Open the database under `filters`, and turn SQL errors into usage errors.
+
+    `label` names the SQL in messages. `seconds` is a timeout for all queries together.
+    """
     try:
         with (
             times.in_zone(filters.tz if isinstance(filters, Filters) else None),
@@ -77,6 +85,7 @@ def run(
     parameters: Parameters = (),
     seconds: float | None = None,
 ) -> Result:
+    """Run one query under `filters`, and add its caveats."""
     with open_scope(home, filters, label, seconds) as scope:
         result = scope.result(sql, parameters, limit)
         if not result.columns:
@@ -102,7 +111,7 @@ def _user_error(label: str, error: Exception, seconds: float | None) -> BaseExce
 
 
 def _distinct(names: list[str]) -> list[str]:
-    """A row must be able to become a dictionary without losing a column."""
+    """Number repeated column names, so that a row can become a dictionary."""
     columns: list[str] = []
     for name in names:
         number = 1

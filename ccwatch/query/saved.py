@@ -10,11 +10,14 @@ from ccwatch.errors import CcwatchError, UsageError, did_you_mean
 
 
 class SavedQuery(NamedTuple):
+    """A .sql file that can be run by name."""
+
     name: str
     path: Path
     is_built_in: bool
 
     def sql(self) -> str:
+        """Read the query's SQL."""
         try:
             return self.path.read_text(encoding="utf-8-sig")
         except OSError as error:
@@ -23,7 +26,7 @@ class SavedQuery(NamedTuple):
             raise CcwatchError(f"{self.path}: not UTF-8 text; save it as UTF-8") from error
 
     def comment(self) -> list[str]:
-        """The opening comment: the question that it answers, then its grain and units."""
+        """Return the opening comment: the question, then what a row is and the units."""
         lines = takewhile(lambda line: line.startswith("--"), self.sql().lstrip().splitlines())
         return [line.lstrip("-").strip() for line in lines]
 
@@ -33,7 +36,7 @@ def _name(text: str) -> str:
 
 
 def saved_queries(home: Home) -> dict[str, SavedQuery]:
-    """A user's query hides a built-in one of the same name."""
+    """Return all queries by name. A user's query replaces a built-in one of the same name."""
     return {
         _name(path.name): SavedQuery(_name(path.name), path, folder == resources.SQL)
         for folder in (resources.SQL, home.queries)
@@ -42,6 +45,7 @@ def saved_queries(home: Home) -> dict[str, SavedQuery]:
 
 
 def find(home: Home, name: str) -> SavedQuery:
+    """Return the query called `name`, ignoring case and a .sql suffix."""
     queries = saved_queries(home)
     if _name(name) not in queries:
         hint = did_you_mean(_name(name), list(queries)) or " `ccwatch query` lists them."

@@ -1,4 +1,7 @@
-"""Applies filters to any SQL, by hiding the relations it reads behind filtered temporary views."""
+"""Applies filters to any SQL.
+
+Each table that it may read is hidden behind a "shadow": a filtered temporary view of the same name.
+"""
 
 import re
 import sqlite3
@@ -10,7 +13,7 @@ from ccwatch.query import context_totals
 from ccwatch.query.filters import Selection
 from ccwatch.utils.clock import stored
 
-#: A shadow that cannot honour a filter selects from this missing table, and so fails if it is read.
+#: A shadow that cannot apply a filter selects from this missing table, so reading it fails.
 REFUSAL = "cannot_filter_by_"
 
 _QUARTER = timedelta(minutes=15)
@@ -40,7 +43,7 @@ _BY_ANSWER = {
     "model": """EXISTS (SELECT 1 FROM main.turns t
         WHERE t.thread_id = prompts.thread_id AND t.at = answered_at AND model = {})"""
 }
-# Turns have no index on time, which would slow every ingest. Their totals have.
+# Turns have no index on time, which would slow every ingest. turn_totals has one.
 _BY_QUARTER = "thread_id IN (SELECT thread_id FROM main.turn_totals WHERE at >= {} AND at < {})"
 _CONDITIONS: dict[str, Mapping[str, str]] = {
     "turns": _EVENT | _AGENT_AND_MODEL,
@@ -73,7 +76,7 @@ _CONDITIONS: dict[str, Mapping[str, str]] = {
 
 
 def literal(value: object) -> str:
-    """A view cannot have parameters."""
+    """Quote a value as SQL, because a view cannot have parameters."""
     if value is None or isinstance(value, int | float):
         return "NULL" if value is None else repr(value)
     text = stored(value) if isinstance(value, datetime) else str(value)
@@ -97,7 +100,7 @@ def _filtered(relation: str, conditions: Mapping[str, str], selection: Selection
 
 
 def _spend_totals(selection: Selection, columns: str) -> Iterator[str]:
-    """Whole quarters of an hour from the totals, and the ragged ends from single turns."""
+    """Yield SELECTs for whole quarter hours from the totals, and the rest from single turns."""
     since, until = selection.since, selection.until
     first = since and since + (_EPOCH - since) % _QUARTER
     last = until and _floor(until)
@@ -117,7 +120,7 @@ def _spend_totals(selection: Selection, columns: str) -> Iterator[str]:
 
 
 def shadows(db: sqlite3.Connection, selection: Selection) -> dict[str, str]:
-    """The filtered relations, by name."""
+    """Return the SELECT of each filtered relation, by name."""
     columns = ", ".join(row[1] for row in db.execute("PRAGMA table_info(spend_totals)"))
     views = {name: _filtered(name, where, selection) for name, where in _CONDITIONS.items()}
     views["spend_totals"] = " UNION ALL ".join(_spend_totals(selection, columns))
@@ -167,6 +170,9 @@ def with_parameters(sql: str) -> str:
 
 
 def views_over(filtered: Mapping[str, str]) -> dict[str, str]:
-    """A stored view never sees a temporary one, so every other view is made again on top."""
+    """Return the other views, which must be recreated as temporary ones.
+
+    A stored view never sees a temporary view, so it would ignore the filters.
+    """
     unfiltered = {*filtered, "place_details", "session_exits", "thread_projects"}
     return {name: select for name, select in schema.views().items() if name not in unfiltered}

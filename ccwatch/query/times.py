@@ -22,7 +22,7 @@ _zone_lock = threading.RLock()
 
 @contextmanager
 def in_zone(name: str | None) -> Iterator[None]:
-    """SQLite's 'localtime' knows only the process's zone, so that is switched for the while."""
+    """Switch the process's time zone inside the block. SQLite's 'localtime' knows no other."""
     with _zone_lock:
         before = os.environ.get("TZ")
         _set_zone(before if name is None else _zone_file(name))
@@ -41,7 +41,10 @@ def _set_zone(zone: str | None) -> None:
 
 
 def _zone_file(name: str) -> str:
-    """The C library takes a zone that it cannot find for UTC, so it is given the file itself."""
+    """Return a TZ value that names the zone's file.
+
+    Given only a name that it cannot find, the C library would silently use UTC.
+    """
     import zoneinfo
     from importlib.resources import files
 
@@ -59,11 +62,15 @@ def _zone_file(name: str) -> str:
 
 
 def today() -> date:
+    """Return today's date in the current zone."""
     return datetime.now(UTC).astimezone().date()
 
 
 def day_start(day: date) -> datetime:
-    """In UTC. Where the clocks change at midnight, a day has two of those or none."""
+    """Return the start of a local day, in UTC.
+
+    Where the clocks change at midnight, a day has two midnights or none.
+    """
     midnights = (
         datetime(day.year, day.month, day.day, fold=fold).astimezone(UTC) for fold in (0, 1)
     )

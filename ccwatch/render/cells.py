@@ -1,4 +1,4 @@
-"""One value as a person wants to read it. A column's name ends in its unit, which picks the form."""
+"""Formats single values for people. The unit at the end of a column's name picks the format."""
 
 import os
 import re
@@ -17,13 +17,14 @@ _PATH_COLUMNS = ("project", "cwd", "account", "path")
 
 
 def escape_control(text: str, keep: str = "") -> str:
-    """The text with whatever a terminal would act on spelled out."""
+    """Escape the characters that a terminal would act on, except those in `keep`."""
     if text.isprintable():
         return text
     return _UNSAFE.sub(lambda c: c[0] if c[0] in keep else ascii(c[0])[1:-1], text)
 
 
 def duration(ms: float) -> str:
+    """Format milliseconds, such as 850ms or 1m 12s."""
     if abs(ms) < 999.5:
         return f"{ms:.0f}ms"
     if ms < 59_950:
@@ -36,6 +37,7 @@ def duration(ms: float) -> str:
 
 
 def dollars(usd: float) -> str:
+    """Format dollars, with a third decimal for amounts under a cent."""
     size = abs(usd)
     if size < 5e-7:
         return "$0.00"
@@ -58,17 +60,19 @@ def is_noticeable(undercount_usd: float | None, cost_usd: float | None) -> bool:
 
 
 def undercount_note(undercount_usd: float | None, cost_usd: float | None) -> str:
-    """The words to put beside a total; empty if little is missing."""
+    """Return the note to put beside a total, or "" if little is missing."""
     if not is_noticeable(undercount_usd, cost_usd):
         return ""
     return f"about {dollars(undercount_usd or 0)} more not recorded"
 
 
 def signed_dollars(usd: float) -> str:
+    """Format a change in dollars, with its sign."""
     return f"+{dollars(usd)}" if usd >= 5e-7 else dollars(usd)
 
 
 def compact(count: float) -> str:
+    """Format a count, such as 12.3k."""
     for suffix, unit in (("B", 1e9), ("M", 1e6), ("k", 1e3)):
         if abs(count) >= unit * 0.99995:
             return f"{count / unit:,.1f}{suffix}"
@@ -76,10 +80,12 @@ def compact(count: float) -> str:
 
 
 def signed_compact(count: float) -> str:
+    """Format a change in a count, with its sign."""
     return f"+{compact(count)}" if count > 0 else compact(count)
 
 
 def size(count: float) -> str:
+    """Format bytes, such as 1.5 MB."""
     for suffix, unit in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if abs(count) >= unit * 0.99995:
             return f"{count / unit:,.1f} {suffix}"
@@ -87,25 +93,30 @@ def size(count: float) -> str:
 
 
 def number(value: float) -> str:
+    """Format a number with thousands separators."""
     return f"{value:,}" if isinstance(value, int) else f"{value:,.10g}"
 
 
 def count_of(count: int, noun: str) -> str:
+    """Format a count with its noun, such as "2 turns"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def local_time(stored: str) -> str:
+    """Format a stored UTC time in the local zone, to the minute."""
     if not _STORED_TIME.fullmatch(stored):
         return escape_control(stored)
     return datetime.fromisoformat(stored).astimezone().isoformat(" ", "minutes")[:16]
 
 
 def short_path(path: str) -> str:
+    """Replace the home folder with ~."""
     home = os.path.expanduser("~")
     return escape_control(f"~{path[len(home) :]}" if f"{path}/".startswith(f"{home}/") else path)
 
 
 def last_part(path: str) -> str:
+    """Return the last part of a POSIX or Windows path."""
     return path.replace("\\", "/").rpartition("/")[2] or path
 
 
@@ -121,17 +132,19 @@ _BY_UNIT: dict[str, Callable[[float], str]] = {
 
 
 def is_path(column: str) -> bool:
+    """Whether the column holds paths."""
     return column in _PATH_COLUMNS
 
 
 def heading(column: str) -> str:
-    """The unit is left out where the values show it."""
+    """Return a column's heading, without the unit that its values already show."""
     for unit in ("_ms", "_usd", "_tokens", "_bytes"):
         column = column.removesuffix(unit)
     return escape_control(column.replace("_", " "))
 
 
 def formatter(column: str) -> Callable[[Any], str]:
+    """Return the function that formats a column's values."""
     as_number = next(
         (form for unit, form in _BY_UNIT.items() if f"_{column}".endswith(unit)), number
     )
@@ -158,6 +171,6 @@ def formatter(column: str) -> Callable[[Any], str]:
 
 
 def bar(share: float, cells: int) -> str:
-    """A share from 0 to 1, to the nearest eighth of a cell."""
+    """Draw a share from 0 to 1 as a bar, to the nearest eighth of a cell."""
     whole, eighths = divmod(round(share * cells * 8), 8)
     return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()

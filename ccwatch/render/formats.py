@@ -25,6 +25,7 @@ def _objects(columns: Sequence[str], rows: Rows) -> Iterator[str]:
 
 
 def write_json(columns: Sequence[str], rows: Rows, out: TextIO) -> None:
+    """Write an array of objects, one per line."""
     out.write("[")
     out.writelines(
         f",\n {text}" if nth else text for nth, text in enumerate(_objects(columns, rows))
@@ -33,6 +34,7 @@ def write_json(columns: Sequence[str], rows: Rows, out: TextIO) -> None:
 
 
 def write_jsonl(columns: Sequence[str], rows: Rows, out: TextIO) -> None:
+    """Write one JSON object per line."""
     out.writelines(f"{text}\n" for text in _objects(columns, rows))
 
 
@@ -47,6 +49,7 @@ def _csv_value(value: Any) -> Any:
 
 
 def write_csv(columns: Sequence[str], rows: Rows, out: TextIO) -> None:
+    """Write CSV with a header row."""
     import csv
 
     writer = csv.writer(out, lineterminator="\n")
@@ -54,10 +57,12 @@ def write_csv(columns: Sequence[str], rows: Rows, out: TextIO) -> None:
 
 
 def markdown_text(text: str) -> str:
+    """Escape the characters that Markdown treats as markup."""
     return _MARKUP.sub(r"\\\g<0>", text)
 
 
 def write_markdown(columns: Sequence[str], rows: Rows, out: TextIO) -> None:
+    """Write a Markdown table, with values rounded as in the terminal."""
     from ccwatch.render.table import formatted_columns
 
     formatted = formatted_columns(columns, rows)

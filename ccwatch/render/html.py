@@ -35,6 +35,7 @@ def _templates() -> Environment:
 
 
 def html(page: Page) -> str:
+    """Render a page as a complete HTML document."""
     return _templates().get_template("page.html").render(page=page)
 
 
@@ -45,13 +46,13 @@ def _grid(block: Table) -> list[table.Column]:
 
 
 def _round_step(largest: float) -> float:
-    """The step of 1, 2 or 5 times a power of ten that needs at most four lines."""
+    """Return an axis step (1, 2 or 5 times a power of ten) that needs at most four lines."""
     power = 10.0 ** math.floor(math.log10(largest / 4))
     return next(power * factor for factor in (1, 2, 5, 10) if largest <= 4 * power * factor)
 
 
 def _plot(chart: Chart) -> dict[str, Any]:
-    """Geometry in percent of the plot, so that it stretches and its text does not."""
+    """Lay out a chart in percent, so that it resizes while its text does not."""
     totals = chart.totals()
     as_text = cells.formatter(chart.column)
     axis = "${:,g}".format if chart.column.endswith("_usd") else as_text

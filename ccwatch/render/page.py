@@ -1,4 +1,4 @@
-"""A page of figures, charts and tables, apart from the medium that shows it."""
+"""A page of figures, charts and tables, independent of the output format."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +7,8 @@ from typing import Any
 
 @dataclass
 class Figure:
+    """A headline number with its label."""
+
     label: str
     value: str
     note: str = ""
@@ -14,21 +16,24 @@ class Figure:
 
 @dataclass
 class Table:
+    """Rows under a title, optionally with a bar for each."""
+
     title: str
-    #: Named as for cells.py. Other keys of the rows are not shown.
+    #: Each name ends in its unit (see cells.py). Other keys of the rows are not shown.
     columns: Sequence[str]
     rows: Sequence[Mapping[str, Any]]
     #: The column to draw bars for.
     bar: str | None = None
-    #: Said in place of an empty table, which is otherwise left out.
+    #: Text to show in place of an empty table, which is otherwise left out.
     if_empty: str | None = None
     is_wide: bool = False
 
     def values(self) -> list[list[Any]]:
+        """Return the rows as lists, in column order."""
         return [[row.get(column) for column in self.columns] for row in self.rows]
 
     def shares(self) -> list[float]:
-        """Each row's bar, from 0 to 1."""
+        """Return the length of each row's bar, from 0 to 1."""
         sizes = [max(row[self.bar] or 0, 0) if self.bar else 0 for row in self.rows]
         largest = max(sizes, default=0) or 1
         return [size / largest for size in sizes]
@@ -36,26 +41,29 @@ class Table:
 
 @dataclass
 class Chart:
-    """Amounts over time, stacked."""
+    """A stacked bar chart of amounts over time."""
 
     title: str
     labels: Sequence[str]
     series: Mapping[str, Sequence[float]]
     #: In text, one line rather than a bar for each label.
     is_sparkline: bool = False
-    #: What the amounts are, named as for cells.py.
+    #: A column name that gives the amounts their unit, as in cells.py.
     column: str = "cost_usd"
     is_wide: bool = False
     #: The indexes of the labels whose amount is not known. They are drawn without a bar.
     unknown: Collection[int] = ()
 
     def totals(self) -> list[float]:
+        """Return the sum of the series for each label."""
         stacks = zip(*self.series.values(), strict=True)
         return [sum(stack) for stack in stacks] or [0.0] * len(self.labels)
 
 
 @dataclass
 class Note:
+    """A finding: a headline, its details and a command to run next."""
+
     headline: str
     #: Its price, in dollars or time.
     amount: str = ""
@@ -65,6 +73,8 @@ class Note:
 
 @dataclass
 class Notes:
+    """A list of notes under a title."""
+
     title: str
     notes: Sequence[Note]
     if_empty: str | None = None
@@ -72,6 +82,8 @@ class Notes:
 
 @dataclass
 class Span:
+    """One interval on a timeline."""
+
     #: Milliseconds from the timeline's start.
     start_ms: int
     end_ms: int
@@ -82,7 +94,7 @@ class Span:
 
 @dataclass
 class Timeline:
-    """Only HTML shows it."""
+    """Lanes of intervals. Only HTML shows it."""
 
     title: str
     kinds: Sequence[str]
@@ -91,6 +103,8 @@ class Timeline:
 
 @dataclass
 class Branch:
+    """One node of a flame graph."""
+
     name: str
     size: float
     children: Sequence["Branch"] = ()
@@ -100,11 +114,11 @@ class Branch:
 
 @dataclass
 class Flame:
-    """A whole and its parts, to zoom into. Only HTML shows it."""
+    """A zoomable flame graph. Only HTML shows it."""
 
     title: str
     root: Branch
-    #: What the sizes are, named as for cells.py.
+    #: A column name that gives the sizes their unit, as in cells.py.
     column: str
 
 
@@ -113,6 +127,8 @@ Block = Table | Chart | Notes
 
 @dataclass
 class Page:
+    """A report, ready to render as text, Markdown or HTML."""
+
     title: str
     subtitle: str = ""
     figures: Sequence[Figure] = ()
@@ -124,6 +140,7 @@ class Page:
     links: Mapping[str, str] = field(default_factory=dict)
 
     def shown_blocks(self) -> list[Block]:
+        """Return the blocks that have something to show."""
         return [
             block
             for block in self.blocks

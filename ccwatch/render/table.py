@@ -1,4 +1,4 @@
-"""A table fitted to the terminal. Written out here because rich takes a millisecond a row."""
+"""A table fitted to the terminal. It does not use rich, which takes a millisecond per row."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ _SHORT_ID = 8
 
 @dataclass
 class Column:
+    """A formatted column and its current width."""
+
     name: str
     texts: list[str]
     is_numeric: bool
@@ -25,10 +27,11 @@ class Column:
 
     @property
     def heading(self) -> list[str]:
+        """The heading, wrapped to the width."""
         return wrap(cells.heading(self.name), self.width) or [""]
 
     def narrowest(self) -> int:
-        """Numbers, times and dates are never cut."""
+        """Return the minimum width. Numbers and times are never cut."""
         is_time = self.name in ("at", "ts") or self.name.endswith("_at")
         if self.is_numeric or is_time:
             return self.width
@@ -43,6 +46,7 @@ class Column:
 
 
 def width_of(text: str) -> int:
+    """Return the width of `text` in terminal cells."""
     if text.isascii():
         return len(text)
     from rich.cells import cell_len
@@ -51,7 +55,7 @@ def width_of(text: str) -> int:
 
 
 def _cut(text: str, width: int, *, from_start: bool) -> str:
-    """A path keeps its end, which tells more than its start."""
+    """Shorten `text` to `width`, with an ellipsis where it was cut."""
     text = text[-width:] if from_start else text[:width]
     while width_of(text) >= width and text:
         text = text[1:] if from_start else text[:-1]
@@ -59,6 +63,7 @@ def _cut(text: str, width: int, *, from_start: bool) -> str:
 
 
 def formatted_columns(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[Column]:
+    """Format rows as columns of text, each at its full width."""
     columns = []
     for index, name in enumerate(names):
         values = list(map(itemgetter(index), rows))
@@ -105,6 +110,7 @@ def fit(columns: list[Column], width: int | None) -> list[Column]:
 def lines(
     columns: list[Column], *, has_total: bool, bold: Callable[[str], str], dim: Callable[[str], str]
 ) -> Iterator[str]:
+    """Yield the lines of the table. With `has_total`, the last row is set apart."""
     headings = [column.heading for column in columns]
     height = max(map(len, headings))
     for words in zip(*([""] * (height - len(each)) + each for each in headings), strict=True):

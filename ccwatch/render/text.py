@@ -16,12 +16,15 @@ _MAX_LINE = 100
 
 
 class Styles(NamedTuple):
+    """Functions that style text. The defaults leave it plain."""
+
     bold: Callable[[str], str] = str
     dim: Callable[[str], str] = str
     accent: Callable[[str], str] = str
 
 
 def sparkline(values: list[float]) -> str:
+    """Draw values as one line of block characters."""
     largest = max(values, default=0) or 1
     return "".join(_SPARKS[round(value / largest * (len(_SPARKS) - 1))] for value in values)
 
@@ -44,6 +47,7 @@ def _as_table(chart: Chart) -> Table:
 
 
 def terminal(page: Page, width: int | None, styles: Styles) -> Iterator[str]:
+    """Yield the lines of a page for a terminal of the given width."""
     yield styles.bold(escape_control(page.title))
     yield from map(styles.dim, _wrapped(page.subtitle, width))
     if page.figures:
@@ -111,7 +115,7 @@ def _code(command: str) -> str:
 
 
 def markdown(page: Page) -> Iterator[str]:
-    """Paragraphs."""
+    """Yield the paragraphs of a page as Markdown."""
 
     def text(words: str) -> str:
         return markdown_text(escape_control(words))
