@@ -13,7 +13,7 @@ from ccwatch.config import Home
 from ccwatch.db import locks
 from ccwatch.db.writer import Writer
 from ccwatch.errors import NotWritableError
-from ccwatch.service.daemon.chores import DailyBackup
+from ccwatch.service.daemon.jobs import DailyBackup
 from ccwatch.sharing import backup
 
 

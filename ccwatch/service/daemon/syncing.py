@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from ccwatch.config import Home
-from ccwatch.service.daemon.chores import Job
+from ccwatch.service.daemon.jobs import Job
 from ccwatch.sharing import folder
 from ccwatch.store.store import Store
 

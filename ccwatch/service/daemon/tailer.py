@@ -15,9 +15,10 @@ from ccwatch.ingest import backlog, catch_up, discovery, failures, heartbeat, ho
 from ccwatch.ingest.discovery import FileInfo, Problem, Target, printable
 from ccwatch.ingest.heartbeat import Heartbeat
 from ccwatch.ingest.summary import Summary
+from ccwatch.parse import folders
 from ccwatch.reports.periods import Period
 from ccwatch.resources import PARSER_VERSION
-from ccwatch.service.daemon.chores import DailyBackup, Job
+from ccwatch.service.daemon.jobs import DailyBackup, Job
 from ccwatch.service.daemon.syncing import SyncScheduler
 from ccwatch.service.daemon.watches import EVERYTHING, Watches, linked_folders
 from ccwatch.store.store import Store
@@ -140,14 +141,14 @@ class Tailer:
         roots = catch_up.all_roots(self._config, self._store.watched_roots())
         targets = [discovery.root_target(root) for root in roots]
         self._root_ids = {root: id for root, id in self._root_ids.items() if root in roots}
-        unseen = catch_up.new_roots(targets, list(self._root_ids))
+        unseen = discovery.new_roots(targets, list(self._root_ids))
         if unseen:
             ids = self._store.add_roots(unseen)
             self._root_ids |= {root: ids[root] for root in unseen}
             log.info("Watching %s.", ", ".join(unseen))
-        folders = [str(self._home.spool), *(target.path for target in targets)]
-        folders += [link for target in targets for link in linked_folders(target.path)]
-        return self._watches.update(folders, retry=retry)
+        watched = [str(self._home.spool), *(target.path for target in targets)]
+        watched += [link for target in targets for link in linked_folders(target.path)]
+        return self._watches.update(watched, retry=retry)
 
     def _drain_spool(self) -> set[str]:
         transcripts = hook_events.drain(self._home, self._store).transcripts
@@ -168,7 +169,7 @@ class Tailer:
             for path in paths
             if (root := self._root_of(path))
             for file in discovery.scan(Target(path, root), problems)
-            if discovery.is_wanted(file.path)
+            if folders.is_wanted(file.path)
         }
         self._log(problems)
         return list(found.values())
