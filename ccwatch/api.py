@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ccwatch.reports.context.contexts import Contexts
     from ccwatch.reports.profile.manager import Profiles
     from ccwatch.reports.request.manager import Requests
+    from ccwatch.reports.show.details import Details
     from ccwatch.reports.weekly.report import Rollup
     from ccwatch.reports.why.explanation import Explanation
     from ccwatch.sharing.merge import Merged
@@ -122,6 +123,13 @@ class History:
 
         filters.period()
         return after_refresh(self.refresh, lambda: explain(self.home, filters))
+
+    def show(self, thing: str, filters: Filters = _NO_FILTERS) -> "Details":
+        """Describe a session, prompt, run or limit window by its id, or anything else by its name."""
+        from ccwatch.reports.show.details import details
+
+        filters.period()
+        return after_refresh(self.refresh, lambda: details(self.home, thing, filters))
 
     @property
     def profiles(self) -> "Profiles":

@@ -130,13 +130,14 @@ SELECT
 FROM old_tool_calls;
 DROP TABLE old_tool_calls;
 CREATE INDEX tool_calls_by_turn ON tool_calls (turn_id);
--- Both are nearly empty. They find the calls that still need a working time, and those open for hours.
+-- These are small. They find the calls that still need a working time, skills, and calls open for hours.
 CREATE INDEX tool_calls_not_split ON tool_calls (turn_id) WHERE wall_ms NOT NULL AND queue_ms IS NULL;
+CREATE INDEX tool_calls_of_skills ON tool_calls (turn_id) WHERE tool = 'Skill';
 CREATE INDEX tool_calls_long ON tool_calls (turn_id) WHERE wall_ms > 3600000;
 
 PRAGMA legacy_alter_table = OFF;
 
--- Every row is derived again.
+-- The rows of these two tables are derived again.
 DROP TABLE agent_invocations;
 CREATE TABLE agent_invocations (
   -- One run of a subagent.
@@ -176,6 +177,24 @@ CREATE TABLE agent_invocations (
 );
 CREATE INDEX agent_invocations_by_session ON agent_invocations (session_id);
 CREATE INDEX agent_invocations_by_thread ON agent_invocations (thread_id);
+
+DROP TABLE time_totals;
+CREATE TABLE time_totals (
+  -- What one session's wall time went to in one quarter of an hour, under one prompt and skill. Each moment counts once.
+  session_id TEXT NOT NULL REFERENCES sessions (session_id),
+  at TEXT NOT NULL, -- Start of the quarter, UTC
+  place_id INTEGER NOT NULL REFERENCES places (id), -- Where its first part was spent
+  api_ms INTEGER NOT NULL,
+  permission_ms INTEGER NOT NULL,
+  tool_ms INTEGER NOT NULL,
+  overhead_ms INTEGER NOT NULL,
+  user_ms INTEGER NOT NULL,
+  idle_ms INTEGER NOT NULL,
+  work_ms INTEGER GENERATED ALWAYS AS (api_ms + tool_ms + overhead_ms),
+  prompt_id INTEGER NOT NULL, -- The latest prompt that was answered; 0 before the first
+  skill_call_id INTEGER NOT NULL, -- The latest call of a skill in the main conversation since that prompt; else 0
+  PRIMARY KEY (session_id, at, prompt_id, skill_call_id)
+) WITHOUT ROWID;
 
 CREATE TABLE tool_results (
   -- One result whose call was not before it in its file. It ends that call, if another file holds it.

@@ -2,10 +2,8 @@ import os
 import subprocess
 import sys
 import time
-from functools import cache
 
 import pytest
-import sqlite_utils.db
 from builder import Transcript
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
@@ -36,15 +34,6 @@ def pytest_collection_modifyitems(items):
         full = test._hypothesis_internal_use_settings
         examples = max(full.max_examples // 5, 1)
         test._hypothesis_internal_use_settings = settings(full, max_examples=examples)
-
-
-@pytest.fixture(scope="session", autouse=True)
-def split_migrations_once():
-    """Cache how sqlite-utils splits a script, which is most of the time to create a database."""
-    split = sqlite_utils.db._iter_complete_sql_statements
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sqlite_utils.db, split.__name__, cache(lambda sql: tuple(split(sql))))
-        yield
 
 
 @pytest.fixture(autouse=True)

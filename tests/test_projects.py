@@ -36,7 +36,9 @@ def test_subfolders_and_worktrees_fold_into_the_repository(repository, scratch, 
     ]
 
 
-def test_the_repository_is_remembered_after_its_directory_is_deleted(repository, scratch, claude, history, configure):
+def test_the_repository_is_remembered_after_its_directory_is_deleted(
+    repository, scratch, claude, history, configure
+):
     git(repository, "worktree", "add", scratch / "elsewhere")
     session = Transcript(claude, str(scratch / "elsewhere"))
     session.reply(0)

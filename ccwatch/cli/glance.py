@@ -7,7 +7,9 @@ from ccwatch.api import Filters, Result
 from ccwatch.cli import options, output
 from ccwatch.query import times
 from ccwatch.query.cost import known_sum
+from ccwatch.query.run import open_scope
 from ccwatch.render import cells
+from ccwatch.reports import limits
 from ccwatch.reports.periods import Period
 
 _BAR_CELLS = 24
@@ -38,6 +40,12 @@ def show(no_ingest: bool, tz: str | None) -> None:
         cost = cells.total_cost(usd, unpriced)
         notes = filter(None, (cells.count_of(turns, "turn"), cells.undercount_note(missing, usd)))
         print(f"{bold(f'{label:<10}{cost:>10}')}  {', '.join(notes)}")
+
+    with open_scope(history.home, Filters(tz=tz)) as scope:
+        for note in limits.notes(limits.open_windows(scope)).notes:
+            print(
+                f"\n{bold(cells.escape_control(note.headline))}\n  {note.lines[0]}\n  {note.command}"
+            )
 
     if days:
         print()

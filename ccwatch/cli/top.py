@@ -1,7 +1,6 @@
 """`ccwatch top`."""
 
 import sys
-import time
 from contextlib import suppress
 
 import click
@@ -22,7 +21,7 @@ from ccwatch.query.times import in_zone
 )
 @shared("tz", formats=())
 def command(given: Listing, once: bool, interval: float) -> None:
-    """Watch sessions, running agents and tools, limits and spend. Ctrl-C quits."""
+    """Watch sessions, running agents and tools, limits and spend. q quits."""
     from ccwatch.reports.top.activity import activity
     from ccwatch.reports.top.page import layout
 
@@ -42,13 +41,19 @@ def command(given: Listing, once: bool, interval: float) -> None:
     from rich.text import Text
 
     from ccwatch.render.cells import escape_control
+    from ccwatch.utils.keys import key_presses
 
-    with suppress(KeyboardInterrupt), Live(screen=True, auto_refresh=False) as live:
+    with (
+        suppress(KeyboardInterrupt),
+        key_presses() as wait_for_key,
+        Live(screen=True, auto_refresh=False) as live,
+    ):
         while True:
             footer = [escape_control(caveat.partition("\n")[0]) for caveat in caveats]
             shown = [*lines, *footer]
             if (extra := len(shown) - live.console.height + 1) > 1:
                 shown[-extra:] = [f"… {extra} more lines: enlarge the terminal"]
             live.update(Text.from_ansi("\n".join(shown), no_wrap=True), refresh=True)
-            time.sleep(interval)
+            if wait_for_key(interval).lower() == "q":
+                return
             lines, caveats = frame()

@@ -57,7 +57,13 @@ def migrate(db: sqlite3.Connection) -> None:
 
 def _script(step: Path) -> Callable[["Database"], None]:
     def run(database: "Database") -> None:
-        database.executescript(step.read_text(encoding="utf-8"))
+        # sqlite-utils would split the script too, but ten times slower. Each statement ends its line.
+        statement = ""
+        for line in step.read_text(encoding="utf-8").splitlines(keepends=True):
+            statement += line
+            if sqlite3.complete_statement(statement):
+                database.execute(statement)
+                statement = ""
 
     return run
 

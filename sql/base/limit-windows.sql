@@ -58,18 +58,28 @@ WITH RECURSIVE
     GROUP BY 1, 2, 3
   ),
   hits AS MATERIALIZED (
-    SELECT root_id, f.at, usage_limit FROM api_failures f CROSS JOIN places p ON p.id = f.place_id
+    SELECT root_id, f.at, usage_limit, f.resets_at FROM api_failures f CROSS JOIN places p ON p.id = f.place_id
     WHERE usage_limit IS NOT NULL
+  ),
+  -- With max(), SQLite takes the bare columns from the same row.
+  last_hits AS (
+    SELECT
+      w.root_id, w.hours, w.resets_at, count(*) AS limit_hits, max(hits.at),
+      usage_limit AS hit_kind, hits.resets_at AS hit_resets_at
+    FROM hits CROSS JOIN windows w
+    WHERE hits.root_id = w.root_id AND hits.at >= w.started_at AND hits.at < w.resets_at
+      AND (usage_limit = 'weekly') = (w.hours > 5)
+    GROUP BY 1, 2, 3
   )
 SELECT
   (SELECT account FROM roots WHERE id = w.root_id) AS account,
   hours, source, started_at, resets_at, used_rate, read_at,
   coalesce(turns, 0) AS turns, cost_usd, undercount_usd, coalesce(unpriced_turns, 0) AS unpriced_turns,
-  project, project_usd,
-  (
-    SELECT count(*) FROM hits
-    WHERE hits.root_id = w.root_id AND hits.at >= w.started_at AND hits.at < w.resets_at
-      AND (usage_limit = 'weekly') = (w.hours > 5)
-  ) AS limit_hits
+  project, project_usd, coalesce(limit_hits, 0) AS limit_hits, hit_kind, hit_resets_at,
+  avg(cost_usd) FILTER (WHERE hit_kind IN ('session', 'unknown')) OVER (
+    PARTITION BY root_id, hours ORDER BY julianday(resets_at) RANGE BETWEEN 30 PRECEDING AND 0.001 PRECEDING
+  ) AS usual_limit_usd,
+  printf('w%07x', (strftime('%s', resets_at) / 30 + (hours > 5) + root_id % 268435456) % 268435456) AS window_id
 FROM windows w
 LEFT JOIN totals USING (root_id, hours, resets_at)
+LEFT JOIN last_hits USING (root_id, hours, resets_at)

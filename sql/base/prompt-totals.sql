@@ -1,5 +1,6 @@
 -- What did each prompt lead to, and what did that cost?
--- One row per prompt, with its subagents and unlogged spend. Dollars at list prices.
+-- One row per prompt, with its subagents and unlogged spend. Dollars at list prices; milliseconds up to
+-- the next prompt.
 SELECT
   p.at, d.session_id, d.project, d.cwd, d.branch, d.account, d.machine, p.kind, p.command,
   coalesce(s.turns, 0) AS turns,
@@ -8,6 +9,8 @@ SELECT
   coalesce(c.calls, 0) AS tool_calls,
   coalesce(c.errors, 0) AS tool_errors,
   coalesce(a.runs, 0) AS agent_runs,
+  (SELECT sum(work_ms) FROM time_totals WHERE session_id = p.session_id AND prompt_id = p.id) AS work_ms,
+  (SELECT sum(permission_ms) FROM time_totals WHERE session_id = p.session_id AND prompt_id = p.id) AS wait_ms,
   p.id, CAST(p.id AS TEXT) AS prompt_id, p.place_id
 FROM prompts p
 CROSS JOIN place_details d ON d.place_id = p.place_id

@@ -46,6 +46,8 @@ class Prices:
         with closing(sqlite3.connect(":memory:")) as db:
             db.execute(f"CREATE TABLE price_periods ({', '.join(_COLUMNS)})")
             marks = ", ".join("?" * len(_COLUMNS))
-            db.executemany(f"INSERT INTO price_periods VALUES ({marks})", self._periods)
+            db.executemany(
+                f"INSERT INTO price_periods ({', '.join(_COLUMNS)}) VALUES ({marks})", self._periods
+            )
             row = db.execute(_PRICED, asdict(turn)).fetchone()
         return None if row[0] is None else Bill(*row)

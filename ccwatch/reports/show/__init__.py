@@ -1,0 +1,1 @@
+"""`ccwatch show`: the details of anything that ccwatch prints."""
