@@ -9,8 +9,8 @@ SELECT
   coalesce(c.calls, 0) AS tool_calls,
   coalesce(c.errors, 0) AS tool_errors,
   coalesce(a.runs, 0) AS agent_runs,
-  (SELECT sum(work_ms) FROM time_totals WHERE session_id = p.session_id AND prompt_id = p.id) AS work_ms,
-  (SELECT sum(permission_ms) FROM time_totals WHERE session_id = p.session_id AND prompt_id = p.id) AS wait_ms,
+  (SELECT sum(work_ms) FROM prompt_times WHERE session_id = p.session_id AND prompt_id = p.id) AS work_ms,
+  (SELECT sum(permission_ms) FROM prompt_times WHERE session_id = p.session_id AND prompt_id = p.id) AS wait_ms,
   p.id, CAST(p.id AS TEXT) AS prompt_id, p.place_id
 FROM prompts p
 CROSS JOIN place_details d ON d.place_id = p.place_id
