@@ -124,12 +124,19 @@ class History:
         filters.period()
         return after_refresh(self.refresh, lambda: explain(self.home, filters))
 
-    def show(self, thing: str, filters: Filters = _NO_FILTERS) -> "Details":
-        """Describe a session, prompt, run or limit window by its id, or anything else by its name."""
+    def show(
+        self, thing: str, filters: Filters = _NO_FILTERS, *, with_text: bool = True
+    ) -> "Details":
+        """Describe a session, prompt, run or limit window by its id, or anything else by its name.
+
+        `with_text` reads the opening words of prompts and errors from the transcripts that still exist.
+        """
         from ccwatch.reports.show.details import details
 
         filters.period()
-        return after_refresh(self.refresh, lambda: details(self.home, thing, filters))
+        return after_refresh(
+            self.refresh, lambda: details(self.home, thing, filters, with_text=with_text)
+        )
 
     @property
     def profiles(self) -> "Profiles":

@@ -97,3 +97,11 @@ def test_without_the_extra(cli, monkeypatch):
     done = cli("mcp", input='{"id": 0, "method": "initialize"}\n', exit_code=1)
     for said in (done.stderr, json.loads(done.stdout)["error"]["message"]):
         assert "needs the `mcp` extra" in said and "-m pip install 'mcp" in said
+
+
+def test_show_gives_the_figures_but_quotes_no_conversation(session):
+    session.prompt(0, "zebra-marker")
+    session.reply(1, dimes=3)
+    page = text("show", thing=session.id[:8])
+    assert "0.30" in page
+    assert "zebra" not in page

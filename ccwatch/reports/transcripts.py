@@ -17,9 +17,10 @@ WHERE own.id = ? ORDER BY t.id != own.id, mtime_ns DESC"""
 
 
 class Transcripts:
-    """Each method gives None once the client has deleted the transcript."""
+    """Each method gives None once the client has deleted the transcript, or without `with_text`."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, *, with_text: bool = True) -> None:
+        self._with_text = with_text
         self._db = scope.db
         self._paths: dict[int, list[str]] = {}
 
@@ -59,7 +60,7 @@ class Transcripts:
     def _read(
         self, thread_id: int, excerpt: Callable[[mmap.mmap, str], str | None], id: str | None
     ) -> str | None:
-        for path in self._existing(thread_id) if id else ():
+        for path in self._existing(thread_id) if id and self._with_text else ():
             with (
                 suppress(OSError, ValueError),
                 open(path, "rb") as file,

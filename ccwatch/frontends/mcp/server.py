@@ -26,6 +26,7 @@ from ccwatch.query.run import run
 from ccwatch.reports.context import page as context_page
 from ccwatch.reports.profile import page as profile_page
 from ccwatch.reports.request import page as request_page
+from ccwatch.reports.show.page import layout as show_layout
 
 MAX_ROWS = 1000
 MAX_SECONDS = 10
@@ -114,6 +115,14 @@ class _Tools:
         found = self._history.context.sources(Filters(session=chosen))
         return answers.page(context_page.ranking(found, f"session {chosen[:8]}", _MAX_SOURCES))
 
+    def show(self, call: Call, thing: str, since: Time = "") -> str:
+        """Details of a session, prompt or run by id, or of an agent type, tool, skill or project."""
+        # An answer goes to the API, so it quotes no other conversation.
+        details = self._history.show(
+            self._session(call, thing), Filters(since=since or None), with_text=False
+        )
+        return answers.page(show_layout(details))
+
     def analyze_request(
         self,
         call: Call,
@@ -182,7 +191,7 @@ def server(history: History) -> MCPServer[Any]:
     )
     tools = _Tools(history)
     tables = (tools.cost, tools.query, tools.sql, tools.schema)
-    for tool in (*tables, tools.profile, tools.context, tools.analyze_request):
+    for tool in (*tables, tools.show, tools.profile, tools.context, tools.analyze_request):
         mcp_server.add_tool(
             _with_tool_errors(tool),
             description=cleandoc(tool.__doc__ or ""),

@@ -12,19 +12,20 @@ from ccwatch.reports.show.exchanges import Exchange
 from ccwatch.reports.show.groups import Group
 from ccwatch.reports.show.session import Session
 from ccwatch.reports.show.window import Window
+from ccwatch.reports.transcripts import Transcripts
 
 Details = Exchange | Session | Group | Window
 
 
-def details(home: Home, given: str, filters: Filters) -> Details:
+def details(home: Home, given: str, filters: Filters, *, with_text: bool) -> Details:
     """`filters` select among the uses of a name. A session, prompt or run is always shown whole."""
     unfiltered = Filters(tz=filters.tz)
     with open_scope(home, unfiltered, "show") as scope:
         (kind, id), *namesakes = lookup.find(scope.db, given)
         if kind == "run":
-            return exchanges.run(scope, id)
+            return exchanges.run(scope, Transcripts(scope, with_text=with_text), id)
         if kind == "prompt":
-            return exchanges.prompt(scope, id)
+            return exchanges.prompt(scope, Transcripts(scope, with_text=with_text), id)
         if kind == "window":
             return window.window(scope, id)
     words = ""
@@ -38,7 +39,7 @@ def details(home: Home, given: str, filters: Filters) -> Details:
         filters = replace(filters, model=id)
     with open_scope(home, filters, "show") as scope:
         if kind == "session":
-            return session.session(scope, id)
+            return session.session(scope, Transcripts(scope, with_text=with_text), id)
         if kind in ("project", "model") or (kind, id) == ("agent", MAIN):
             group = groups.spender(scope, kind, id, words)
         else:

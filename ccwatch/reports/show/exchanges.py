@@ -62,7 +62,7 @@ class Exchange:
     error: str | None = None
 
 
-def run(scope: Scope, run_id: str) -> Exchange:
+def run(scope: Scope, transcripts: Transcripts, run_id: str) -> Exchange:
     """Describe one run of a subagent."""
     row = scope.row(
         """SELECT run.*, project, t.thread_id AS caller_thread_id FROM main.agent_invocations run
@@ -71,7 +71,6 @@ def run(scope: Scope, run_id: str) -> Exchange:
         WHERE run.id = ?""",
         [int(run_id)],
     )
-    transcripts = Transcripts(scope)
     # A resumed agent has several runs in one thread.
     later = (
         "SELECT min(at) AS at FROM main.agent_invocations WHERE thread_id = :thread_id AND at > :at"
@@ -118,7 +117,7 @@ def _runs(scope: Scope, session_id: str, link: str, id: int) -> list[Row]:
     return sorted(rows, key=lambda run: -(run["cost_usd"] or 0))
 
 
-def prompt(scope: Scope, prompt_id: str) -> Exchange:
+def prompt(scope: Scope, transcripts: Transcripts, prompt_id: str) -> Exchange:
     """Describe what one prompt led to."""
     row = scope.row(
         """SELECT p.*, project, (
@@ -128,7 +127,6 @@ def prompt(scope: Scope, prompt_id: str) -> Exchange:
         FROM main.prompts p JOIN main.places ON places.id = place_id WHERE p.id = ?""",
         [int(prompt_id)],
     )
-    transcripts = Transcripts(scope)
     parameters = row | {"since": row["at"], "until": row["next_at"] or _END_OF_TIME}
     found = steps(scope, transcripts, "t.prompt_id = :id", parameters)
     spend = scope.rows(_PROMPT_SPEND, row)

@@ -51,9 +51,8 @@ class Session:
     caveats: list[str]
 
 
-def session(scope: Scope, session_id: str) -> Session:
+def session(scope: Scope, transcripts: Transcripts, session_id: str) -> Session:
     """Describe the session that `scope` is filtered to."""
-    transcripts = Transcripts(scope)
     about = "SELECT title, project, started_at, ended_at FROM main.sessions WHERE session_id = ?"
     sums = ", ".join(f"sum({part}_ms) AS {part}" for part in PARTS)
     time_ms = scope.row(f"SELECT {sums}, sum(work_ms) AS work FROM time_totals")
