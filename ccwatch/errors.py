@@ -21,7 +21,7 @@ class NotWritableError(DatabaseError):
     """The database cannot be written right now. It may still be readable."""
 
 
-def did_you_mean(name: str, choices: list[str], likeness: float = 0.5) -> str:
+def did_you_mean(name: str, choices: list[str], likeness: float = 0.7) -> str:
     """Return a sentence that suggests the closest choice, or "" if none is close."""
     from difflib import get_close_matches
 

@@ -19,6 +19,13 @@ SECTIONS = {
     "Look after": ["install", "uninstall", "status", "db", "completion"],
     "Try": ["demo"],
 }
+_CCUSAGE_COMMANDS = {
+    "daily": "cost --by day",
+    "weekly": "cost --by week",
+    "monthly": "cost --by month",
+    "session": "query cost-by-session",
+    "blocks": "query limits",
+}
 # These commands report the problems themselves, must change nothing, or run unattended.
 _WITHOUT_WARNINGS = ("status", "statusline", "install", "uninstall", "daemon", "demo", "completion")
 
@@ -36,14 +43,20 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] in _CCUSAGE_COMMANDS and not ctx.resilient_parsing:
+            ours = _CCUSAGE_COMMANDS[args[0]]
+            click.echo(f"In ccwatch, this is: ccwatch {ours}", err=True)
+            args = [*ours.split(), *("--format=json" if a == "--json" else a for a in args[1:])]
         if args[0] in (ctx.obj or ()):
             raise UsageError(f"`{args[0]}` makes no sense on sample data; leave out `demo`")
         if not ctx.resilient_parsing and args[0] not in self.list_commands(ctx):
             from ccwatch.api import History
             from ccwatch.errors import did_you_mean
 
-            queries = [f"query {query.name}" for query in History().queries()]
-            hint = did_you_mean(args[0], self.list_commands(ctx) + queries)
+            queries = [query.name for query in History().queries()]
+            # An exact query name beats a similar command.
+            hint = "" if args[0] in queries else did_you_mean(args[0], self.list_commands(ctx))
+            hint = hint or did_you_mean(args[0], queries).replace("mean ", "mean query ", 1)
             raise UsageError(f"no command {args[0]!r}.{hint or ' See: ccwatch --help'}")
         return super().resolve_command(ctx, args)
 

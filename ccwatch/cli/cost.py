@@ -28,6 +28,7 @@ def command(given: Listing, by: tuple[str, ...]) -> None:
     \b
     ccwatch cost --by week,project
     ccwatch cost --by prompt --since yesterday --limit 10
+    ccwatch cost --by command --model opus --sort turns
     """
     result = given.history.cost(",".join(by), given.filters, limit=given.limit)
-    output.show(result, given.format, given.filters.tz, add_up=given.limit is None)
+    output.show_listing(result, given, add_up=True)

@@ -9,7 +9,11 @@ import click
 
 from ccwatch.api import Filters, History
 from ccwatch.cli import output
+from ccwatch.config import Home
 from ccwatch.errors import CcwatchError
+from ccwatch.query.caveats import known_values
+from ccwatch.query.dimensions import BY_FILTER, option_name
+from ccwatch.query.run import open_scope
 
 FORMATS = ("table", "json", "jsonl", "csv", "markdown")
 PAGE_FORMATS = ("table", "markdown", "json", "html")
@@ -31,54 +35,57 @@ def history(no_ingest: bool = False) -> History:
     return History(auto_ingest=not no_ingest, progress=output.ProgressBar(), may_spawn=True)
 
 
-def _completing(sql: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+def _completing(name: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
     def complete(_ctx: click.Context, _param: click.Parameter, typed: str) -> list[str]:
-        known = History(auto_ingest=False)
+        home = Home.find()
+        if not home.database.exists():
+            return []
         try:
-            rows = known.sql(sql).rows if known.home.database.exists() else []
+            with open_scope(home, Filters()) as scope:
+                if name == "project":
+                    values = [
+                        row[0] for row in scope.db.execute("SELECT DISTINCT name FROM projects")
+                    ]
+                else:
+                    values = known_values(scope.db, name)
         except CcwatchError:
             return []
-        return [name for (name,) in rows if name and name.startswith(typed) and name.isprintable()]
+        return [each for each in values if each and each.startswith(typed) and each.isprintable()]
 
     return complete
 
 
 _OPTIONS: dict[str, Decorator] = {
     "since": click.option(
-        "--since", metavar="TIME", help="today, yesterday, 7d, a date or an ISO time."
+        "--since", metavar="TIME", help="today, monday, last week, 7d, 2026-06, a date or a time."
     ),
-    "until": click.option("--until", metavar="TIME", help="The same forms. A date is included."),
+    "until": click.option(
+        "--until", metavar="TIME", help="The same forms. A day, week or month is included."
+    ),
     "tz": click.option(
         "--tz", metavar="ZONE", help="The time zone for days and times, such as Europe/Berlin."
     ),
-    "project": click.option(
-        "--project",
-        metavar="NAME",
-        help="A project's name or path, or . for this one.",
-        shell_complete=_completing("SELECT DISTINCT name FROM projects"),
+    **{
+        name: click.option(
+            option_name(name),
+            metavar=each.metavar,
+            help=each.help,
+            shell_complete=_completing(name),
+        )
+        for name, each in BY_FILTER.items()
+    },
+    "status": click.option(
+        "--status", metavar="STATUS", help="Only rows with this status, such as error."
     ),
-    "session": click.option(
-        "--session",
-        metavar="ID",
-        help="A session's id, or a unique prefix.",
-        shell_complete=_completing("SELECT session_id FROM sessions ORDER BY ended_at DESC"),
-    ),
-    "agent": click.option(
-        "--agent",
-        metavar="TYPE",
-        help="An agent type, or main.",
-        shell_complete=_completing("SELECT DISTINCT agent_type FROM turn_totals"),
-    ),
-    "model": click.option(
-        "--model",
-        metavar="ID",
-        help="A model id.",
-        shell_complete=_completing("SELECT DISTINCT model FROM turn_totals"),
-    ),
+    "sort": click.option("--sort", metavar="COLUMN", help="Sort by it, largest or latest first."),
+    "reverse": click.option("--reverse", is_flag=True, help="Reverse the order."),
+    "columns": click.option("--columns", metavar="A,B", help="Show only these columns."),
     "limit": click.option(
         "--limit", type=click.IntRange(0, 2**31 - 1), metavar="N", help="Show the first N rows."
     ),
 }
+#: The filters that every report can apply, because all its events have a place.
+PLACE_FILTERS = tuple(name for name, each in BY_FILTER.items() if each.level == "place")
 LIMIT = _OPTIONS["limit"]
 NO_INGEST = click.option("--no-ingest", is_flag=True, help="Answer from the database as it is.")
 

@@ -2,17 +2,19 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
 from ccwatch.api import Result, Summary
+from ccwatch.query.arrange import find_column
 from ccwatch.query.times import in_zone
 from ccwatch.render import cells
 
 if TYPE_CHECKING:
+    from ccwatch.cli.options import Listing
     from ccwatch.render.page import Page
 
 _PROGRESS_FROM_BYTES = 20_000_000
@@ -48,18 +50,37 @@ def terminal_width() -> int | None:
     return None
 
 
-def show(result: Result, format: str, tz: str | None = None, *, add_up: bool = False) -> None:
-    """Print a result and its caveats. With `add_up`, a cost table ends with a total."""
+def show(
+    result: Result,
+    format: str,
+    tz: str | None = None,
+    *,
+    add_up: bool = False,
+    keep: Collection[str] = (),
+) -> None:
+    """Print a result and its caveats.
+
+    With `add_up`, a cost table ends with a total. A narrow table drops the columns in `keep` last.
+    """
     with in_zone(tz):
         if format != "table":
             from ccwatch.render.formats import WRITERS
 
             WRITERS[format](result.columns, result.rows, sys.stdout)
         elif result.rows:
-            _show_table(result, add_up=add_up)
+            _show_table(result, keep, add_up=add_up)
         else:
             note("No rows.")
     notes(result.caveats)
+
+
+def show_listing(result: Result, given: "Listing", *, add_up: bool = False) -> None:
+    """Print a result as the shared options ask. A table keeps the column it is sorted by."""
+    filters = given.filters
+    keep = [*result.columns] if filters.columns else []
+    if filters.sort and not keep:
+        keep = [find_column(result.columns, filters.sort)]
+    show(result, given.format, filters.tz, add_up=add_up and given.limit is None, keep=keep)
 
 
 def page_lines(page: "Page") -> list[str]:
@@ -116,7 +137,7 @@ def _is_worth_showing(result: Result, column: str) -> bool:
     return column not in _SHOWN_IF_ANY or any(row[column] for row in result)
 
 
-def _show_table(result: Result, *, add_up: bool) -> None:
+def _show_table(result: Result, keep: Collection[str], *, add_up: bool) -> None:
     from ccwatch.render import table
 
     is_cost_table = {"turns", "cost_usd", *_SHOWN_IF_ANY} <= set(result.columns)
@@ -124,11 +145,15 @@ def _show_table(result: Result, *, add_up: bool) -> None:
     columns = table.formatted_columns(
         result.columns, [*result.rows, _total(result)] if has_total else result.rows
     )
-    columns = [column for column in columns if _is_worth_showing(result, column.name)]
-    shown = table.fit(columns, terminal_width())
+    columns = [
+        column
+        for column in columns
+        if column.name in keep or _is_worth_showing(result, column.name)
+    ]
+    shown = table.fit(columns, terminal_width(), keep)
     bold, dim = styler(sys.stdout, bold=True), styler(sys.stdout, dim=True)
     print("\n".join(table.lines(shown, has_total=has_total, bold=bold, dim=dim)))
-    if hidden := [cells.heading(column.name) for column in columns[len(shown) :]]:
+    if hidden := [cells.heading(column.name) for column in columns if column not in shown]:
         note(f"No room for: {', '.join(hidden)}. Widen the terminal, or use --format csv.")
 
 

@@ -9,7 +9,8 @@ from ccwatch.cli import output
 from ccwatch.cli.options import Listing, listing
 from ccwatch.config import ADVICE_GIVEN, Home
 from ccwatch.errors import UsageError
-from ccwatch.query import saved
+from ccwatch.query import arrange, saved
+from ccwatch.render.cells import escape_control
 from ccwatch.utils import extras
 
 
@@ -17,7 +18,7 @@ def _complete(_ctx: click.Context, _param: click.Parameter, typed: str) -> list[
     return [query.name for query in History().queries() if query.name.startswith(typed)]
 
 
-@click.command("query")
+@click.command("query", add_help_option=False)
 @click.argument("name", required=False, shell_complete=_complete)
 @click.option("--show-sql", is_flag=True, help="Print the query's SQL instead of running it.")
 @click.option(
@@ -33,8 +34,20 @@ def _complete(_ctx: click.Context, _param: click.Parameter, typed: str) -> list[
     help="The export's folder or URL. Default: this machine's last.",
 )
 @listing
+@click.option(
+    "-h",
+    "--help",
+    "wants_help",
+    is_flag=True,
+    help="Show this message, or explain the columns of NAME.",
+)
 def command(
-    given: Listing, name: str | None, show_sql: bool, dialect: str, tree: str | None
+    given: Listing,
+    name: str | None,
+    show_sql: bool,
+    dialect: str,
+    tree: str | None,
+    wants_help: bool,
 ) -> None:
     """Run a saved query, or list them.
 
@@ -43,22 +56,51 @@ def command(
     \b
     ccwatch query agent-latency
     ccwatch query tool-errors --since 7d --project .
+    ccwatch query agent-runs --status error --sort cost --limit 5
     """
     history = given.history
-    if dialect != "sqlite" or tree:
+    if wants_help:
+        context = click.get_current_context()
+        click.echo(_explanation(context, history.home, name) if name else context.get_help())
+    elif dialect != "sqlite" or tree:
         if not (name and show_sql and dialect != "sqlite"):
             raise UsageError("give them together: query NAME --show-sql --dialect duckdb|spark")
         click.echo(_translated(given, name, dialect, tree))
     elif name is None:
         rows = [(query.name, next(iter(query.comment()), "")) for query in history.queries()]
-        output.show(Result(["name", "question"], rows[: given.limit]), given.format)
+        result = Result(["name", "question"], [*rows])
+        arrange.arrange_rows(result, given.filters, given.limit, "the list of queries")
+        arrange.choose_columns(result, given.filters)
+        output.show_listing(result, given)
     elif show_sql:
         click.echo(saved.find(history.home, name).sql(), nl=False)
     else:
         result = history.query(name, given.filters, limit=given.limit)
-        add_up = given.limit is None and saved.find(history.home, name).is_built_in
-        output.show(result, given.format, given.filters.tz, add_up=add_up)
+        output.show_listing(result, given, add_up=saved.find(history.home, name).is_built_in)
         _mention_install_once(history.home)
+
+
+def _explanation(context: click.Context, home: Home, name: str) -> str:
+    """Describe a query from its opening comment, and explain each of its columns."""
+    from ccwatch.query.glossary import meaning
+
+    query = saved.find(home, name)
+    columns = History(home.path, auto_ingest=False).query(name, limit=0).columns
+    question, *details = map(escape_control, query.comment() or [""])
+    formatter = context.make_formatter()
+    formatter.write_usage(f"{context.command_path} {escape_control(query.name)}", "[OPTIONS]")
+    with formatter.indentation():
+        for paragraph in filter(None, (question, " ".join(details))):
+            formatter.write_paragraph()
+            formatter.write_text(paragraph)
+    with formatter.section("Columns"):
+        formatter.write_dl(
+            [
+                (escape_control(column), meaning(query.name, column) if query.is_built_in else "")
+                for column in columns
+            ]
+        )
+    return f"{formatter.getvalue()}\nFor the options: {context.command_path} --help"
 
 
 def _translated(given: Listing, name: str, dialect: str, tree: str | None) -> str:

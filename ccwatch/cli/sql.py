@@ -21,4 +21,4 @@ def command(given: Listing, text: str) -> None:
     """
     text = sys.stdin.read() if text == "-" else text
     result = given.history.sql(text, filters=given.filters, limit=given.limit)
-    output.show(result, given.format, given.filters.tz)
+    output.show_listing(result, given)

@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ccwatch.errors import did_you_mean
-from ccwatch.query.cost import DIMENSIONS
+from ccwatch.query.cost import DIMENSIONS, TURN_COLUMNS
+from ccwatch.query.dimensions import BY_FILTER, is_in_family
 from ccwatch.query.filters import Selection
 from ccwatch.query.result import Result
 from ccwatch.render.cells import count_of, dollars, is_noticeable
 
 _MAX_MODELS = 10
 #: The columns that say which spend a row of a result is about, and their SQL in spend_totals.
-_KEYS = {column: sql for column, sql in DIMENSIONS.values() if column != "prompt_id"} | {
+_KEYS = {column: sql for column, sql in DIMENSIONS.values() if column not in TURN_COLUMNS} | {
     "subagent_type": "agent_type"
 }
 _RUN_TURNS = """(
@@ -89,17 +90,33 @@ def about_unknown_names(db: sqlite3.Connection, selection: Selection) -> list[st
     This is not an error, because a script may ask before an agent's first run.
     """
     caveats = []
-    for column, given in (("agent_type", selection.agent), ("model", selection.model)):
-        query = " UNION ".join(
-            f"SELECT {column} FROM main.{table}" for table in ("turn_totals", "agent_invocations")
+    for name, given in selection.chosen().items():
+        if name in ("project", "session", "prompt"):
+            continue  # an unknown one has already raised an error
+        known = known_values(db, name)
+        if given in known or (name == "model" and any(is_in_family(each, given) for each in known)):
+            continue
+        containing = [each for each in known if given.lower() in each.lower()]
+        hint = did_you_mean(given, containing, 0) or did_you_mean(given, known)
+        caveats.append(
+            f"No {BY_FILTER[name].column.replace('_', ' ')} {given!r} has been seen.{hint}"
         )
-        known = [name for (name,) in db.execute(query) if name] if given else []
-        if given and given not in known:
-            hint = did_you_mean(
-                given, [name for name in known if given.lower() in name.lower()] or known, 0.3
-            )
-            caveats.append(f"No {column.replace('_', ' ')} {given!r} has been seen.{hint}")
     return caveats
+
+
+def known_values(db: sqlite3.Connection, name: str) -> list[str]:
+    """Return the values that a dimension has anywhere in the database."""
+    dimension = BY_FILTER[name]
+    sources = {
+        "place": ["place_details"],
+        "total": ["turn_totals", "agent_invocations"],
+        "turn": ["spend"],
+    }
+    query = " UNION ".join(
+        f"SELECT DISTINCT {dimension.expression} FROM main.{source} s"
+        for source in sources[dimension.level]
+    )
+    return [str(value) for (value,) in db.execute(query) if value]
 
 
 def _source_and_keys(columns: Sequence[str]) -> tuple[str, dict[str, str]]:
@@ -125,7 +142,7 @@ def _spend_in(db: sqlite3.Connection, result: Result, condition: str = "true") -
         condition += f" AND ({first} IS NULL OR {first} IN (SELECT value FROM json_each(?)))"
         values.append(json.dumps([key[0] for key in shown if isinstance(key[0], str)]))
     query = _SPEND.format(
-        source=f"{source} WHERE {condition}", keys="".join(f", {sql}" for sql in keys.values())
+        source=f"{source} s WHERE {condition}", keys="".join(f", {sql}" for sql in keys.values())
     )
     width = len(_Spend._fields)
     return [_Spend._make(row[:width]) for row in db.execute(query, values) if row[width:] in shown]

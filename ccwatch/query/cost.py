@@ -4,23 +4,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ccwatch.errors import UsageError, did_you_mean
+from ccwatch.query.dimensions import BY_FILTER
 
-#: Dimension to column name and expression.
+#: Each name that `cost --by` takes, with its column and its SQL for a row `s` of spend.
 DIMENSIONS = {
     "day": ("day", "date(at, 'localtime')"),
     "week": ("week", "date(at, 'localtime', '-6 days', 'weekday 1')"),
     "month": ("month", "strftime('%Y-%m', at, 'localtime')"),
-    "project": ("project", "project"),
-    "cwd": ("cwd", "cwd"),
-    "branch": ("branch", "branch"),
-    "session": ("session_id", "session_id"),
-    "prompt": ("prompt_id", "prompt_id"),
-    "model": ("model", "model"),
-    "agent": ("agent_type", "agent_type"),
-    "account": ("account", "account"),
-    "machine": ("machine", "machine"),
-    "route": ("route", "route"),
-}
+} | {each.by or name: (each.column, each.expression) for name, each in BY_FILTER.items()}
+#: The columns that spend_totals is too coarse for.
+TURN_COLUMNS = {each.column for each in BY_FILTER.values() if each.level == "turn"}
+_ALIASES = {name: each.by for name, each in BY_FILTER.items() if each.by}
 COST_COLUMNS = (
     "turns cost_usd unlogged_usd undercount_usd unpriced_turns input_tokens output_tokens "
     "cache_write_5m_tokens cache_write_1h_tokens cache_read_tokens"
@@ -44,7 +38,7 @@ def is_comparable(rows: Sequence[Mapping[str, Any]]) -> bool:
 
 def cost_sql(by: Sequence[str]) -> str:
     """Build the SQL for spend grouped by `by`: in time order, then most expensive first."""
-    by = list(dict.fromkeys(by))
+    by = list(dict.fromkeys(_ALIASES.get(name.replace("-", "_"), name) for name in by))
     for name in by:
         if name not in DIMENSIONS:
             hint = did_you_mean(name, list(DIMENSIONS)) or f" Choose from {', '.join(DIMENSIONS)}."
@@ -52,18 +46,18 @@ def cost_sql(by: Sequence[str]) -> str:
     columns = [DIMENSIONS[name][0] for name in by]
     keys = "".join("{1} AS {0}, ".format(*DIMENSIONS[name]) for name in by)
     sums = ", ".join(f"sum({column}) AS {column}" for column in COST_COLUMNS)
-    source = "spend" if "prompt" in by else "spend_totals"
+    source = "spend s" if TURN_COLUMNS.intersection(columns) else "spend_totals s"
     grouping = f"GROUP BY {', '.join(columns)}" if by else ""
     order = ", ".join([*(name for name in by if name in _PERIODS), "cost_usd DESC", *columns])
     totals = f"SELECT {keys}{sums} FROM {source} {grouping}"
     if "prompt" not in by:
         return f"{totals} ORDER BY {order}"
     # From main: a prompt's turns can fall in a range that the prompt itself is outside.
-    prompts = """SELECT id, at, session_id AS in_session_id, command FROM main.prompts"""
+    prompts = """SELECT id, at, session_id AS in_session_id, command AS typed FROM main.prompts"""
     others = "".join(
-        f"{column}, " for column in columns if column not in ("prompt_id", "session_id")
+        f"{column}, " for column in columns if column not in ("prompt_id", "session_id", "command")
     )
     figures = ", ".join(COST_COLUMNS)
     return f"""SELECT {others} at AS prompt_at, {"" if "session" in by else "in_session_id AS"} session_id,
-            command, {figures}, CAST(prompt_id AS TEXT) AS prompt_id
+            typed AS command, {figures}, CAST(prompt_id AS TEXT) AS prompt_id
         FROM ({totals}) LEFT JOIN ({prompts}) ON id = prompt_id ORDER BY {order}"""

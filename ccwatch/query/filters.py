@@ -2,40 +2,80 @@
 
 import os
 import sqlite3
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from typing import Any
 
 from ccwatch.config import real_path
 from ccwatch.errors import UsageError, did_you_mean
 from ccwatch.query import times
+from ccwatch.query.dimensions import BY_FILTER, Dimensions
 from ccwatch.query.times import When
+from ccwatch.render.cells import short_id
 from ccwatch.utils import clock
-from ccwatch.utils.models import canonical
 
 _MAX_CANDIDATES = 5
+_BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _MAX_CLOCK_SKEW = timedelta(minutes=5)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Filters:
-    """Which rows a query sees, before it adds anything up."""
+class Filters(Dimensions):
+    """Which rows a query sees before it adds anything up, and how its result is arranged.
 
-    #: `today`, `yesterday`, an age such as `7d`, a date or an ISO time.
+    Every dimension is a keyword too: `project`, `session`, `agent`, `model`, `branch` and so on.
+    """
+
+    #: `today`, `monday`, `last week`, an age such as `7d`, a month, a date or an ISO time.
     since: When | None = None
-    #: The same forms. A date is included whole.
+    #: The same forms. A day, week or month is included whole.
     until: When | None = None
-    #: The IANA zone in which days are cut. Default: the system's.
+    #: The IANA time zone for days and times. Default: the system's.
     tz: str | None = None
-    #: A project's name, an alias, or a path in it.
-    project: str | None = None
-    #: A session's id, or a unique prefix.
-    session: str | None = None
-    #: An agent type, or `main`.
-    agent: str | None = None
-    #: A model id, in any provider's spelling.
-    model: str | None = None
+    #: Keep the result's rows that have this value in their `status` column.
+    status: str | None = None
+    #: Sort the result by this column, largest or latest first, before any limit.
+    sort: str | None = None
+    #: Reverse the order.
+    reverse: bool = False
+    #: Keep only these columns of the result: a list, or names separated by commas.
+    columns: str | Sequence[str] | None = None
+
+    @classmethod
+    def from_strings(cls, values: Mapping[str, str]) -> "Filters":
+        """Build filters from text, such as a URL's parameters. Empty values are ignored.
+
+        Raises UsageError for an unknown name, time or zone.
+        """
+        known = [each.name for each in fields(cls)]
+        given: dict[str, Any] = {}
+        for key, value in values.items():
+            name = key.replace("-", "_")
+            if name not in known:
+                hint = did_you_mean(name, known) or f" Choose from {', '.join(known)}."
+                raise UsageError(f"no filter {key!r}.{hint}")
+            if value:
+                given[name] = value
+        reverse = given.pop("reverse", "false")
+        if reverse.lower() not in _BOOLEANS:
+            raise UsageError(f"reverse must be true or false, not {reverse!r}")
+        filters = cls(**given, reverse=_BOOLEANS[reverse.lower()])
+        filters.period()
+        return filters
+
+    def describe(self, *, with_period: bool = True) -> str:
+        """Describe the given filters for a heading, such as "project shop, since 7d", or ""."""
+        values: dict[str, object] = {
+            name: short_id(BY_FILTER[name].column, value) for name, value in self.chosen().items()
+        }
+        values["status"] = self.status
+        if with_period:
+            values |= {"since": self.since, "until": self.until}
+        return ", ".join(
+            f"{name.replace('_', ' ')} {value}" for name, value in values.items() if value
+        )
 
     def period(self) -> tuple[datetime | None, datetime | None]:
         """Return the start and the exclusive end, in UTC."""
@@ -47,28 +87,53 @@ class Filters:
         return since, until
 
 
-class Selection(NamedTuple):
-    """Filters in the database's own terms. `until` is exclusive."""
+@dataclass(frozen=True, init=False)
+class Selection(Dimensions):
+    """Filters resolved to the values in the database. `until` is exclusive."""
 
-    since: datetime | None
-    until: datetime | None
-    project: str | None
-    session: str | None
-    agent: str | None
-    model: str | None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def __init__(
+        self,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        project: str | None = None,
+        session: str | None = None,
+        agent: str | None = None,
+        model: str | None = None,
+        **others: str | None,
+    ) -> None:
+        values = Dimensions(project=project, session=session, agent=agent, model=model, **others)
+        vars(self).update(vars(values), since=since, until=until)
 
     def given(self) -> list[str]:
-        return [name for name, value in self._asdict().items() if value is not None]
+        """Return the names of the filters that have a value."""
+        return [*(name for name in ("since", "until") if getattr(self, name)), *self.chosen()]
+
+    def _replace(self, **changes: Any) -> "Selection":
+        """Return a copy with some values changed."""
+        return replace(self, **changes)
 
 
 def resolve(db: sqlite3.Connection, filters: Filters) -> Selection:
-    return Selection(
-        *filters.period(),
-        None if filters.project is None else find_project(db, filters.project),
-        None if filters.session is None else find_session(db, filters.session),
-        filters.agent,
-        None if filters.model is None else canonical(filters.model)[0],
-    )
+    """Turn times, names and id prefixes into the values in the database."""
+    since, until = filters.period()
+    finders = {"project": find_project, "session": find_session, "prompt": find_prompt}
+    values = {
+        name: finders[name](db, typed) if name in finders else BY_FILTER[name].normalize(typed)
+        for name, typed in filters.chosen().items()
+    }
+    return Selection(since, until, **values)
+
+
+def find_prompt(db: sqlite3.Connection, prefix: str) -> str:
+    """Return the id of the one prompt that starts with `prefix`."""
+    query = "SELECT CAST(id AS TEXT) FROM prompts WHERE instr(id, ?) = 1 ORDER BY 1"
+    found = [row[0] for row in db.execute(query, [prefix]).fetchmany(_MAX_CANDIDATES + 1)]
+    if not found:
+        raise UsageError(f"no prompt starts with {prefix!r}. See: ccwatch cost --by prompt")
+    return prefix if prefix in found else _only(found, "prompt", prefix)
 
 
 def find_session(db: sqlite3.Connection, prefix: str) -> str:

@@ -9,7 +9,8 @@ from ccwatch.config import Home
 from ccwatch.db import reader
 from ccwatch.db.failures import primary_code, translate_errors
 from ccwatch.errors import UsageError
-from ccwatch.query import caveats, shadows, times
+from ccwatch.query import arrange, caveats, shadows, times
+from ccwatch.query.dimensions import option_name
 from ccwatch.query.filters import Filters, Selection, resolve
 from ccwatch.query.result import Result
 
@@ -87,14 +88,18 @@ def run(
 ) -> Result:
     """Run one query under `filters`, and add its caveats."""
     with open_scope(home, filters, label, seconds) as scope:
-        result = scope.result(sql, parameters, limit)
+        result = scope.result(sql, parameters, None if arrange.needs_all_rows(filters) else limit)
         if not result.columns:
             raise UsageError(f"{label} holds no query")
         if scope.filtered and not scope.db.views_used & scope.filtered.keys():
-            raise UsageError(f"{label} cannot be filtered by --{scope.selection.given()[0]}")
+            raise UsageError(
+                f"{label} cannot be filtered by {option_name(scope.selection.given()[0])}"
+            )
+        arrange.arrange_rows(result, filters, limit, label)
         if not result.rows:
             result.caveats += scope.name_caveats()
         result.caveats += caveats.about_result(scope.db, home.config, result)
+        arrange.choose_columns(result, filters)  # last, because the caveats need the other columns
         return result
 
 
@@ -106,7 +111,7 @@ def _user_error(label: str, error: Exception, seconds: float | None) -> BaseExce
     if code == sqlite3.SQLITE_AUTH or "cannot modify" in str(error) or "VACUUM" in str(error):
         return UsageError(f"{label} may only read: ccwatch runs no SQL that changes anything")
     if name := str(error).partition(shadows.REFUSAL)[2]:
-        return UsageError(f"{label} cannot be filtered by --{name}")
+        return UsageError(f"{label} cannot be filtered by {option_name(name)}")
     return UsageError(f"{label}: {error}")
 
 

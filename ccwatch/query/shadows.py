@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 
 from ccwatch.db import schema
 from ccwatch.query import context_totals
+from ccwatch.query.dimensions import BY_FILTER
 from ccwatch.query.filters import Selection
 from ccwatch.utils.clock import stored
 
@@ -34,24 +35,40 @@ _BY_SESSION = {
     "project": f"{_IN_PROJECT} AND session_id IN {_OF_PROJECT}",
     "session": "session_id = {}",
 }
-_AGENT_AND_MODEL = {"agent": "agent_type = {}", "model": "model = {}"}
+_AGENT_AND_MODEL = {"agent": "agent_type = {}", "model": "{is_model}"}
+_BY_PROMPT = {
+    "prompt": "prompt_id = {}",
+    "command": "prompt_id IN (SELECT id FROM main.prompts WHERE command = {})",
+}
 _BY_THREAD = {
     "agent": """thread_id IN (SELECT thread_id FROM main.agent_invocations WHERE agent_type = {0}
         UNION ALL SELECT id FROM main.threads WHERE agent_id IS NULL AND {0} = 'main')"""
 }
 _BY_ANSWER = {
     "model": """EXISTS (SELECT 1 FROM main.turns t
-        WHERE t.thread_id = prompts.thread_id AND t.at = answered_at AND model = {})"""
+        WHERE t.thread_id = prompts.thread_id AND t.at = answered_at AND {is_model})""",
+    "prompt": "id = {}",
+    "command": "command = {}",
+    "skill": "id IN (SELECT prompt_id FROM main.turns WHERE skill = {})",
 }
 # Turns have no index on time, which would slow every ingest. turn_totals has one.
 _BY_QUARTER = "thread_id IN (SELECT thread_id FROM main.turn_totals WHERE at >= {} AND at < {})"
 _CONDITIONS: dict[str, Mapping[str, str]] = {
-    "turns": _EVENT | _AGENT_AND_MODEL,
-    "agent_invocations": _EVENT | _AGENT_AND_MODEL | _BY_SESSION,
+    "turns": _EVENT | _AGENT_AND_MODEL | _BY_PROMPT | {"skill": "skill = {}"},
+    "agent_invocations": _EVENT
+    | _AGENT_AND_MODEL
+    | _BY_SESSION
+    | _BY_PROMPT
+    | {
+        "skill": """EXISTS (SELECT 1 FROM main.tool_calls c CROSS JOIN main.turns t ON t.id = c.turn_id
+            WHERE c.id = agent_invocations.tool_call_id AND t.skill = {})"""
+    },
     "api_failures": _EVENT | _AGENT_AND_MODEL | _BY_THREAD,
     "unlogged_spend": _EVENT
     | _AGENT_AND_MODEL
+    | _BY_PROMPT
     | {
+        "skill": "false",
         "agent": "{} = 'main'",
         "project": _IN_PROJECT,
         "session": "total_id IN (SELECT id FROM main.client_totals WHERE session_id = {})",
@@ -68,7 +85,11 @@ _CONDITIONS: dict[str, Mapping[str, str]] = {
         "session": "session_id = {}",
         "agent": "coalesce(agent_type, 'main') = {}",
     },
-    "limit_windows": {"since": "started_at >= {}", "until": "started_at < {}"},
+    "limit_windows": {
+        "since": "started_at >= {}",
+        "until": "started_at < {}",
+        "account": "account = {}",
+    },
     "time_totals": _EVENT | _BY_SESSION,
     "turn_totals": {},
     "stretches": {"session": _EVENT["session"]} | _BY_THREAD,
@@ -87,12 +108,32 @@ def _floor(moment: datetime) -> datetime:
     return moment - (moment - _EPOCH) % _QUARTER
 
 
+def _is_model(model: str) -> str:
+    """Return the condition for a model id, or for a family such as opus."""
+    exact = f"model = {literal(model)}"
+    if not model.isalpha():
+        return exact
+    return f"({exact} OR model GLOB 'claude-*' AND instr(model || '-', {literal(f'-{model.lower()}-')}))"
+
+
+def _by_place(name: str, value: str, conditions: Mapping[str, str]) -> str | None:
+    """Return the condition for a dimension of places, if the relation can be filtered by project."""
+    if name not in BY_FILTER or BY_FILTER[name].level != "place" or "project" not in conditions:
+        return None
+    key = "place_id" if _IN_PROJECT in conditions["project"] else "session_id"
+    return f"{key} IN (SELECT {key} FROM main.place_details s WHERE {BY_FILTER[name].expression} = {value})"
+
+
 def _filtered(relation: str, conditions: Mapping[str, str], selection: Selection) -> str:
     where = ["true"]
     for name in selection.given():
-        if name not in conditions:
+        value = literal(getattr(selection, name))
+        if name in conditions:
+            where.append(conditions[name].format(value, is_model=_is_model(selection.model or "")))
+        elif place_condition := _by_place(name, value, conditions):
+            where.append(place_condition)
+        else:
             return f"SELECT * FROM {REFUSAL}{name}"
-        where.append(conditions[name].format(literal(getattr(selection, name))))
     if relation == "turns" and selection.since:
         first, end = _floor(selection.since), selection.until or "9999"
         where.append(_BY_QUARTER.format(literal(first), literal(end)))
@@ -105,7 +146,8 @@ def _spend_totals(selection: Selection, columns: str) -> Iterator[str]:
     first = since and since + (_EPOCH - since) % _QUARTER
     last = until and _floor(until)
     ranges = [("spend_totals", first, last)]
-    if first and last and first > last:
+    needs_turns = any(BY_FILTER[name].level == "turn" for name in selection.chosen())
+    if needs_turns or (first and last and first > last):
         ranges = [("spend", since, until)]
     else:
         ranges += [("spend", *end) for end in ((since, first), (last, until)) if end[0] != end[1]]

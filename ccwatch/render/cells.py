@@ -14,6 +14,11 @@ _MIN_NOTICEABLE_SHARE = 0.01
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _STORED_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{12}Z")
 _PATH_COLUMNS = ("project", "cwd", "account", "path")
+_SHORT_IDS = ("session_id", "prompt_id", "run_id", "window_id", "tool_use_id")
+_SHORT_ID_LENGTH = 8
+# All tool use ids of a provider start alike, so the short form counts from after that.
+_TOOL_USE_PREFIX = re.compile(r"toolu_(bdrk_|vrtx_)")
+_SHORT_TOOL_USE_ID_LENGTH = 14
 
 
 def escape_control(text: str, keep: str = "") -> str:
@@ -136,6 +141,20 @@ def is_path(column: str) -> bool:
     return column in _PATH_COLUMNS
 
 
+def is_id(column: str) -> bool:
+    """Whether the column holds ids that commands accept by prefix."""
+    return column.endswith(_SHORT_IDS)
+
+
+def short_id(column: str, value: object) -> str:
+    """Return the start of an id, which commands accept in its place. Other values stay whole."""
+    text = str(value)
+    if not column.endswith("tool_use_id"):
+        return text[:_SHORT_ID_LENGTH] if is_id(column) else text
+    prefix = _TOOL_USE_PREFIX.match(text)
+    return text[: prefix.end() + _SHORT_ID_LENGTH if prefix else _SHORT_TOOL_USE_ID_LENGTH]
+
+
 def heading(column: str) -> str:
     """Return a column's heading, without the unit that its values already show."""
     for unit in ("_ms", "_usd", "_tokens", "_bytes"):
@@ -158,9 +177,13 @@ def formatter(column: str) -> Callable[[Any], str]:
     elif is_path(column):
         as_text = short_path
 
+    shortens = is_id(column)
+
     def format_value(value: Any) -> str:
         if value is None:
             return MISSING
+        if shortens:
+            return escape_control(short_id(column, value))
         if isinstance(value, str):
             return as_text(value)
         if isinstance(value, bytes):

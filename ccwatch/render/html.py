@@ -40,9 +40,7 @@ def html(page: Page) -> str:
 
 
 def _grid(block: Table) -> list[table.Column]:
-    columns = table.formatted_columns(block.columns, block.values())
-    table.shorten_session_ids(columns)
-    return columns
+    return table.formatted_columns(block.columns, block.values())
 
 
 def _round_step(largest: float) -> float:

@@ -1,6 +1,7 @@
 """A table fitted to the terminal. It does not use rich, which takes a millisecond per row."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from operator import itemgetter
@@ -10,8 +11,15 @@ from typing import Any
 from ccwatch.render import cells
 
 _GAP = "  "
+_PATH = re.compile(r"~?/|[A-Za-z]:\\|\S+/\S+$")
 _NARROWEST_TEXT = 16
-_SHORT_ID = 8
+#: The columns that answer a query's question, wherever they stand.
+_ANSWERS = frozenset(
+    "cost_usd avg_cost_usd excess_usd difference_usd status verdict used_rate resets_at "
+    "left_ms work_ms subagent_type title rebuilt_tokens user_ms".split()
+)
+#: Columns that are dropped before those to their right.
+_DETAILS = frozenset(["source", "unlogged_usd", "last_used_at", "cwd", "started_at"])
 
 
 @dataclass
@@ -31,16 +39,18 @@ class Column:
         return wrap(cells.heading(self.name), self.width) or [""]
 
     def narrowest(self) -> int:
-        """Return the minimum width. Numbers and times are never cut."""
+        """Return the minimum width. Numbers, times and ids are never cut."""
         is_time = self.name in ("at", "ts") or self.name.endswith("_at")
-        if self.is_numeric or is_time:
+        if self.is_numeric or is_time or cells.is_id(self.name):
             return self.width
-        return min(self.width, _NARROWEST_TEXT * (2 if self.is_first else 1))
+        return min(self.width, _NARROWEST_TEXT * 3 // 2 if self.is_first else _NARROWEST_TEXT)
 
     def fit(self, text: str) -> str:
         room = self.width - width_of(text)
         if room < 0:
-            text = _cut(text, self.width, from_start=cells.is_path(self.name))
+            # A path keeps its end, which says more than its start.
+            is_path = cells.is_path(self.name) or _PATH.match(text) is not None
+            text = _cut(text, self.width, from_start=is_path)
             room = self.width - width_of(text)
         return " " * room + text if self.is_numeric else text + " " * room
 
@@ -75,25 +85,32 @@ def formatted_columns(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> li
     return columns
 
 
-def shorten_session_ids(columns: list[Column]) -> None:
-    """--session takes a prefix."""
-    for column in columns:
-        if column.name.endswith("session_id"):
-            column.texts = [text[:_SHORT_ID] for text in column.texts]
-            column.width = _SHORT_ID
+def _importance(column: Column, keep: Collection[str]) -> int:
+    """Rank a column. When a table is too wide, the lowest rank is dropped first."""
+    if column.is_first or cells.is_id(column.name):
+        return 4
+    if column.name in keep:
+        return 3
+    if column.name in _ANSWERS:
+        return 2
+    return 0 if column.name in _DETAILS or set(column.texts) <= {cells.MISSING} else 1
 
 
-def fit(columns: list[Column], width: int | None) -> list[Column]:
-    """The columns that fit, narrowed as needed. Those on the right go first."""
+def fit(columns: list[Column], width: int | None, keep: Collection[str] = ()) -> list[Column]:
+    """Return the columns that fit, narrowed as needed.
+
+    The least important are dropped first, from the right. Those named in `keep` are dropped last.
+    The first column and ids are never dropped.
+    """
     if width is not None:
 
         def spare(measure: Callable[[Column], int]) -> int:
             return width - sum(map(measure, columns)) - len(_GAP) * (len(columns) - 1)
 
-        if spare(lambda column: column.width) < 0:
-            shorten_session_ids(columns)
-        while len(columns) > 1 and spare(Column.narrowest) < 0:
-            columns = columns[:-1]
+        for column in sorted(columns[::-1], key=lambda column: _importance(column, keep)):
+            if spare(Column.narrowest) >= 0 or column.is_first or cells.is_id(column.name):
+                break
+            columns = [other for other in columns if other is not column]
         for _ in range(-spare(lambda column: column.width)):
             widest = max(columns, key=lambda column: column.width - column.narrowest())
             if widest.width == widest.narrowest():

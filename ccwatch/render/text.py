@@ -97,8 +97,7 @@ def _terminal_block(block: Block, width: int | None, styles: Styles) -> Iterator
 
 def _terminal_table(block: Table, width: int | None, styles: Styles) -> Iterator[str]:
     columns = table.formatted_columns(block.columns, block.values())
-    table.shorten_session_ids(columns)
-    columns = table.fit(columns, width)
+    columns = table.fit(columns, width, keep=[block.bar] if block.bar else [])
     lines = list(table.lines(columns, has_total=False, bold=styles.dim, dim=styles.dim))
     used = sum(column.width + 2 for column in columns)
     room = min(_BAR_CELLS, (width or used + _BAR_CELLS) - used)
