@@ -107,7 +107,8 @@ def fit(columns: list[Column], width: int | None, keep: Collection[str] = ()) ->
         def spare(measure: Callable[[Column], int]) -> int:
             return width - sum(map(measure, columns)) - len(_GAP) * (len(columns) - 1)
 
-        for column in sorted(columns[::-1], key=lambda column: _importance(column, keep)):
+        from_the_right = columns[::-1]
+        for column in sorted(from_the_right, key=lambda column: _importance(column, keep)):
             if spare(Column.narrowest) >= 0 or column.is_first or cells.is_id(column.name):
                 break
             columns = [other for other in columns if other is not column]
