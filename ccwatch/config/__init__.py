@@ -11,6 +11,8 @@ from ccwatch.errors import ConfigError
 ADVICE_GIVEN = "install-advised"
 #: This file in the data folder lists the settings files that `install` added hooks to.
 INSTALL_RECORD = "installed.json"
+#: Matches a ticket such as ABC-123 in a branch name.
+DEFAULT_TICKET = r"(?<![A-Za-z0-9])[A-Z][A-Z0-9]+-[0-9]+"
 
 
 class Home(NamedTuple):
@@ -78,6 +80,22 @@ class Home(NamedTuple):
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
+class Alerts(NamedTuple):
+    """The [alerts] table of config.toml. An alert whose threshold is None is off."""
+
+    session_usd: float | None = None
+    hourly_usd: float | None = None
+    #: A share of a budget, above 0 and up to 1.
+    budget_rate: float | None = None
+    #: A share of a usage limit, above 0 and up to 1.
+    limit_rate: float | None = None
+    waiting_minutes: float | None = None
+    stop_session_usd: float | None = None
+    #: A shell line to run instead of showing a desktop notification.
+    command: str | None = None
+    timeout_seconds: float = 10
+
+
 class Config(NamedTuple):
     """The contents of config.toml, checked, with paths made absolute."""
 
@@ -94,12 +112,21 @@ class Config(NamedTuple):
     exclude: Sequence[str] = ()
     sync_dir: str | None = None
     pseudonym_key: str | None = None
-    #: What is wrong with `budgets` or `prices`, which are then empty here.
+    user: str | None = None
+    #: A regular expression that finds the ticket in a branch name.
+    ticket: str = DEFAULT_TICKET
+    #: The share taken off every price, from 0 to 1.
+    discount: float = 0.0
+    #: What the user's subscription costs a month.
+    plan_usd: float | None = None
+    alerts: Alerts | None = None
+    #: The error message for each part that has a mistake, and so has its default value here:
+    #: "budgets", "prices", "alerts", "ticket", "discount" or "plan_usd".
     mistakes: Mapping[str, str] = {}
 
     def require(self, *parts: str) -> None:
-        """Raise ConfigError if any of `parts` ("budgets", "prices") has a mistake."""
-        for part in parts:
+        """Raise ConfigError if any of `parts` has a mistake. "prices" includes the discount."""
+        for part in (*parts, "discount") if "prices" in parts else parts:
             if part in self.mistakes:
                 raise ConfigError(self.mistakes[part])
 
@@ -112,7 +139,7 @@ def load(home: Home) -> Config:
 
 
 def load_for_ingest(home: Home) -> Config:
-    """Read config.toml. A mistake in budgets or prices is only noted; any other is an error."""
+    """Read config.toml. A mistake is only noted in `mistakes` if ingest can do without that part."""
     try:
         text = home.config.read_text(encoding="utf-8-sig")
     except (FileNotFoundError, NotADirectoryError):
@@ -141,6 +168,11 @@ def load_for_ingest(home: Home) -> Config:
         exclude=tuple(spelling for glob in given.exclude for spelling in _with_real_path(glob)),
         sync_dir=given.sync_dir and real_path(given.sync_dir, home.path),
         pseudonym_key=given.pseudonym_key,
+        user=given.user,
+        ticket=given.ticket,
+        discount=float(given.discount),
+        plan_usd=given.plan_usd,
+        alerts=given.alerts and Alerts(*(getattr(given.alerts, key) for key in Alerts._fields)),
         mistakes=mistakes,
     )
 

@@ -24,7 +24,7 @@ def outdated(db: sqlite3.Connection, config: Config) -> dict[str, str]:
     checksums = {part: str(zlib.crc32(ascii(source).encode())) for part, source in sources.items()}
     for part in config.mistakes:
         if schema.setting(db, part) is not None:
-            del checksums[part]  # keep what is stored until the mistake is fixed
+            checksums.pop(part, None)  # keep what is stored until the mistake is fixed
     return {
         part: checksum
         for part, checksum in checksums.items()
