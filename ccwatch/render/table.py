@@ -13,9 +13,10 @@ from ccwatch.render import cells
 _GAP = "  "
 _PATH = re.compile(r"~?/|[A-Za-z]:\\|\S+/\S+$")
 _NARROWEST_TEXT = 16
+_NEVER_DROPPED = 6
 #: The columns that answer a query's question, wherever they stand.
 _ANSWERS = frozenset(
-    "cost_usd avg_cost_usd excess_usd difference_usd status verdict used_rate resets_at "
+    "agent_type avg_cost_usd difference_usd status verdict used_rate resets_at "
     "left_ms work_ms subagent_type title rebuilt_tokens user_ms".split()
 )
 #: Columns that are dropped before those to their right.
@@ -87,11 +88,15 @@ def formatted_columns(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> li
 
 def _importance(column: Column, keep: Collection[str]) -> int:
     """Rank a column. When a table is too wide, the lowest rank is dropped first."""
-    if column.is_first or cells.is_id(column.name):
-        return 4
+    if cells.is_id(column.name) or (column.is_first and column.name != "at"):
+        return _NEVER_DROPPED
     if column.name in keep:
-        return 3
+        return 5
+    if column.name in ("cost_usd", "excess_usd"):
+        return 4
     if column.name in _ANSWERS:
+        return 3
+    if column.is_first:
         return 2
     return 0 if column.name in _DETAILS or set(column.texts) <= {cells.MISSING} else 1
 
@@ -100,7 +105,7 @@ def fit(columns: list[Column], width: int | None, keep: Collection[str] = ()) ->
     """Return the columns that fit, narrowed as needed.
 
     The least important are dropped first, from the right. Those named in `keep` are dropped last.
-    The first column and ids are never dropped.
+    Ids are never dropped, and neither is the first column unless it is only a time.
     """
     if width is not None:
 
@@ -109,7 +114,11 @@ def fit(columns: list[Column], width: int | None, keep: Collection[str] = ()) ->
 
         from_the_right = columns[::-1]
         for column in sorted(from_the_right, key=lambda column: _importance(column, keep)):
-            if spare(Column.narrowest) >= 0 or column.is_first or cells.is_id(column.name):
+            if (
+                spare(Column.narrowest) >= 0
+                or _importance(column, keep) == _NEVER_DROPPED
+                or len(columns) == 1
+            ):
                 break
             columns = [other for other in columns if other is not column]
         for _ in range(-spare(lambda column: column.width)):
