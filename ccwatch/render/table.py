@@ -20,7 +20,7 @@ _ANSWERS = frozenset(
     "left_ms work_ms subagent_type title rebuilt_tokens user_ms".split()
 )
 #: Columns that are dropped before those to their right.
-_DETAILS = frozenset(["source", "unlogged_usd", "last_used_at", "cwd", "started_at"])
+_DETAILS = frozenset(["source", "unlogged_usd", "last_used_at", "started_at"])
 
 
 @dataclass
@@ -96,7 +96,7 @@ def _importance(column: Column, keep: Collection[str]) -> int:
         return 4
     if column.name in _ANSWERS:
         return 3
-    if column.is_first:
+    if column.is_first or column.name == "cause":
         return 2
     return 0 if column.name in _DETAILS or set(column.texts) <= {cells.MISSING} else 1
 
