@@ -15,13 +15,16 @@ from ccwatch.errors import UsageError
     "--month", is_flag=False, flag_value="last", metavar="[WHICH]", help="The same, or 2026-06."
 )
 @click.option("--for-daemon", is_flag=True, hidden=True)
-@shared("tz", "project", "agent", "model", formats=PAGE_FORMATS)
+@shared("since", "until", "tz", "project", "agent", "model", formats=PAGE_FORMATS)
 def command(given: Listing, week: str | None, month: str | None, for_daemon: bool) -> None:
     """Show what a week cost, what changed, and what to do about it.
+
+    With --since, compare any range with the range of the same length before it.
 
     \b
     ccwatch report
     ccwatch report --month this --project .
+    ccwatch report --since 2026-06-10 --until 2026-06-12
     ccwatch report --format html > week.html
     """
     if for_daemon:
@@ -31,8 +34,8 @@ def command(given: Listing, week: str | None, month: str | None, for_daemon: boo
         if count := save_reports(given.history.home):
             click.echo(f"Weekly reports saved: {count}.")
         return
-    if week and month:
-        raise UsageError("give --week or --month, not both")
+    if sum(map(bool, (week, month, given.filters.since or given.filters.until))) > 1:
+        raise UsageError("give only one of --week, --month and a range with --since")
     from ccwatch.reports.weekly.page import layout
 
     unit = "month" if month else "week"

@@ -1,11 +1,13 @@
-"""What is worth changing, each with its evidence and its price. No dollar is in two findings."""
+"""What is worth changing, each with its evidence and its price."""
 
 from collections.abc import Iterator
 
 from ccwatch.query.run import Scope
 from ccwatch.render.cells import count_of, dollars, duration
+from ccwatch.reports import savings
 from ccwatch.reports.context import waste
-from ccwatch.reports.finding import Finding, largest_findings
+from ccwatch.reports.drivers import Rows, Usage
+from ccwatch.reports.finding import Finding, command, largest_findings, with_zone
 from ccwatch.utils.tool_names import EDITORS, QUESTIONS, sql_list
 
 _MIN_FAILURES = 3
@@ -56,11 +58,11 @@ _CAUSES = {
         "Give Claude a tool that can log in to that site, such as `gh`.",
     ),
 }
-_UNKNOWN_CAUSE = ("a cause that the transcript does not show", "Read the failures: {listing}.")
+_UNKNOWN_CAUSE = ("a cause that the transcript does not show", "Read the failures to find it.")
 
 
-def findings(scope: Scope) -> list[Finding]:
-    """Return the largest findings for the selection."""
+def findings(scope: Scope, used: Usage, changes: Rows, tz: str | None) -> list[Finding]:
+    """Return the largest findings for the selection, given its usage and why that changed."""
     searches = (
         _failing_agents,
         _more_expensive_agents,
@@ -71,15 +73,17 @@ def findings(scope: Scope) -> list[Finding]:
         _slow_hooks,
         waste.findings,
     )
-    return largest_findings([finding for search in searches for finding in search(scope)])
+    found = savings.findings(scope, used, changes)
+    found += [finding for search in searches for finding in search(scope)]
+    return with_zone(largest_findings(found), tz)
 
 
-def _main_cause(causes: str, listing: str) -> tuple[str, str]:
+def _main_cause(causes: str) -> tuple[str, str]:
     """A sentence on the commonest of the `causes` that a query lists, and the advice for it."""
     listed = [each.split() for each in causes.split(", ") if not each.startswith("blocked_by_hook")]
     cause, count = listed[0]
     words, advice = _CAUSES.get(cause, _UNKNOWN_CAUSE)
-    return f"{int(count):,} of them had {words}.", advice.format(listing=f"`ccwatch {listing}`")
+    return f"{int(count):,} of them had {words}.", advice
 
 
 def tool_name(row: dict[str, str | None]) -> str:
@@ -94,13 +98,14 @@ def _failing_agents(scope: Scope) -> Iterator[Finding]:
             AND errors >= ? AND error_rate >= 0.15
         GROUP BY agent_type"""
     for row in scope.rows(query, [_MIN_FAILURES]):
-        cause, advice = _main_cause(row["causes"], "query agent-runs")
+        cause, advice = _main_cause(row["causes"])
         yield Finding(
             f"{row['agent_type']} often fails",
             f"{count_of(row['errors'], 'run')} failed, {row['error_rate']:.0%} of those that ended. {cause}",
             advice,
             row["usd"],
             row["ms"],
+            command(scope, "show", row["agent_type"]),
         )
 
 
@@ -121,8 +126,9 @@ def _more_expensive_agents(scope: Scope) -> Iterator[Finding]:
             f"{row['agent_type']} is more expensive since it was changed",
             f"A run costs {dollars(row['avg_cost_usd'])}, up from {dollars(before)}; "
             f"{count_of(row['runs'], 'run')} in this period.",
-            "Compare with `ccwatch query agent-versions`, and undo the change unless it is worth that.",
+            "Undo the change to its prompt, model or effort, unless it is worth that.",
             row["change_usd"] * row["runs"],
+            command="ccwatch query agent-versions",
         )
 
 
@@ -143,6 +149,7 @@ def _waits(scope: Scope) -> Iterator[Finding]:
             if row["tool"] in EDITORS
             else "If that is safe to run unasked, allow it with /permissions.",
             time_ms=row["ms"],
+            command=command(scope, "query permission-waits"),
         )
 
 
@@ -154,9 +161,9 @@ def _long_waits(scope: Scope) -> Iterator[Finding]:
             "Work stood still at permission prompts",
             f"{count_of(row['waits'], 'prompt')} stayed open for over ten minutes, "
             f"the longest for {duration(row['max_ms'])}.",
-            "Before you leave, allow what the task needs with /permissions. "
-            "`ccwatch query permission-waits` shows the tools.",
+            "Before you leave, allow what the task needs with /permissions.",
             time_ms=row["ms"],
+            command=command(scope, "query permission-waits"),
         )
 
 
@@ -169,12 +176,13 @@ def _failing_tools(scope: Scope) -> Iterator[Finding]:
         ) failed JOIN tool_errors e ON e.tool = failed.tool AND coalesce(e.program, '') = failed.program
         WHERE error_rate >= 0.25"""
     for row in scope.rows(query, [_MIN_FAILURES]):
-        cause, advice = _main_cause(row["causes"], "query tool-errors")
+        cause, advice = _main_cause(row["causes"])
         yield Finding(
             f"{tool_name(row)} often fails",
             f"{row['errors']:,} of {count_of(row['calls'], 'call')} failed. {cause}",
             advice,
             time_ms=row["ms"],
+            command=command(scope, "show", row["program"] or row["tool"]),
         )
 
 
@@ -187,6 +195,7 @@ def _blocking_hooks(scope: Scope) -> Iterator[Finding]:
             f"It refused {count_of(row['calls'], 'call')}.",
             "Say in CLAUDE.md what the hook checks, so that Claude does that first.",
             time_ms=row["ms"],
+            command=command(scope, "show", row["program"] or row["tool"]),
         )
 
 
@@ -198,4 +207,5 @@ def _slow_hooks(scope: Scope) -> Iterator[Finding]:
                 f"{count_of(row['runs'], 'run')} of {duration(row['avg_ms'])} each.",
                 'Narrow its matcher, or give it "async": true so that Claude does not wait.',
                 time_ms=row["total_ms"],
+                command=command(scope, "query hook-overhead"),
             )

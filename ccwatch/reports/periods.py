@@ -1,9 +1,11 @@
-"""Days, weeks and months in the process's time zone. Weeks start on Monday."""
+"""Days, weeks, months and other ranges in the process's time zone. Weeks start on Monday."""
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 
 from ccwatch.query.times import day_start
+
+_TICK = timedelta(microseconds=1)
 
 
 class Period(NamedTuple):
@@ -59,3 +61,30 @@ class Period(NamedTuple):
         if self.unit == "month":
             return f"{first:%B %Y}"
         return f"{'Week of ' if self.unit == 'week' else ''}{first.day} {first:%B %Y}"
+
+
+class Range(NamedTuple):
+    """Any span of time, in UTC. The end is exclusive."""
+
+    start: datetime
+    end: datetime
+
+    @property
+    def previous(self) -> "Range":
+        """The range of the same length on the local clock that ends where this one starts."""
+        start, end = (moment.astimezone().replace(tzinfo=None) for moment in self)
+        return Range((start - (end - start)).astimezone(UTC), self.start)
+
+    @property
+    def days(self) -> list[date]:
+        """Every day that the range touches."""
+        first, last = self.start.astimezone().date(), (self.end - _TICK).astimezone().date()
+        return [first + timedelta(days=nth) for nth in range((last - first).days + 1)]
+
+    @property
+    def label(self) -> str:
+        """The range's name in a title, with times of day unless it is whole days."""
+        start, end = (moment.astimezone() for moment in self)
+        if start.time() != time() or end.time() != time():
+            return " to ".join(f"{at.day} {at:%b %Y %H:%M}" for at in (start, end))
+        return " to ".join(dict.fromkeys(f"{at.day} {at:%b %Y}" for at in (start, end - _TICK)))

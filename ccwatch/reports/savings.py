@@ -77,7 +77,9 @@ class _Replays:
         for row in scope.db.execute(_TURNS):
             thread_id, (ms, expired) = row[0], row[12:]
             pause_ms, last_ms[thread_id] = ms - last_ms.get(thread_id, ms), ms
-            self.threads[thread_id].append(replay.Turn._make((row[1:6], *row[6:12], pause_ms, expired)))
+            self.threads[thread_id].append(
+                replay.Turn._make((row[1:6], *row[6:12], pause_ms, expired))
+            )
         tiers = scope.db.execute("SELECT min_tokens FROM price_periods UNION SELECT 0 ORDER BY 1")
         self._tiers = [tokens for (tokens,) in tiers]
 

@@ -1,5 +1,6 @@
-"""A week or a month against the one before."""
+"""A week, a month or any range against the one before."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from typing import Any
@@ -11,9 +12,10 @@ from ccwatch.metrics.wall_clock import PARTS
 from ccwatch.query import cost, times
 from ccwatch.query.filters import Filters
 from ccwatch.query.run import Scope, open_scope
+from ccwatch.reports import drivers
 from ccwatch.reports.finding import MIN_TURNS, Finding
 from ccwatch.reports.findings import findings
-from ccwatch.reports.periods import Period
+from ccwatch.reports.periods import Period, Range
 from ccwatch.utils.tool_names import AGENT_TOOLS, sql_list
 
 Rows = list[dict[str, Any]]
@@ -34,7 +36,8 @@ FROM (
 ) uncached"""
 
 _PROMPTS = f"""
-SELECT p.at, p.session_id, s.project, s.title, p.command, turns, cost_usd
+SELECT CAST(prompt_id AS TEXT) AS prompt_id, p.at, p.session_id, s.project, s.title, p.command,
+    turns, cost_usd
 FROM (
     SELECT prompt_id, sum(turns) AS turns, sum(cost_usd) AS cost_usd FROM spend
     WHERE prompt_id IS NOT NULL GROUP BY 1 ORDER BY 3 DESC, 1 LIMIT {_TOP}
@@ -48,7 +51,9 @@ class Rollup:
     """The data of `ccwatch report`."""
 
     label: str
-    #: week or month.
+    #: The filters other than time, in words. Empty without any.
+    filter: str
+    #: week, month or range.
     unit: str
     first_day: str
     last_day: str
@@ -62,6 +67,8 @@ class Rollup:
     turns: int
     unpriced_turns: int
     session_count: int
+    #: The dates of the period that it is compared with.
+    previous_label: str
     previous_cost_usd: float | None
     previous_unpriced_turns: int
     #: None if the previous period cost nothing, or either has too many turns without a price.
@@ -70,12 +77,16 @@ class Rollup:
     cache_hit_rate: float | None
     #: What the same input would have cost uncached, less what it did cost.
     cache_saved_usd: float | None
+    #: The parts of the cost. They add up to it.
+    paid_for: Rows
+    #: The drivers of the change in cost. They add up to it. Empty if there is no comparison.
+    why_changed: Rows
+    #: By month for a month, otherwise by week.
     trend: Rows
     days: Rows
     by_project: Rows
     by_model: Rows
     by_agent: Rows
-    movers: Rows
     sessions: Rows
     prompts: Rows
     slowest_agents: Rows
@@ -102,23 +113,59 @@ def choose(unit: str, which: str | date) -> Period:
     return period
 
 
+@dataclass
+class _Frame:
+    """The time that a report covers, and the time that it is compared with."""
+
+    label: str
+    unit: str
+    span: Range
+    before: Range
+    is_partial: bool = False
+
+
 def rollup(home: Home, unit: str, which: str | date, filters: Filters) -> Rollup:
-    """Gather the figures of a week or month, and of the one before."""
-    now = datetime.now(UTC)
+    """Gather the figures of a week or month, or of the range in `filters`, and of the one before."""
     with times.in_zone(filters.tz):
-        period = choose(unit, which)
-        is_partial = now < period.end
-        before = period.previous
-        before_until = before.as_far_in(period, now) if is_partial else before.end
+        if filters.since is None and filters.until is None:
+            frame = _calendar_frame(choose(unit, which))
+        elif (unit, which) == ("week", "last"):
+            frame = _range_frame(filters)
+        else:
+            raise UsageError("give a week, a month or a range with --since, but only one")
         previous: dict[str, Rows] = {name: [] for name in _DIMENSIONS}
-        if before_until > before.start:
-            with open_scope(
-                home, replace(filters, since=before.start, until=before_until)
-            ) as scope:
-                previous = _by_dimension(scope)
-        trend = _trend(home, period, filters)
-        with open_scope(home, replace(filters, since=period.start, until=period.end)) as scope:
-            return _gather(scope, period, is_partial, previous, trend)
+        previous_usage: drivers.Usage = defaultdict(float)
+        if frame.before.end > frame.before.start:
+            with open_scope(home, _within(filters, frame.before)) as scope:
+                previous, previous_usage = _by_dimension(scope), drivers.usage(scope)
+        last = Period.around("month" if frame.unit == "month" else "week", frame.span.days[-1])
+        trend = _trend(home, last, filters)
+        with open_scope(home, _within(filters, frame.span)) as scope:
+            return _gather(scope, filters, frame, previous, previous_usage, trend)
+
+
+def _within(filters: Filters, span: Range) -> Filters:
+    return replace(filters, since=span.start, until=span.end)
+
+
+def _calendar_frame(period: Period) -> _Frame:
+    now, before = datetime.now(UTC), period.previous
+    is_partial = now < period.end
+    before_end = before.as_far_in(period, now) if is_partial else before.end
+    span = Range(period.start, period.end)
+    return _Frame(period.label, period.unit, span, Range(before.start, before_end), is_partial)
+
+
+def _range_frame(filters: Filters) -> _Frame:
+    """A range stops at the present, so that both sides of the comparison are equally long."""
+    since, until = filters.period()
+    now = datetime.now(UTC)
+    if since is None:
+        raise UsageError("give --since too: a range is compared with the one before it")
+    if since >= now or since.year < 1971:
+        raise UsageError(f"there is nothing to report since {filters.since}")
+    span = Range(since, min(until or now, now))
+    return _Frame(span.label, "range", span, span.previous)
 
 
 def _by_dimension(scope: Scope) -> dict[str, Rows]:
@@ -175,19 +222,21 @@ def _change_usd(now: Rows, before: Rows) -> float | None:
 
 
 def _gather(
-    scope: Scope, period: Period, is_partial: bool, previous: dict[str, Rows], trend: Rows
+    scope: Scope,
+    filters: Filters,
+    frame: _Frame,
+    previous: dict[str, Rows],
+    previous_usage: drivers.Usage,
+    trend: Rows,
 ) -> Rollup:
     current = _by_dimension(scope)
     models = current["model"]
     previous_usd = _sum(previous["model"], "cost_usd")
     change_usd = _change_usd(models, previous["model"])
     split = {name: _compared(rows, previous[name]) for name, rows in current.items()}
-    changes = [
-        {"kind": kind, **row}
-        for kind, rows in split.items()
-        for row in rows
-        if previous_usd and abs(row["change_usd"] or 0) >= 0.01
-    ]
+    used = drivers.usage(scope)
+    changes = [] if change_usd is None else drivers.why_changed(previous_usage, used)
+    days = frame.span.days
     cache = scope.row(_CACHE)
     sessions = scope.rows("SELECT session_id, project, title, turns, cost_usd FROM cost_by_session")
     has_enough_data = _count(models, "turns") >= MIN_TURNS
@@ -196,28 +245,31 @@ def _gather(
         return scope.rows(f"SELECT * FROM {query} WHERE {where} LIMIT {_TOP}")
 
     return Rollup(
-        label=period.label,
-        unit=period.unit,
-        first_day=str(period.first_day),
-        last_day=str(period.days[-1]),
-        is_partial=is_partial,
+        label=frame.label,
+        filter=filters.describe(with_period=False),
+        unit=frame.unit,
+        first_day=str(days[0]),
+        last_day=str(days[-1]),
+        is_partial=frame.is_partial,
         cost_usd=_sum(models, "cost_usd"),
         unlogged_usd=_sum(models, "unlogged_usd") or 0,
         undercount_usd=_sum(models, "undercount_usd"),
         turns=_count(models, "turns"),
         unpriced_turns=_count(models, "unpriced_turns"),
         session_count=len(sessions),
+        previous_label=frame.before.label,
         previous_cost_usd=previous_usd,
         previous_unpriced_turns=_count(previous["model"], "unpriced_turns"),
         change_rate=change_usd / previous_usd if previous_usd and change_usd is not None else None,
         cache_hit_rate=cache["hit_rate"],
         cache_saved_usd=cache["saved_usd"],
+        paid_for=drivers.paid_for(used),
+        why_changed=changes,
         trend=trend,
-        days=_days(scope, period),
+        days=_days(scope, days),
         by_project=split["project"],
         by_model=split["model"],
         by_agent=split["agent"],
-        movers=sorted(changes, key=lambda row: -abs(row["change_usd"]))[:_TOP],
         sessions=sessions[:_TOP],
         prompts=scope.rows(_PROMPTS),
         slowest_agents=top("agent_latency"),
@@ -226,7 +278,7 @@ def _gather(
         failing_tools=top("tool_errors", f"errors > 0 AND {_NOT_AN_AGENT}"),
         time_ms=_time(scope),
         has_enough_data=has_enough_data,
-        findings=findings(scope) if has_enough_data else [],
+        findings=findings(scope, used, changes, filters.tz) if has_enough_data else [],
         caveats=scope.cost_caveats() + scope.name_caveats(),
     )
 
@@ -238,8 +290,8 @@ def _time(scope: Scope) -> dict[str, int] | None:
     return scope.row(f"SELECT {sums} FROM time_breakdown")
 
 
-def _days(scope: Scope, period: Period) -> Rows:
-    by_day: dict[str, dict[str, float | None]] = {str(day): {} for day in period.days}
+def _days(scope: Scope, days: list[date]) -> Rows:
+    by_day: dict[str, dict[str, float | None]] = {str(day): {} for day in days}
     for row in scope.rows(cost.cost_sql(["day", "project"])):
         by_day[row["day"]][row["project"]] = row["cost_usd"]
     return [

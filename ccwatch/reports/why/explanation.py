@@ -14,6 +14,7 @@ from ccwatch.query import times
 from ccwatch.query.cost import is_comparable, known_sum
 from ccwatch.query.filters import Filters
 from ccwatch.query.run import Scope, open_scope
+from ccwatch.reports import drivers
 from ccwatch.reports.finding import MIN_TURNS, Finding
 from ccwatch.reports.findings import findings
 from ccwatch.utils import clock
@@ -30,6 +31,8 @@ _PARTS = ("project", "session_id", "prompt_id", "agent_type", "model")
 class Explanation:
     """The data of `ccwatch why`."""
 
+    #: The filters other than time and session, in words. Empty without any.
+    filter: str
     #: What is compared: day or session.
     unit: str
     #: How many of them had any spend.
@@ -47,6 +50,10 @@ class Explanation:
     samples: int
     #: How far the cost is below the usual. If it is above, each list's excess adds up to the whole.
     shortfall_usd: float | None
+    #: The parts of the cost. They add up to it.
+    paid_for: Rows
+    #: The drivers of the excess. They add up to it. Empty if there is no usual cost.
+    why_changed: Rows
     by_project: Rows
     by_session: Rows
     by_prompt: Rows
@@ -74,17 +81,21 @@ def explain(home: Home, filters: Filters) -> Explanation:
         )
         facts = scope.row(
             f"SELECT count(DISTINCT {unit}) AS units, total(turns) AS turns, "
-            "max(cost_usd IS NULL) AS unpriced FROM spend"
+            "total(unpriced_turns) AS unpriced_turns, max(cost_usd IS NULL) AS unpriced FROM spend"
         )
         count = facts["units"]
         earlier = replace(filters, since=start - _LOOK_BACK, until=start, session=None)
-        usual, samples = _usual(home, earlier, unit)
+        usual, usual_usage, samples = _usual(home, earlier, unit)
 
         expected = {project: usd * count for project, usd in usual.items()}
         shortfall_usd = _share_out(leaves, expected)
         cost_usd = _cost(leaves)
         usual_usd = sum(expected.values())
+        used = drivers.usage(scope)
+        changes = drivers.why_changed(drivers.scaled_sum([usual_usage], count), used)
+        changes = changes if count and is_comparable([facts]) else []
         return Explanation(
+            filter=replace(filters, session=None).describe(with_period=False),
             unit="session" if is_session else "day",
             count=count,
             cost_usd=cost_usd,
@@ -94,12 +105,16 @@ def explain(home: Home, filters: Filters) -> Explanation:
             excess_usd=None if cost_usd is None else cost_usd - usual_usd,
             samples=samples,
             shortfall_usd=None if cost_usd is None else round(shortfall_usd, 9),
+            paid_for=drivers.paid_for(used),
+            why_changed=changes,
             by_project=_grouped(leaves, "project"),
             by_session=_with_titles(scope, _grouped(leaves, "session_id")),
             by_prompt=_with_excerpts(scope, _grouped(leaves, "prompt_id", "session_id")),
             by_agent=_grouped(leaves, "agent_type"),
             by_model=_grouped(leaves, "model"),
-            findings=findings(scope) if facts["turns"] >= MIN_TURNS else [],
+            findings=findings(scope, used, changes, filters.tz)
+            if facts["turns"] >= MIN_TURNS
+            else [],
             caveats=scope.cost_caveats() + scope.name_caveats(),
         )
 
@@ -113,9 +128,10 @@ def _day(start: datetime, end: datetime) -> str:
     return f"iif({days} - CAST({days} AS INTEGER) <= {share}, CAST({days} AS INTEGER), NULL)"
 
 
-def _usual(home: Home, earlier: Filters, unit: str) -> tuple[dict[str, float], int]:
-    """Each project's mean over the middle half of the earlier days or sessions.
+def _usual(home: Home, earlier: Filters, unit: str) -> tuple[dict[str, float], drivers.Usage, int]:
+    """Return the usual cost by project, the usual usage, and the number of samples.
 
+    Usual is the mean over the middle half of the earlier days or sessions.
     A median would ignore outliers too, but medians of parts do not add up.
     """
     by_unit: dict[str, Rows] = defaultdict(list)
@@ -125,21 +141,21 @@ def _usual(home: Home, earlier: Filters, unit: str) -> tuple[dict[str, float], i
             FROM spend WHERE {unit} IS NOT NULL GROUP BY 1, 2"""
         for row in scope.rows(query):
             by_unit[row["unit"]].append(row)
-    costs = [
-        {row["project"]: row["cost_usd"] for row in rows}
-        for rows in by_unit.values()
-        if is_comparable(rows)
-    ]
-    ordered = sorted(costs, key=lambda projects: sum(projects.values()))
+        usages = drivers.usage_by(scope, unit)
+    ordered = sorted(
+        (key for key, rows in by_unit.items() if is_comparable(rows)),
+        key=lambda key: sum(row["cost_usd"] for row in by_unit[key]),
+    )
     if len(ordered) < _MIN_SAMPLES:
-        return {}, len(ordered)
+        return {}, defaultdict(float), len(ordered)
     trim = (len(ordered) + 1) // 4
     typical = ordered[trim:-trim]
     usual: dict[str, float] = defaultdict(float)
-    for projects in typical:
-        for project, usd in projects.items():
-            usual[project] += usd / len(typical)
-    return usual, len(ordered)
+    for key in typical:
+        for row in by_unit[key]:
+            usual[row["project"]] += row["cost_usd"] / len(typical)
+    usage = drivers.scaled_sum((usages[key] for key in typical), 1 / len(typical))
+    return usual, usage, len(ordered)
 
 
 def _share_out(leaves: Rows, expected: dict[str, float]) -> float:

@@ -2,7 +2,7 @@
 
 from ccwatch.render.cells import count_of, dollars, local_time, signed_dollars
 from ccwatch.render.page import Block, Figure, Note, Notes, Page, Table
-from ccwatch.reports.blocks import cost_figure, findings, sums
+from ccwatch.reports import blocks
 from ccwatch.reports.why.explanation import Explanation, Rows
 
 _MAX_ROWS = 5
@@ -10,7 +10,8 @@ _MAX_ROWS = 5
 
 def layout(subject: str, why: Explanation) -> Page:
     """Lay out the excess, or the whole cost if there is none, by each dimension."""
-    figures = [cost_figure("Cost", why.cost_usd, why.undercount_usd, why.has_unpriced)]
+    subject = ", ".join(filter(None, [subject, why.filter]))
+    figures = [blocks.cost_figure("Cost", why.cost_usd, why.undercount_usd, why.has_unpriced)]
     if not why.count:
         return Page(f"Nothing was spent: {subject}", figures=figures, caveats=why.caveats)
     is_above_usual = why.usual_usd is not None and (why.excess_usd or 0) >= 0.005
@@ -32,28 +33,31 @@ def layout(subject: str, why: Explanation) -> Page:
             at_least = "at least" if why.has_unpriced else ""
             figures += [Figure("Excess", signed_dollars(why.excess_usd), at_least)]
 
-    def table(title: str, names: list[str], rows: Rows) -> Table:
-        shown = rows[:_MAX_ROWS]
-        if rest := rows[_MAX_ROWS:]:
-            shown = [
-                *shown,
-                {names[0]: f"({len(rest)} more)", **sums(rest, "cost_usd", "excess_usd")},
-            ]
-        return Table(title, [*names, *dict.fromkeys(["cost_usd", amount])], shown, amount)
-
-    sessions = [
-        {**row, "session": f"{row['session_id'][:8]} {row['title'] or ''}".strip()}
-        for row in why.by_session
-    ]
-    blocks: list[Block] = [
-        table("By project", ["project"], why.by_project),
-        table("By session", ["session"], sessions),
-        table("By agent", ["agent_type"], why.by_agent),
-        table("By model", ["model"], why.by_model),
+    splits = (
+        ("project", "project", why.by_project),
+        ("session", "session_id", why.by_session),
+        ("agent", "agent_type", why.by_agent),
+        ("model", "model", why.by_model),
+    )
+    only = blocks.only_values(
+        **{kind: [row[name] for row in rows] for kind, name, rows in splits if kind != "session"}
+    )
+    shown: list[Block] = [
+        *([blocks.findings(why.findings)] if why.findings else []),
+        blocks.why_changed("Why it differs from the usual", "usual", why.why_changed),
+        blocks.paid_for(why.paid_for),
+        *(_split(f"By {kind}", name, amount, rows) for kind, name, rows in splits if len(rows) > 1),
         Notes("The prompts behind it", _prompts(why.by_prompt, amount)),
-        *([findings(why.findings)] if why.findings else []),
     ]
-    return Page(title, subtitle, figures, blocks, why.caveats)
+    return Page(title, f"{subtitle} {only}".strip(), figures, shown, why.caveats)
+
+
+def _split(title: str, column: str, amount: str, rows: Rows) -> Table:
+    shown, rest = rows[:_MAX_ROWS], rows[_MAX_ROWS:]
+    titles = ["title"] if any(row.get("title") for row in shown) else []
+    if rest:
+        shown.append({column: "(others)", **blocks.sums(rest, "cost_usd", "excess_usd")})
+    return Table(title, [column, *dict.fromkeys(["cost_usd", amount]), *titles], shown, amount)
 
 
 def _prompts(prompts: Rows, amount: str) -> list[Note]:
@@ -67,5 +71,6 @@ def _prompts(prompts: Rows, amount: str) -> list[Note]:
             when = f"{local_time(row['at'])}, " if row["at"] else ""
             line = f"{when}session {row['session_id'][:8]}, {dollars(row['cost_usd'])} in all"
             shown = signed_dollars(row[amount]) if amount == "excess_usd" else dollars(row[amount])
-            notes.append(Note(headline, shown, [line], row["resume"]))
+            command = blocks.show_command(row["prompt_id"] or row["session_id"])
+            notes.append(Note(headline, shown, [line], command))
     return notes
