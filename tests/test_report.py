@@ -60,7 +60,7 @@ def test_an_empty_previous_week_gives_no_percentage_and_little_data_no_findings(
     session, report, cli
 ):
     session.reply(0)
-    assert (report()["change_rate"], report()["movers"]) == (None, [])
+    assert (report()["change_rate"], report()["why_changed"]) == (None, [])
     text = cli("report").stdout
     assert "nothing to compare with" in text and "Too little data" in text
     assert "Nothing was used" in cli("report", "--week", "this").stdout

@@ -32,7 +32,7 @@ _DRIVERS = {
     "turns_per_prompt": "Turns per prompt",
     "context": "Context re-read per turn",
     "new_input": "New input per turn",
-    "output": "Output per turn",
+    "output": "Recorded output per turn",
     "cache_misses": "Cache misses per turn",
     "model_mix": "Model mix and prices",
     "cache_lifetime": "Lifetime of cache writes",

@@ -12,8 +12,8 @@ MIN_USD = 0.10
 
 _MIN_MS = 120_000
 _MAX_FINDINGS = 6
-# Only to put findings in dollars and in minutes into one order.
-_USD_PER_MS = 1 / 600_000
+#: Places that are kept for findings about time.
+_TIME_PLACES = 2
 
 
 @dataclass
@@ -56,7 +56,10 @@ def _as_typed(moment: datetime, *, is_end: bool) -> str:
 
 
 def largest_findings(found: list[Finding]) -> list[Finding]:
-    """Return the largest findings, in order, without those too small to act on."""
-    found = [f for f in found if (f.cost_usd or 0) >= MIN_USD or (f.time_ms or 0) >= _MIN_MS]
-    found.sort(key=lambda f: (f.cost_usd or 0) + (f.time_ms or 0) * _USD_PER_MS, reverse=True)
-    return found[:_MAX_FINDINGS]
+    """Return the largest findings in dollars, then in time, without those too small to act on."""
+    in_usd = [f for f in found if (f.cost_usd or 0) >= MIN_USD]
+    in_time = [f for f in found if (f.cost_usd or 0) < MIN_USD and (f.time_ms or 0) >= _MIN_MS]
+    in_usd.sort(key=lambda f: -(f.cost_usd or 0))
+    in_time.sort(key=lambda f: -(f.time_ms or 0))
+    usd_places = _MAX_FINDINGS - min(len(in_time), _TIME_PLACES)
+    return (in_usd[:usd_places] + in_time)[:_MAX_FINDINGS]

@@ -17,6 +17,8 @@ from ccwatch.reports.finding import Finding, command
 _MIN_SHARE = 0.02
 _MIN_MODEL_MIX_SHARE = 0.1
 _MIN_RUNS = 3
+#: The better cache lifetime depends on pauses, which differ much from day to day.
+_MIN_DAYS = 3
 #: Claude Code accepts no window below the first.
 _WINDOWS = (100_000, 130_000, 160_000, 200_000, 300_000, 500_000)
 
@@ -118,6 +120,9 @@ def _compaction(replays: _Replays) -> Iterator[Finding]:
 
 
 def _cache_lifetime(replays: _Replays) -> Iterator[Finding]:
+    query = "SELECT count(DISTINCT date(at, 'localtime')) AS days FROM spend_totals"
+    if replays.scope.row(query)["days"] < _MIN_DAYS:
+        return
     longer = replays.run(lambda _, turns, found: replay.cache_for_an_hour(turns, found))
     shorter = replays.run(lambda _, turns, found: replay.cache_for_five_minutes(turns, found))
     if longer.saved_usd > max(shorter.saved_usd, 0):

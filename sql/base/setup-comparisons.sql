@@ -1,12 +1,13 @@
 -- How did prompts fare under each client version, and under each model and effort?
 -- One row per version, and per model and effort. A prompt belongs to the setup of its first turn.
 -- Its cost and working time include its subagents; the other figures are the main conversation's.
--- The verdict needs 20 prompts from 3 sessions on both sides, and twice the standard error.
+-- The verdict needs 20 prompts from 5 sessions on both sides, and twice the standard error.
 WITH
   answers AS (
     -- With min(), the bare columns come from the prompt's first turn.
     SELECT
       prompt_id, min(at) AS at, session_id, thread_id, place_id, model, effort, context_tokens,
+      row_number() OVER (PARTITION BY thread_id ORDER BY min(at)) AS nth,
       count(*) AS turns, sum(cache_read_tokens) AS read_tokens,
       sum(input_tokens + cache_write_tokens + cache_read_tokens) AS all_tokens
     FROM turns WHERE agent_type = 'main' AND prompt_id IS NOT NULL GROUP BY prompt_id
@@ -16,7 +17,7 @@ WITH
       prompt_id, count(*) AS calls, sum(status = 'error') AS errors,
       sum(tool IN ('Edit', 'MultiEdit', 'Write', 'NotebookEdit')) AS edits,
       sum(tool IN ('Edit', 'MultiEdit', 'Write', 'NotebookEdit') AND status = 'error') AS failed_edits
-    FROM turns t CROSS JOIN main.tool_calls ON turn_id = t.id
+    FROM tool_calls CROSS JOIN turns t ON t.id = turn_id
     WHERE agent_type = 'main' AND status IN ('ok', 'error') GROUP BY prompt_id
   ),
   costs AS (
@@ -26,26 +27,44 @@ WITH
   answered AS MATERIALIZED (
     SELECT
       a.*, calls, errors, edits, failed_edits, usd,
-      (SELECT client_version FROM main.places WHERE id = a.place_id) AS version,
-      (SELECT 1.0 * sum(work_ms) FROM main.time_totals
+      (SELECT client_version FROM places WHERE id = a.place_id) AS version,
+      (SELECT 1.0 * sum(work_ms) FROM prompt_times
         WHERE session_id = a.session_id AND prompt_id = a.prompt_id) AS ms,
-      iif(a.at = (SELECT min(at) FROM main.turns WHERE thread_id = a.thread_id), context_tokens, NULL)
-        AS start_tokens
+      -- The second test keeps out a session that a filter cuts in the middle.
+      iif(nth = 1 AND julianday(at) < (
+        SELECT julianday(min(at), '+10 minutes') FROM places WHERE session_id = a.session_id
+      ), context_tokens, NULL) AS start_tokens
     FROM answers a LEFT JOIN calls USING (prompt_id) LEFT JOIN costs USING (prompt_id)
   ),
-  setups AS MATERIALIZED (
+  by_session AS (
     SELECT
       kind, iif(kind = 'version', coalesce(version, 'unknown'), model) AS name,
       iif(kind = 'model', effort, NULL) AS level,
-      count(*) AS prompts, count(DISTINCT session_id) AS sessions, min(at) AS first_at, max(at) AS last_at,
-      count(*) >= 20 AND count(DISTINCT session_id) >= 3 AS is_enough,
-      avg(start_tokens) AS start_tokens, avg(usd) AS usd, avg(turns) AS turns, avg(ms) AS ms,
-      1.0 * sum(read_tokens) / sum(all_tokens) AS hit_rate,
-      1.0 * sum(failed_edits) / sum(edits) AS edit_rate, 1.0 * sum(errors) / sum(calls) AS error_rate,
-      -- Squared standard errors, since sqrt() is optional in SQLite.
-      (avg(usd * usd) - avg(usd) * avg(usd)) / (count(usd) - 1) AS usd_noise,
-      (avg(ms * ms) - avg(ms) * avg(ms)) / (count(ms) - 1) AS ms_noise
+      count(*) AS prompts, min(at) AS first_at, max(at) AS last_at, max(start_tokens) AS start_tokens,
+      sum(usd) AS usd, count(usd) AS priced, sum(ms) AS ms, count(ms) AS timed, sum(turns) AS turns,
+      sum(read_tokens) AS read_tokens, sum(all_tokens) AS all_tokens, sum(calls) AS calls,
+      sum(errors) AS errors, sum(edits) AS edits, sum(failed_edits) AS failed_edits
     FROM answered CROSS JOIN (SELECT 'version' AS kind UNION ALL SELECT 'model')
+    GROUP BY 1, 2, 3, session_id
+  ),
+  deviations AS (
+    SELECT
+      *, usd - priced * sum(usd) OVER w / sum(priced) OVER w AS usd_off,
+      ms - timed * sum(ms) OVER w / sum(timed) OVER w AS ms_off
+    FROM by_session WINDOW w AS (PARTITION BY kind, name, level)
+  ),
+  setups AS (
+    SELECT
+      kind, name, level, sum(prompts) AS prompts, count(*) AS sessions,
+      min(first_at) AS first_at, max(last_at) AS last_at, sum(prompts) >= 20 AND count(*) >= 5 AS is_enough,
+      avg(start_tokens) AS start_tokens, sum(usd) / sum(priced) AS usd, sum(ms) / sum(timed) AS ms,
+      1.0 * sum(turns) / sum(prompts) AS turns, 1.0 * sum(read_tokens) / sum(all_tokens) AS hit_rate,
+      1.0 * sum(failed_edits) / sum(edits) AS edit_rate, 1.0 * sum(errors) / sum(calls) AS error_rate,
+      -- Squared standard errors, since sqrt() is optional in SQLite. They are taken over sessions,
+      -- because the prompts of one session are alike.
+      sum(usd_off * usd_off) / sum(priced) / sum(priced) * count(usd) / (count(usd) - 1) AS usd_noise,
+      sum(ms_off * ms_off) / sum(timed) / sum(timed) * count(ms) / (count(ms) - 1) AS ms_noise
+    FROM deviations
     GROUP BY 1, 2, 3
   ),
   -- Versions in the order of their numbers, models by use.

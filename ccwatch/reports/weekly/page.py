@@ -9,7 +9,7 @@ from ccwatch.reports.weekly.report import Rollup, Rows
 
 _MAX_SERIES = 5
 _MAX_ROWS = 8
-_MAX_DAYS = 62
+_MAX_DAYS = 31
 #: A larger rise says only that the period before was almost empty.
 _MAX_SHOWN_RATE = 3
 

@@ -1,10 +1,6 @@
 """What made a day, a range or a session more expensive than usual, in parts that add up."""
 
-import mmap
-import os
-import shlex
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -17,6 +13,7 @@ from ccwatch.query.run import Scope, open_scope
 from ccwatch.reports import drivers
 from ccwatch.reports.finding import MIN_TURNS, Finding
 from ccwatch.reports.findings import findings
+from ccwatch.reports.transcripts import Transcripts
 from ccwatch.utils import clock
 
 Rows = list[dict[str, Any]]
@@ -219,27 +216,14 @@ def _with_titles(scope: Scope, sessions: Rows) -> Rows:
 
 
 def _with_excerpts(scope: Scope, prompts: Rows) -> Rows:
-    query = """SELECT p.at, p.uuid, p.command, s.cwd, p.thread_id FROM main.prompts p
-        JOIN main.sessions s USING (session_id) WHERE p.id = ?"""
+    query = "SELECT at, uuid, command, thread_id FROM main.prompts WHERE id = ?"
+    transcripts = Transcripts(scope)
     for nth, row in enumerate(prompts):
         found = scope.rows(query, [row["prompt_id"]])
         prompt = found[0] if found else defaultdict(lambda: None)
         row |= {"at": prompt["at"], "command": prompt["command"], "excerpt": None, "resume": None}
         row["prompt_id"] = row["prompt_id"] and str(row["prompt_id"])
         if nth < _MAX_EXCERPTS and prompt["uuid"]:
-            files = scope.result(
-                "SELECT path FROM files WHERE thread_id = ?", [prompt["thread_id"]]
-            )
-            if path := next((path for (path,) in files.rows if os.path.isfile(path)), None):
-                row["excerpt"] = _excerpt(path, prompt["uuid"])
-                cwd, session_id = shlex.quote(prompt["cwd"] or "."), shlex.quote(row["session_id"])
-                row["resume"] = f"cd {cwd} && claude --resume {session_id}"
+            row["excerpt"] = transcripts.prompt_text(prompt["thread_id"], prompt["uuid"])
+            row["resume"] = transcripts.resume_command(row["session_id"])
     return prompts
-
-
-def _excerpt(path: str, uuid: str) -> str | None:
-    from ccwatch.parse.excerpts import prompt_excerpt
-
-    with suppress(OSError, ValueError), open(path, "rb") as file:
-        return prompt_excerpt(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), uuid)
-    return None

@@ -69,8 +69,8 @@ def _prompts(prompts: Rows, amount: str) -> list[Note]:
                 f"“{row['excerpt']}”" if row["excerpt"] else gone if row["at"] else "No prompt"
             )
             when = f"{local_time(row['at'])}, " if row["at"] else ""
-            line = f"{when}session {row['session_id'][:8]}, {dollars(row['cost_usd'])} in all"
+            details = blocks.show_command(row["prompt_id"] or row["session_id"])
+            line = f"{when}{dollars(row['cost_usd'])} in all: `{details}`"
             shown = signed_dollars(row[amount]) if amount == "excess_usd" else dollars(row[amount])
-            command = blocks.show_command(row["prompt_id"] or row["session_id"])
-            notes.append(Note(headline, shown, [line], command))
+            notes.append(Note(headline, shown, [line], row["resume"]))
     return notes
