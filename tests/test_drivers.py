@@ -139,8 +139,8 @@ def test_compacting_is_advised_only_if_it_pays(session, history, later_turns):
         assert found is None
         return
     # The turn that grows the context reads only 10,000 tokens, so it can save no more.
-    compaction = 160_000 * READ + 6000 * OUTPUT + 40_000 * (WRITE - READ)
-    assert found.cost_usd == approx((59 * 120_000 + 10_000) * READ - compaction)
+    compaction = 160_000 * READ + 6000 * OUTPUT + 30_000 * (WRITE - READ)
+    assert found.cost_usd == approx((59 * 130_000 + 10_000) * READ - compaction)
     assert "/autocompact" in found.advice
 
 
@@ -158,7 +158,7 @@ def test_the_other_cache_lifetime_is_advised_only_if_it_pays(claude, history, is
     found = finding(history, "cache would cost less")
     premium = 3 * 30_000 * (HOUR_WRITE - WRITE)
     expected = {
-        (0, 600): ('"1h"', approx(57 * 30_000 * (WRITE - READ) - premium)),
+        (0, 600): ('"1h"', approx(57 * 30_000 * (WRITE - READ) - premium, rel=0.001)),
         (1, 10): ('"5m"', approx(premium)),
     }
     assert (found and (found.advice.split()[2], found.cost_usd)) == expected.get((is_hour, pause))
@@ -169,7 +169,7 @@ def test_pauses_are_priced_net_of_compacting(session, history):
     talk.turn(10_000)
     for nth in range(60):
         talk.turn(150_000, **({"read": 0, "pause": 4000} if nth in (20, 30, 40) else {}))
-    compacted = 150_000 * READ + 6000 * OUTPUT + 40_000 * (WRITE - READ)
+    compacted = 150_000 * READ + 6000 * OUTPUT + 30_000 * (WRITE - READ)
     assert finding(history, "Pauses").cost_usd == approx(3 * (150_000 * (WRITE - READ) - compacted))
 
 

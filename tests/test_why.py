@@ -78,9 +78,7 @@ def test_the_last_hours_are_compared_with_the_same_hours(claude, why):
 def test_an_unpriced_day_is_not_called_ordinary(spike, cli):
     spike.reply(DAY, model="local-llm")
     text = cli("why", "2026-06-11").stdout
-    assert text.startswith("Cannot tell") and ["local-llm", "-"] in map(
-        str.split, text.splitlines()
-    )
+    assert text.startswith("Cannot tell") and "model local-llm" in text
     assert "$0.00" not in text and "Excess" not in text
 
 

@@ -10,8 +10,8 @@ COMPACTION_BUFFER_TOKENS = 33_000
 #: The output of one compaction.
 SUMMARY_TOKENS = 6_000
 #: What a context holds after a compaction, beyond what its session started with: the summary, and
-#: the files that are attached or read again.
-RESTORED_TOKENS = 30_000
+#: the files that are attached or read again. Measured on real sessions, five turns later.
+RESTORED_TOKENS = 20_000
 
 _FIVE_MINUTES_MS, _HOUR_MS = 300_000, 3_600_000
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ccwatch.query.cost import known_sum
-from ccwatch.render.cells import compact, dollars, duration, total_cost, undercount_note
+from ccwatch.render.cells import compact, dollars, duration, short_id, total_cost, undercount_note
 from ccwatch.render.page import Figure, Note, Notes, Table
 from ccwatch.reports.finding import MIN_TURNS, Finding
 
@@ -39,7 +39,6 @@ _DRIVERS = {
     "premiums": "Surcharges and fees",
 }
 _MIN_SHOWN_USD = 0.005
-_ID_LENGTH = 8
 
 
 def cost_figure(
@@ -98,7 +97,7 @@ def why_changed(title: str, baseline: str, rows: Sequence[Mapping[str, Any]]) ->
 
 def show_command(id: str) -> str:
     """Return the command that shows a session or a prompt."""
-    return shlex.join(["ccwatch", "show", id[:_ID_LENGTH]])
+    return shlex.join(["ccwatch", "show", short_id("session_id", id)])
 
 
 def only_values(**splits: Sequence[Any]) -> str:

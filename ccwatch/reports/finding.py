@@ -4,6 +4,7 @@ import shlex
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
+from ccwatch.query.dimensions import option_name
 from ccwatch.query.run import Scope
 
 #: With fewer turns than this, any pattern could be chance.
@@ -36,7 +37,7 @@ def command(scope: Scope, subcommand: str, *arguments: str) -> str:
         value = getattr(scope.selection, name)
         if isinstance(value, datetime):
             value = _as_typed(value, is_end=name == "until")
-        words += [f"--{name.replace('_', '-')}", value]
+        words += [option_name(name), value]
     return shlex.join(words)
 
 
