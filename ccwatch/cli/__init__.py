@@ -13,7 +13,7 @@ from ccwatch.errors import CcwatchError, UsageError
 
 SECTIONS = {
     "Ask": ["query", "cost", "sql"],
-    "Explain": ["report", "why", "profile", "context", "request"],
+    "Explain": ["show", "report", "why", "profile", "context", "request"],
     "Watch": ["browse", "top", "statusline", "budget", "mcp"],
     "Collect": ["ingest", "daemon"],
     "Look after": ["install", "uninstall", "status", "db", "completion"],

@@ -3,13 +3,13 @@ from functools import partial
 import click
 
 from ccwatch.cli import output
-from ccwatch.cli.options import PAGE_FORMATS, Listing, shared
+from ccwatch.cli.options import PAGE_FORMATS, PLACE_FILTERS, Listing, shared
 
 
 @click.command("show")
 @click.argument("thing")
 @click.option("--all", "is_whole", is_flag=True, help="Fold no steps, and cut no list short.")
-@shared("since", "until", "tz", "project", "session", "agent", "model", formats=PAGE_FORMATS)
+@shared("since", "until", "tz", *PLACE_FILTERS, "session", "agent", "model", formats=PAGE_FORMATS)
 def command(given: Listing, thing: str, is_whole: bool) -> None:
     """Show the details of anything that ccwatch prints.
 

@@ -216,5 +216,5 @@ def views_over(filtered: Mapping[str, str]) -> dict[str, str]:
 
     A stored view never sees a temporary view, so it would ignore the filters.
     """
-    unfiltered = {*filtered, "place_details", "session_exits", "thread_projects"}
+    unfiltered = {*filtered, "place_details", "prompt_times", "session_exits", "thread_projects"}
     return {name: select for name, select in schema.views().items() if name not in unfiltered}

@@ -28,7 +28,7 @@ def details(home: Home, given: str, filters: Filters, *, with_text: bool) -> Det
             return exchanges.prompt(scope, Transcripts(scope, with_text=with_text), id)
         if kind == "window":
             return window.window(scope, id)
-    words = ""
+    words = filters.describe()
     if kind == "session":
         filters = replace(unfiltered, session=id)
     elif kind == "agent":
