@@ -9,7 +9,7 @@ from ccwatch.cli.options import PAGE_FORMATS, PLACE_FILTERS, Listing, shared
 @click.command("show")
 @click.argument("thing")
 @click.option("--all", "is_whole", is_flag=True, help="Fold no steps, and cut no list short.")
-@shared("since", "until", "tz", *PLACE_FILTERS, "session", "agent", "model", formats=PAGE_FORMATS)
+@shared("since", "until", "tz", *PLACE_FILTERS, "agent", "model", formats=PAGE_FORMATS)
 def command(given: Listing, thing: str, is_whole: bool) -> None:
     """Show the details of anything that ccwatch prints.
 
