@@ -214,3 +214,11 @@ def test_versions_and_models_are_compared_on_prompts(claude, history):
         ("claude-opus-4-5", 45, "baseline"),
         ("claude-haiku-4-5", 30, "too few to tell"),
     ]
+
+
+@pytest.mark.parametrize("command", [["report", "--week", WEEK], ["why", WEEK]])
+def test_a_filtered_page_names_its_filter(claude, cli, command):
+    work(claude, 0, turns=60, gitBranch="fix")
+    work(claude, 0.1, turns=20, gitBranch="main")
+    text = cli(*command, "--branch", "fix", "--model", "opus").stdout
+    assert text.splitlines()[0].endswith(", branch fix, model opus") and "$3.00" in text

@@ -5,7 +5,7 @@ import os
 import click
 
 from ccwatch.cli import output
-from ccwatch.cli.options import PAGE_FORMATS, Listing, shared
+from ccwatch.cli.options import PAGE_FORMATS, PLACE_FILTERS, Listing, shared
 from ccwatch.errors import UsageError
 
 
@@ -15,7 +15,7 @@ from ccwatch.errors import UsageError
     "--month", is_flag=False, flag_value="last", metavar="[WHICH]", help="The same, or 2026-06."
 )
 @click.option("--for-daemon", is_flag=True, hidden=True)
-@shared("since", "until", "tz", "project", "agent", "model", formats=PAGE_FORMATS)
+@shared("since", "until", "tz", *PLACE_FILTERS, "agent", "model", formats=PAGE_FORMATS)
 def command(given: Listing, week: str | None, month: str | None, for_daemon: bool) -> None:
     """Show what a week cost, what changed, and what to do about it.
 

@@ -5,13 +5,13 @@ from functools import partial
 import click
 
 from ccwatch.cli import output
-from ccwatch.cli.options import PAGE_FORMATS, Listing, shared
+from ccwatch.cli.options import PAGE_FORMATS, PLACE_FILTERS, Listing, shared
 from ccwatch.cli.subjects import narrowed
 
 
 @click.command("why")
 @click.argument("what", required=False)
-@shared("since", "until", "tz", "project", "session", "agent", "model", formats=PAGE_FORMATS)
+@shared("since", "until", "tz", *PLACE_FILTERS, "agent", "model", formats=PAGE_FORMATS)
 def command(given: Listing, what: str | None) -> None:
     """Explain why a day, a range or a session cost more than usual.
 

@@ -6,6 +6,7 @@ from datetime import datetime, time, timedelta
 
 from ccwatch.query.dimensions import option_name
 from ccwatch.query.run import Scope
+from ccwatch.query.shadows import REFUSAL
 
 #: With fewer turns than this, any pattern could be chance.
 MIN_TURNS = 50
@@ -28,6 +29,11 @@ class Finding:
     time_ms: int | None = None
     #: A command that shows the details, under the same filters.
     command: str | None = None
+
+
+def can_filter(scope: Scope, relation: str) -> bool:
+    """Whether a relation supports all of the scope's filters. A hook has no model, for example."""
+    return REFUSAL not in scope.filtered.get(relation, "")
 
 
 def command(scope: Scope, subcommand: str, *arguments: str) -> str:

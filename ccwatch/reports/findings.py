@@ -7,7 +7,7 @@ from ccwatch.render.cells import count_of, dollars, duration
 from ccwatch.reports import savings
 from ccwatch.reports.context import waste
 from ccwatch.reports.drivers import Rows, Usage
-from ccwatch.reports.finding import Finding, command, largest_findings, with_zone
+from ccwatch.reports.finding import Finding, can_filter, command, largest_findings, with_zone
 from ccwatch.utils.tool_names import EDITORS, QUESTIONS, sql_list
 
 _MIN_FAILURES = 3
@@ -200,7 +200,7 @@ def _blocking_hooks(scope: Scope) -> Iterator[Finding]:
 
 
 def _slow_hooks(scope: Scope) -> Iterator[Finding]:
-    if scope.selection.model is None:  # a hook has no model
+    if can_filter(scope, "hook_runs"):
         for row in scope.rows("SELECT * FROM hook_overhead WHERE avg_ms >= 500 LIMIT 1"):
             yield Finding(
                 f"The {row['event']} hook {row['program'] or ''}".strip() + " is slow",

@@ -58,12 +58,12 @@ WITH
       kind, name, level, sum(prompts) AS prompts, count(*) AS sessions,
       min(first_at) AS first_at, max(last_at) AS last_at, sum(prompts) >= 20 AND count(*) >= 5 AS is_enough,
       avg(start_tokens) AS start_tokens, sum(usd) / sum(priced) AS usd, sum(ms) / sum(timed) AS ms,
-      1.0 * sum(turns) / sum(prompts) AS turns, 1.0 * sum(read_tokens) / sum(all_tokens) AS hit_rate,
+      sum(turns) AS turns, 1.0 * sum(read_tokens) / sum(all_tokens) AS hit_rate,
       1.0 * sum(failed_edits) / sum(edits) AS edit_rate, 1.0 * sum(errors) / sum(calls) AS error_rate,
       -- Squared standard errors, since sqrt() is optional in SQLite. They are taken over sessions,
-      -- because the prompts of one session are alike.
-      sum(usd_off * usd_off) / sum(priced) / sum(priced) * count(usd) / (count(usd) - 1) AS usd_noise,
-      sum(ms_off * ms_off) / sum(timed) / sum(timed) * count(ms) / (count(ms) - 1) AS ms_noise
+      -- because the prompts of one session are alike. The 3 widens them for few sessions, much as a t-test does.
+      sum(usd_off * usd_off) / sum(priced) / sum(priced) * count(usd) / max(count(usd) - 3, 0) AS usd_noise,
+      sum(ms_off * ms_off) / sum(timed) / sum(timed) * count(ms) / max(count(ms) - 3, 0) AS ms_noise
     FROM deviations
     GROUP BY 1, 2, 3
   ),
@@ -79,7 +79,7 @@ WITH
   )
 SELECT
   s.kind, s.name, s.level AS effort, s.rank, s.prompts, s.sessions, s.usd AS prompt_cost_usd,
-  round(s.turns, 1) AS prompt_turns, s.ms AS prompt_work_ms,
+  s.turns, round(1.0 * s.turns / s.prompts, 1) AS prompt_turns, s.ms AS prompt_work_ms,
   CAST(round(s.start_tokens) AS INTEGER) AS start_tokens, s.hit_rate AS cache_hit_rate,
   s.edit_rate AS failed_edit_rate, s.error_rate AS tool_error_rate,
   CASE

@@ -13,7 +13,7 @@ from ccwatch.query import cost, times
 from ccwatch.query.filters import Filters
 from ccwatch.query.run import Scope, open_scope
 from ccwatch.reports import drivers
-from ccwatch.reports.finding import MIN_TURNS, Finding
+from ccwatch.reports.finding import MIN_TURNS, Finding, can_filter
 from ccwatch.reports.findings import findings
 from ccwatch.reports.periods import Period, Range
 from ccwatch.utils.tool_names import AGENT_TOOLS, sql_list
@@ -93,7 +93,7 @@ class Rollup:
     failing_agents: Rows
     slowest_tools: Rows
     failing_tools: Rows
-    #: Wall time by what it went to. None under an agent or model filter, which it cannot apply.
+    #: Wall time by what it went to. None under a filter that it cannot apply, such as a model.
     time_ms: dict[str, int] | None
     has_enough_data: bool
     findings: list[Finding]
@@ -284,7 +284,7 @@ def _gather(
 
 
 def _time(scope: Scope) -> dict[str, int] | None:
-    if scope.selection.agent or scope.selection.model:
+    if not can_filter(scope, "time_totals"):
         return None
     sums = ", ".join(f"coalesce(sum({part}_ms), 0) AS {part}" for part in PARTS)
     return scope.row(f"SELECT {sums} FROM time_breakdown")
