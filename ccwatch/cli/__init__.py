@@ -16,7 +16,7 @@ SECTIONS = {
     "Explain": ["show", "report", "why", "profile", "context", "request"],
     "Watch": ["browse", "top", "statusline", "budget", "mcp"],
     "Collect": ["ingest", "daemon"],
-    "Look after": ["install", "uninstall", "status", "db", "completion"],
+    "Look after": ["install", "uninstall", "status", "prices", "db", "completion"],
     "Try": ["demo"],
 }
 _CCUSAGE_COMMANDS = {

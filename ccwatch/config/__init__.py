@@ -41,6 +41,11 @@ class Home(NamedTuple):
         return self.path / "config.toml"
 
     @property
+    def prices(self) -> Path:
+        """The table that `ccwatch prices update` fetched."""
+        return self.path / "prices.json"
+
+    @property
     def queries(self) -> Path:
         """The folder of the user's saved queries."""
         return self.path / "sql"
@@ -120,6 +125,8 @@ class Config(NamedTuple):
     #: What the user's subscription costs a month.
     plan_usd: float | None = None
     alerts: Alerts | None = None
+    #: Where the fetched price table is, if there is one.
+    fetched_prices: Path | None = None
     #: The error message for each part that has a mistake, and so has its default value here:
     #: "budgets", "prices", "alerts", "ticket", "discount" or "plan_usd".
     mistakes: Mapping[str, str] = {}
@@ -143,7 +150,7 @@ def load_for_ingest(home: Home) -> Config:
     try:
         text = home.config.read_text(encoding="utf-8-sig")
     except (FileNotFoundError, NotADirectoryError):
-        return Config()
+        return Config(fetched_prices=home.prices)
     except OSError as error:
         raise ConfigError(f"{home.config}: {error.strerror}") from error
     except UnicodeDecodeError as error:
@@ -173,6 +180,7 @@ def load_for_ingest(home: Home) -> Config:
         discount=float(given.discount),
         plan_usd=given.plan_usd,
         alerts=given.alerts and Alerts(*(getattr(given.alerts, key) for key in Alerts._fields)),
+        fetched_prices=home.prices,
         mistakes=mistakes,
     )
 

@@ -1,13 +1,13 @@
 """Combines the built-in prices and the user's into periods that do not overlap."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
 from itertools import pairwise
 from typing import Any
 
 from ccwatch import resources
-from ccwatch.config import as_list
+from ccwatch.config import Config, as_list, price_table
 from ccwatch.config.schema import parse
 from ccwatch.errors import ConfigError
 from ccwatch.utils.models import canonical
@@ -28,16 +28,31 @@ _DEFAULTS = {
 }
 
 
-def periods(overrides: Sequence[Entry]) -> list[tuple[object, ...]]:
-    """Return the rows of price_periods: the built-in prices with `overrides` applied."""
+def in_force(config: Config, models: Iterable[str]) -> list[tuple[object, ...]]:
+    """Return the rows of price_periods, after the discount.
+
+    Those of `models` that have no built-in or configured price take the fetched table's.
+    """
+    rows = periods(config.prices, config.discount)
+    lacking = set(models).difference(model for model, *_ in rows)
+    fetched = price_table.entries_for(config.fetched_prices, lacking)
+    return rows + _all_periods(fetched, config.discount)
+
+
+def periods(overrides: Sequence[Entry], discount: float = 0) -> list[tuple[object, ...]]:
+    """Return the periods of the built-in prices with `overrides` applied."""
     path = resources.BUILT_IN_PRICES
     entries: list[Entry] = [entry.given() for entry in parse(path.read_text("utf-8"), path).prices]
     entries += [{**entry, "source": "config"} for entry in overrides]
+    return _all_periods(entries, discount)
+
+
+def _all_periods(entries: Sequence[Entry], discount: float) -> list[tuple[object, ...]]:
     by_model = defaultdict(list)
     for entry in entries:
         for model in as_list(entry["model"]):
             by_model[canonical(model)[0]].append(entry)
-    return [period for model, own in by_model.items() for period in _periods(model, own)]
+    return [period for model, own in by_model.items() for period in _periods(model, own, discount)]
 
 
 def check(overrides: Sequence[Entry]) -> None:
@@ -55,7 +70,7 @@ def _span(entry: Entry) -> tuple[date, date]:
     return since, last_day + timedelta(days=1)
 
 
-def _periods(model: str, entries: list[Entry]) -> Iterator[tuple[object, ...]]:
+def _periods(model: str, entries: list[Entry], discount: float) -> Iterator[tuple[object, ...]]:
     """Yield one model's periods.
 
     A new period begins wherever an entry starts or ends. The entries that cover it apply in order.
@@ -74,5 +89,8 @@ def _periods(model: str, entries: list[Entry]) -> Iterator[tuple[object, ...]]:
                     "A model without a built-in price needs all five rates."
                 )
             first_day = "" if since == date.min else str(since)
-            values = (prices[name] for name in (*_RATES, *_DEFAULTS))
+            paid = {
+                rate: round(prices[rate] * (1 - discount), 12) for rate in (*_RATES, "web_search")
+            }
+            values = (paid.get(name, prices[name]) for name in (*_RATES, *_DEFAULTS))
             yield model, first_day, str(before), min_tokens, *values

@@ -186,7 +186,8 @@ def _no_price(model: str, turns: int, config: Path) -> str:
     return "\n  ".join(
         [
             f"No price for {model}, so the cost leaves out {left_out}. "
-            f"Add its rates, in dollars per million tokens, to {config}:",
+            "Run `ccwatch prices update` to look for it in a public table. "
+            f"Or add its rates, in dollars per million tokens, to {config}:",
             "[[prices]]",
             f"model = {json.dumps(model)}",
             *(f"{rate} = ?" for rate in rates),

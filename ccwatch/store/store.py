@@ -13,7 +13,7 @@ from ccwatch.db import identity, schema
 from ccwatch.db.failures import translate_errors
 from ccwatch.db.writer import Writer
 from ccwatch.facts import Cursor
-from ccwatch.store import retraction, roots, set_up, synced
+from ccwatch.store import prices, retraction, roots, set_up, synced
 from ccwatch.store.derive import (
     agent_totals,
     agents,
@@ -230,6 +230,7 @@ class Store:
         time_totals.refresh(db)
         unlogged.refresh(db)
         projects.refresh(db, self._config.aliases)
+        prices.add_new_models(db, self._config)
         stale.clear(db)
         self._underived_turns = 0
 
