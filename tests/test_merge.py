@@ -78,7 +78,7 @@ def test_every_table_and_column_is_accounted_for(laptop):
     unlinked |= {"limit_readings"}
     worked_out = {
         "sessions": {"project", "cwd", "started_at", "ended_at"},
-        "places": {"project"},
+        "places": {"project", "ticket"},
         "turns": {"cost_usd", "invocation_id", "undercount_usd"},
         "tool_calls": {"run_ms", "measured_wait_ms", "agent_work_ms", "agent_wait_ms"},
         "permission_requests": {"timing_id"},

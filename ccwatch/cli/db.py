@@ -201,9 +201,10 @@ def sync(no_publish: bool, for_daemon: bool, no_ingest: bool) -> None:
 @command.command()
 @click.option("--project", metavar="NAME", help="A project's name or path, or . for this one.")
 @click.option("--session", metavar="ID", help="A session's id, or a unique prefix.")
+@click.option("--user", metavar="NAME", help="A user's name.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
-def forget(project: str | None, session: str | None, yes: bool) -> None:
-    """Remove a project or a session for good.
+def forget(project: str | None, session: str | None, user: str | None, yes: bool) -> None:
+    """Remove a project, a session or a user's sessions for good.
 
     It goes from the database and from ccwatch's backups, snapshot, reports and log, and neither
     ingest nor merge brings it back. Claude Code's own transcripts stay.
@@ -214,11 +215,13 @@ def forget(project: str | None, session: str | None, yes: bool) -> None:
     home, settings = _caught_up(no_ingest=False)
     if forget.finish(home, settings):
         click.echo("Removed the traces of what was last forgotten.")
-        if project is None and session is None:
+        if project is None and session is None and user is None:
             return
-    target = forget.find(home, project=project, session=session)
+    target = forget.find(home, project=project, session=session, user=user)
     title = f" ({target.title})" if target.title else ""
     name = f"project {target.project}" if target.project else f"session {target.session_id}{title}"
+    if target.user:
+        name = f"user {target.user}"
     held = f"{count_of(target.turns, 'turn')} in {count_of(target.sessions, 'session')}"
     name += "".join(f" and {other}" for other in target.other_spellings)
     what = escape_control(f"{name}: {held}, {dollars(target.cost_usd)}")
@@ -229,6 +232,8 @@ def forget(project: str | None, session: str | None, yes: bool) -> None:
         save_reports(home)
     click.echo(f"Forgot {what}.")
     output.note("Other machines, exports and backups outside ccwatch's folder still have it.")
+    if target.user:
+        output.note("That user's new sessions are still stored.")
     if target.project:
         output.note(f"New sessions there are stored, unless `exclude` in {home.config} names it.")
 
@@ -236,7 +241,11 @@ def forget(project: str | None, session: str | None, yes: bool) -> None:
 @command.command()
 @click.argument("folder", type=click.Path(), metavar="DIR")
 @click.option("--with-titles", is_flag=True, help="Include session titles and agent descriptions.")
-@click.option("--pseudonyms", is_flag=True, help="Disguise paths, remotes, branches and accounts.")
+@click.option(
+    "--pseudonyms",
+    is_flag=True,
+    help="Disguise users, accounts, paths, remotes, branches, tickets and pull requests.",
+)
 @options.NO_INGEST
 def export(folder: str, with_titles: bool, pseudonyms: bool, no_ingest: bool) -> None:
     """Write the facts as Parquet, by machine and month.

@@ -22,9 +22,9 @@ def outdated(db: sqlite3.Connection, config: Config) -> dict[str, str]:
             file_version(config.fetched_prices),
         ),
         "derived": resources.DERIVATION_VERSION,
-        "aliases": config.aliases,
+        "aliases": (config.aliases, config.ticket),
         "budgets": config.budgets,
-        "names": (config.machine, config.accounts),
+        "names": (config.machine, config.accounts, config.user),
         "exclude": config.exclude,
     }
     checksums = {part: str(zlib.crc32(ascii(source).encode())) for part, source in sources.items()}

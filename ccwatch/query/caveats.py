@@ -96,6 +96,8 @@ def about_unknown_names(db: sqlite3.Connection, selection: Selection) -> list[st
         known = known_values(db, name)
         if given in known or (name == "model" and any(is_in_family(each, given) for each in known)):
             continue
+        if name == "pr" and any(each.endswith(given) for each in known):
+            continue
         containing = [each for each in known if given.lower() in each.lower()]
         hint = did_you_mean(given, containing, 0) or did_you_mean(given, known)
         caveats.append(

@@ -4,6 +4,7 @@ To add one, add a field to `Dimensions`. For a property of a place or a session,
 """
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple
@@ -48,6 +49,13 @@ def _model(typed: str) -> str:
     return canonical(typed)[0]
 
 
+def _pull_request(typed: str) -> str:
+    """Return #12 for a number, and OWNER/NAME#12 for a pull request's URL."""
+    if url := re.match(r"https?://[^/]+/(.+?)/pull/(\d+)", typed):
+        return f"{url[1]}#{url[2]}"
+    return f"#{typed}" if typed.isdigit() else typed
+
+
 def _without_slash(typed: str) -> str:
     return typed.removeprefix("/")
 
@@ -73,6 +81,15 @@ class Dimensions:
         "account", "NAME", "An account's name or config folder.", normalize=_path
     )
     machine: str | None = _dimension("machine", "NAME", "A machine's name.")
+    user: str | None = _dimension("user", "NAME", "A user's name.")
+    ticket: str | None = _dimension("ticket", "ID", "A ticket in a branch name, such as ABC-123.")
+    pr: str | None = _dimension(
+        "pr",
+        "NUMBER",
+        "A pull request: 12, or OWNER/NAME#12.",
+        level="turn",
+        normalize=_pull_request,
+    )
     route: str | None = _dimension("route", "NAME", "How the API was reached, such as bedrock.")
     client_version: str | None = _dimension(
         "client_version",

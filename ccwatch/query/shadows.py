@@ -124,6 +124,13 @@ def _by_place(name: str, value: str, conditions: Mapping[str, str]) -> str | Non
     return f"{key} IN (SELECT {key} FROM main.place_details s WHERE {BY_FILTER[name].expression} = {value})"
 
 
+def _by_pull_request(relation: str, value: str) -> str:
+    """Return the condition for a pull request. A number alone matches it in any repository."""
+    return f"""EXISTS (SELECT 1 FROM main.places p CROSS JOIN main.pull_request_spans s USING (session_id)
+        WHERE p.id = {relation}.place_id AND {relation}.at > after_at AND {relation}.at <= until_at
+            AND {value} IN (pr, substr(pr, instr(pr, '#'))))"""
+
+
 def _filtered(relation: str, conditions: Mapping[str, str], selection: Selection) -> str:
     where = ["true"]
     for name in selection.given():
@@ -132,6 +139,12 @@ def _filtered(relation: str, conditions: Mapping[str, str], selection: Selection
             where.append(conditions[name].format(value, is_model=_is_model(selection.model or "")))
         elif place_condition := _by_place(name, value, conditions):
             where.append(place_condition)
+        elif (
+            name == "pr"
+            and relation != "time_totals"
+            and _IN_PROJECT in conditions.get("project", "")
+        ):
+            where.append(_by_pull_request(relation, value))
         else:
             return f"SELECT * FROM {REFUSAL}{name}"
     if relation == "turns" and selection.since:
@@ -216,5 +229,12 @@ def views_over(filtered: Mapping[str, str]) -> dict[str, str]:
 
     A stored view never sees a temporary view, so it would ignore the filters.
     """
-    unfiltered = {*filtered, "place_details", "prompt_times", "session_exits", "thread_projects"}
+    unfiltered = {
+        *filtered,
+        "place_details",
+        "prompt_times",
+        "session_exits",
+        "thread_projects",
+        "pull_request_spans",
+    }
     return {name: select for name, select in schema.views().items() if name not in unfiltered}

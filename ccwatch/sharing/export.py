@@ -36,7 +36,7 @@ _TEXT = {
     *_TITLES,
     *(
         "cause session_id project remote cwd branch account client_version spend_id message_id tool_use_id "
-        "model agent_type caller kind status command tool program bucket error_class at_utc"
+        "model agent_type caller kind status command tool program bucket error_class at_utc user ticket pr"
     ).split(),
 }
 # Each row says where it happened, so that one relation alone answers most questions.
@@ -44,7 +44,10 @@ _FLAT = """
 SELECT
     roots.machine, substr(fact.at, 1, 7), p.session_id, shown(p.project) AS project,
     shown(identity(projects.remote)) AS remote, shown(p.cwd) AS cwd, shown(p.branch) AS branch,
-    shown(roots.account) AS account, fact.*, fact.at AS at_utc
+    shown(roots.account) AS account, fact.*, fact.at AS at_utc,
+    shown((SELECT user FROM place_details WHERE place_id = p.id)) AS user, shown(p.ticket) AS ticket,
+    shown((SELECT pr FROM pull_request_spans s
+        WHERE s.session_id = p.session_id AND fact.at > after_at AND fact.at <= until_at)) AS pr
 FROM ({}) fact
 JOIN places p ON p.id = fact.place_id
 JOIN roots ON roots.id = p.root_id

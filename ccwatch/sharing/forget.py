@@ -1,4 +1,4 @@
-"""Removes a project or a session from the database, and from every other file that ccwatch keeps."""
+"""Removes a project, session or user from the database and every other file that ccwatch keeps."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from ccwatch.config import Config, Home
 from ccwatch.db import locks, schema
 from ccwatch.db.rewrite import rewriting
 from ccwatch.db.writer import Writer
-from ccwatch.errors import CcwatchError, NotWritableError, UsageError
+from ccwatch.errors import CcwatchError, NotWritableError, UsageError, did_you_mean
 from ccwatch.ingest import spool
 from ccwatch.query.filters import Filters
 from ccwatch.query.run import open_scope
@@ -27,11 +27,13 @@ from ccwatch.utils import clock
 
 #: A setting: rows have been deleted, and their bytes may still be there.
 UNFINISHED = "forget_unfinished"
+_SESSIONS_OF_USER = """SELECT session_id FROM place_details WHERE user = ?1
+UNION SELECT session_id FROM session_users WHERE user = ?1"""
 
 
 @dataclass
 class Target:
-    """What forgetting would remove. Just one of `project` and `session_id` is set."""
+    """What forgetting would remove. Just one of `project`, `session_id` and `user` is set."""
 
     project: str | None
     session_id: str | None
@@ -41,6 +43,7 @@ class Target:
     cost_usd: float
     #: Projects whose paths differ from `project` only in case or Unicode form, and go with it.
     other_spellings: list[str] = field(default_factory=list)
+    user: str | None = None
 
 
 @dataclass
@@ -49,6 +52,8 @@ class _Deletion:
     #: The sessions that also worked elsewhere, and lose only `places`.
     mixed: set[str] = field(default_factory=set)
     places: set[int] = field(default_factory=set)
+    #: The config folders of a forgotten user.
+    roots: set[int] = field(default_factory=set)
     #: Folders and remotes, each with its kind of tombstone.
     names: set[tuple[str, str]] = field(default_factory=set)
     at: str = field(default_factory=clock.now)
@@ -56,10 +61,14 @@ class _Deletion:
     in_any_spelling: bool = True
 
 
-def find(home: Home, *, project: str | None = None, session: str | None = None) -> Target:
-    """Describe what --project or --session would remove. This changes nothing."""
-    if bool(project) == bool(session):
-        raise UsageError("give either --project or --session")
+def find(
+    home: Home, *, project: str | None = None, session: str | None = None, user: str | None = None
+) -> Target:
+    """Describe what --project, --session or --user would remove. This changes nothing."""
+    if sum(map(bool, (project, session, user))) != 1:
+        raise UsageError("give either --project, --session or --user")
+    if user:
+        return _find_user(home, user)
     with open_scope(home, Filters(project=project or None, session=session or None)) as scope:
         chosen = scope.selection
         stored = [name for (name,) in scope.result("SELECT project FROM main.projects").rows]
@@ -77,6 +86,18 @@ def find(home: Home, *, project: str | None = None, session: str | None = None) 
         target.turns += turns
         target.cost_usd += cost_usd
     return target
+
+
+def _find_user(home: Home, user: str) -> Target:
+    with open_scope(home, Filters()) as scope:
+        query = "SELECT user FROM roots WHERE user NOT NULL UNION SELECT user FROM session_users"
+        known = [name for (name,) in scope.result(query).rows]
+        if user not in known:
+            raise UsageError(f"no user {user!r}.{did_you_mean(user, known)}")
+        query = f"""SELECT (SELECT count(*) FROM ({_SESSIONS_OF_USER})), coalesce(sum(turns), 0),
+            total(cost_usd) FROM spend_totals WHERE session_id IN ({_SESSIONS_OF_USER})"""
+        ((sessions, turns, cost_usd),) = scope.result(query, [user]).rows
+    return Target(None, None, None, sessions, turns, cost_usd, user=user)
 
 
 def _is_other_spelling(path: str, project: str) -> bool:
@@ -141,6 +162,12 @@ def _finish(home: Home, config: Config, writer: Writer) -> None:
 def _plan_deletion(db: sqlite3.Connection, target: Target) -> _Deletion:
     if target.session_id:
         return _Deletion({target.session_id})
+    if target.user:
+        sessions, roots = (
+            {id for (id,) in db.execute(query, [target.user])}
+            for query in (_SESSIONS_OF_USER, "SELECT id FROM roots WHERE user = ?")
+        )
+        return _Deletion(sessions, roots=roots)
     deletion = _Deletion(set())
     cwds, other_cwds, elsewhere = set(), set(), set()
     for id, session_id, cwd, project in db.execute(
@@ -199,6 +226,8 @@ def _erase(db: sqlite3.Connection, deletion: _Deletion) -> None:
     if deletion.in_any_spelling:
         ids = (tombstones.of_any_spelling(*name) for name in deletion.names)
         hidden.add(ids, deletion.at, for_good=True)
+    hidden.add((tombstones.of(tombstones.ROOT, str(id)) for id in deletion.roots), for_good=True)
+    erasure.remove_forgotten_roots(db, hidden)
     erasure.redact_paths(db, hidden)
 
 

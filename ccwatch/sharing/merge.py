@@ -17,6 +17,8 @@ from ccwatch.db import locks
 from ccwatch.errors import UsageError
 from ccwatch.sharing import copies
 from ccwatch.store import synced
+from ccwatch.store.forget import erasure
+from ccwatch.store.forget.tombstones import Tombstones
 from ccwatch.store.merge import MERGES
 from ccwatch.store.store import Store
 from ccwatch.store.synced import SYNCED_TABLES, Rows
@@ -79,6 +81,9 @@ def fold_in(store: Store, home: Home, path: Path) -> Merged:
                     turns, prompts = turns + added["turns"], prompts + added["prompts"]
                     if ends_session and time.monotonic() > deadline:
                         break
+    with store.transaction() as db:
+        if (hidden := Tombstones(db)).exist():
+            erasure.remove_forgotten_roots(db, hidden)
     return Merged(path, turns, prompts)
 
 

@@ -7,6 +7,7 @@ from ccwatch import facts
 from ccwatch.config import Config, claude_folders, real_path
 from ccwatch.db import identity, schema
 from ccwatch.errors import UsageError
+from ccwatch.store import users
 
 _SAMPLE_FILES = 20
 _NOW = "strftime('%Y-%m-%dT%H:%M:%fZ')"
@@ -27,6 +28,7 @@ def add(
     A folder that was moved keeps its id, so that its sessions stay in one account.
     """
     ids = _ids(db, machine)
+    user = users.own_name(db, config)
     to_store = dict(is_watched_by_path)
     for path in sorted(is_watched_by_path.keys() - ids.keys()):
         if old := _moved_from(db, path):
@@ -41,9 +43,9 @@ def add(
         elif path not in ids:
             ids[path] = _new_id(db, machine, path)
         db.execute(
-            "INSERT INTO roots (id, machine, path, account, is_watched) VALUES (?, ?, ?, ?, ?) "
+            "INSERT INTO roots (id, machine, path, account, is_watched, user) VALUES (?, ?, ?, ?, ?, ?) "
             "ON CONFLICT DO UPDATE SET is_watched = max(is_watched, excluded.is_watched)",
-            [ids[path], machine, path, config.accounts.get(path, path), is_watched],
+            [ids[path], machine, path, config.accounts.get(path, path), is_watched, user],
         )
     return ids
 
@@ -112,7 +114,7 @@ def drop(db: sqlite3.Connection, config: Config, machine: str, path: str, new: s
 
 
 def rename(db: sqlite3.Connection, config: Config) -> None:
-    """Apply the machine and account names of config.toml."""
+    """Apply the machine, user and account names of config.toml."""
     known_as, machine = schema.setting(db, "machine"), machine_name(db, config)
     watched = schema.watched_roots(db)
     schema.save_setting(db, "machine", machine)
@@ -133,3 +135,11 @@ def rename(db: sqlite3.Connection, config: Config) -> None:
             for id, path in db.execute(query, [machine, known_as]).fetchall()
         ],
     )
+    if user := users.own_name(db, config):
+        # A merged root that has another user stays theirs, even if its machine has our name.
+        db.execute(
+            f"""UPDATE roots SET user = ?1, renamed_at = {_NOW}
+            WHERE machine = ?2 AND user IS NOT ?1 AND (is_watched OR user IS ?3)""",
+            [user, machine, schema.setting(db, "user")],
+        )
+        schema.save_setting(db, "user", user)

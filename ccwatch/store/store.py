@@ -192,7 +192,7 @@ class Store:
             rows = ExclusionFilter(db, hidden, rows).rows([], found)
         named_here = {id for (id,) in db.execute("SELECT id FROM roots WHERE is_watched")}
         synced.upsert(db, "roots", [root for root in rows["roots"] if root[0] not in named_here])
-        for table in ("profiles", "profile_marks"):
+        for table in ("session_users", "profiles", "profile_marks"):
             synced.upsert(db, table, rows[table])
         projects.add_directories(db, rows["directories"])
         return self._upsert(rows, synced.upsert)
@@ -229,7 +229,7 @@ class Store:
         context.refresh(db)
         time_totals.refresh(db)
         unlogged.refresh(db)
-        projects.refresh(db, self._config.aliases)
+        projects.refresh(db, self._config.aliases, self._config.ticket)
         prices.add_new_models(db, self._config)
         stale.clear(db)
         self._underived_turns = 0

@@ -21,6 +21,15 @@ class Root(Fact):
     path: str
     account: str
     renamed_at: str | None
+    user: str | None
+
+
+class SessionUser(Fact):
+    """A row of `session_users`."""
+
+    session_id: str
+    user: str
+    at: str
 
 
 class Directory(Fact):
@@ -58,8 +67,17 @@ class ProfileMark(Fact):
 
 SYNCED_TABLES = MERGES | {
     "roots": Merge(
-        Root, ("id",), ("-coalesce(julianday({0}.renamed_at), 0)", "{0}.machine", "{0}.account")
+        Root,
+        ("id",),
+        (
+            "-coalesce(julianday({0}.renamed_at), 0)",
+            "{0}.user IS NULL",
+            "{0}.machine",
+            "{0}.account",
+            "coalesce({0}.user, '')",
+        ),
     ),
+    "session_users": Merge(SessionUser, ("session_id",), ("-julianday({0}.at)", "{0}.user")),
     "directories": Merge(
         Directory,
         ("machine", "cwd"),

@@ -8,6 +8,8 @@ SELECT
   places.branch,
   roots.account,
   roots.machine,
-  coalesce(places.route, (SELECT route FROM sessions WHERE session_id = places.session_id)) AS route
+  coalesce(places.route, (SELECT route FROM sessions WHERE session_id = places.session_id)) AS route,
+  coalesce((SELECT user FROM session_users WHERE session_id = places.session_id), roots.user) AS user,
+  places.ticket
 FROM places
 CROSS JOIN roots ON roots.id = places.root_id

@@ -11,7 +11,9 @@ SELECT
   coalesce(a.runs, 0) AS agent_runs,
   (SELECT sum(work_ms) FROM prompt_times WHERE session_id = p.session_id AND prompt_id = p.id) AS work_ms,
   (SELECT sum(permission_ms) FROM prompt_times WHERE session_id = p.session_id AND prompt_id = p.id) AS wait_ms,
-  p.id, CAST(p.id AS TEXT) AS prompt_id, p.place_id
+  p.id, CAST(p.id AS TEXT) AS prompt_id, p.place_id, d.user, d.ticket,
+  (SELECT pr FROM pull_request_spans s
+    WHERE s.session_id = p.session_id AND p.at > after_at AND p.at <= until_at) AS pr
 FROM prompts p
 CROSS JOIN place_details d ON d.place_id = p.place_id
 LEFT JOIN (

@@ -4,7 +4,7 @@ SELECT
   at, session_id, project, cwd, branch, model, agent_type, account, machine, route,
   turns, cost_usd, unlogged_usd, undercount_usd, unpriced_turns, undercounted_turns,
   input_tokens, output_tokens, cache_write_5m_tokens, cache_write_1h_tokens, cache_read_tokens,
-  web_searches, thread_id, place_id
+  web_searches, thread_id, place_id, user, ticket
 FROM (
   SELECT
     at, model, agent_type, turns, cost_usd, 0.0 AS unlogged_usd, undercount_usd,

@@ -16,7 +16,7 @@ CREATE OR REPLACE TEMPORARY VIEW places AS
 SELECT
   place_id, min(p."at") AS "at", min(session_id) AS session_id,
   coalesce(min(c.name), min(p.project)) AS project, min(cwd) AS cwd, min(branch) AS branch,
-  min(account) AS account, min(machine) AS machine
+  min(account) AS account, min(machine) AS machine, min(p."user") AS "user", min(ticket) AS ticket
 FROM exported_places AS p
 LEFT JOIN checkouts AS c
   ON c.project = p.project AND (c.remote = p.remote OR p.remote IS NULL AND c.remotes = 1)
@@ -37,11 +37,11 @@ SELECT
   CASE WHEN turns = 1 THEN most_written - most_1h ELSE cache_write_5m_tokens END AS cache_write_5m_tokens,
   CASE WHEN turns = 1 THEN most_1h ELSE cache_write_1h_tokens END AS cache_write_1h_tokens,
   CASE WHEN turns = 1 THEN most_read ELSE cache_read_tokens END AS cache_read_tokens,
-  message_id, at_utc
+  message_id, at_utc, places."user", ticket, pr
 FROM (
   SELECT
     "at", at_utc, place_id, message_id, model, agent_type, turns, cost_usd, unlogged_usd, input_tokens,
-    output_tokens, cache_write_5m_tokens, cache_write_1h_tokens, cache_read_tokens, size,
+    output_tokens, cache_write_5m_tokens, cache_write_1h_tokens, cache_read_tokens, size, pr,
     max(cost_usd) OVER (PARTITION BY spend_id) AS most_usd,
     min(undercount_usd) OVER (PARTITION BY spend_id) AS least_missing,
     max(undercount_usd) OVER (PARTITION BY spend_id) AS most_missing,

@@ -1,4 +1,4 @@
-"""Gives each place its project, and each session its start, end and first directory."""
+"""Gives each place its project and ticket, and each session its start, end and first directory."""
 
 import json
 import ntpath
@@ -94,8 +94,9 @@ def add_directories(db: sqlite3.Connection, rows: list[list[Any]]) -> None:
     stale.mark_sessions(db, db.execute(query, [stale.NEVER, *lists]).fetchall())
 
 
-def refresh(db: sqlite3.Connection, aliases: Aliases) -> None:
-    """Assign projects to the places of the stale sessions."""
+def refresh(db: sqlite3.Connection, aliases: Aliases, ticket: str) -> None:
+    """Assign projects and tickets to the places of the stale sessions."""
+    _assign_tickets(db, ticket)
     query = f"""SELECT session_id, p.id, p.cwd, p.project, d.repository, d.remote
         FROM {_STALE_PLACES} ORDER BY session_id, p.cwd = '', p.at, p.cwd, p.id"""
     places = [Place._make(row) for row in db.execute(query)]
@@ -127,6 +128,18 @@ def refresh(db: sqlite3.Connection, aliases: Aliases) -> None:
     db.executemany(_UPDATE_SESSION, sessions)
     if any(place.project for _, place in moved):
         db.execute("DELETE FROM projects WHERE project NOT IN (SELECT project FROM places)")
+
+
+def _assign_tickets(db: sqlite3.Connection, pattern: str) -> None:
+    """Store what the pattern matches in each branch name: its first group, if it has one."""
+    query = "SELECT id, branch, ticket FROM stale_sessions CROSS JOIN places USING (session_id)"
+    changed = []
+    for id, branch, stored in db.execute(query):
+        match = re.search(pattern, branch) if branch else None
+        ticket = (match and next(filter(None, match.groups()), match[0])) or None
+        if ticket != stored:
+            changed.append((ticket, id))
+    db.executemany("UPDATE places SET ticket = ? WHERE id = ?", changed)
 
 
 def _fill_missing_repositories(places: list[Place]) -> list[Place]:

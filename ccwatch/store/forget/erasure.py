@@ -89,6 +89,18 @@ def erase(
     return ids
 
 
+def remove_forgotten_roots(db: sqlite3.Connection, hidden: Tombstones) -> None:
+    """Delete the roots of forgotten users, unless they are read here or hold newer sessions."""
+    query = "SELECT id FROM roots WHERE NOT is_watched AND id NOT IN (SELECT root_id FROM places)"
+    unused = {tombstones.of(tombstones.ROOT, str(id)): id for id in _values(db, query)}
+    if ids := [unused[id] for id in hidden.among(unused)]:
+        for table in _tables(db):
+            if "root_id" in table.columns:
+                db.execute(f"DELETE FROM {table.name} WHERE root_id {_LISTED}", [_json(ids)])
+        db.execute(f"DELETE FROM roots WHERE id {_LISTED}", [_json(ids)])
+        db.execute("DELETE FROM directories WHERE machine NOT IN (SELECT machine FROM roots)")
+
+
 def remove_rows(
     db: sqlite3.Connection,
     tables: Sequence[Table],

@@ -13,6 +13,8 @@ from ccwatch.store.derive import projects
 SESSION, MIXED = "session", "mixed"
 #: A folder with all that is in it, a folder alone, its name under projects/, and a git remote.
 TREE, FOLDER, ENCODED, REMOTE = "tree", "folder", "encoded", "remote"
+#: A forgotten user's config folder, which is stored again only along with new sessions.
+ROOT = "root"
 
 _SEPARATOR = re.compile(r"[\\/]")
 

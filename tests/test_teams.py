@@ -1,0 +1,104 @@
+"""The user, ticket and pull request dimensions."""
+
+import duckdb
+import pytest
+from builder import Transcript, stamp
+
+from ccwatch import Filters, History
+
+
+def by(history, name, **filters):
+    rows = history.cost([name], Filters(**filters))
+    return {row[name]: round(row["cost_usd"] * 10) for row in rows}
+
+
+def link(session, at, number):
+    row = {"type": "pr-link", "sessionId": session.common["sessionId"], "timestamp": stamp(at)}
+    session.append(row | {"prNumber": number, "prRepository": "acme/shop"})
+
+
+@pytest.fixture
+def colleague(scratch):
+    """Another machine's history, with $0.30 of work by Bodil."""
+    home = scratch / "other"
+    home.mkdir()
+    (home / "config.toml").write_text('user = "bodil"\nmachine = "desk"')
+    session = Transcript(scratch / "other-claude", gitBranch="fix/OPS-7-login")
+    session.reply(1, dimes=3)
+    link(session, 2, 41)
+    History(home).ingest(scratch / "other-claude")
+    return home
+
+
+def test_the_user_is_the_first_login_name_until_one_is_configured(
+    session, history, configure, monkeypatch
+):
+    session.reply(1)
+    monkeypatch.setenv("LOGNAME", "ana")
+    assert by(history, "user") == {"ana": 1}
+    monkeypatch.setenv("LOGNAME", "root")
+    configure('machine = "laptop"')
+    assert by(history, "user") == {"ana": 1}
+    configure('user = "Ana B"')
+    assert by(history, "user") == {"Ana B": 1}
+
+
+def test_tickets_follow_the_pattern(claude, history, configure):
+    for dimes, branch in enumerate(["feature/ABC-123-cart", "ana/eng-9-tax", "release-2"], 1):
+        Transcript(claude, gitBranch=branch).reply(1, dimes=dimes)
+    assert by(history, "ticket") == {"ABC-123": 1, None: 5}
+    configure("ticket = '/(eng-[0-9]+)'")
+    assert by(history, "ticket") == {"eng-9": 2, None: 4}
+    assert by(history, "ticket", ticket="eng-9") == {"eng-9": 2}
+
+
+def test_links_divide_a_session_and_the_rows_add_up(session, claude, history):
+    session.reply(1, dimes=1)
+    link(session, 2, 7)
+    session.reply(3, dimes=2)
+    link(session, 4, 17)
+    link(session, 4, 18)
+    session.reply(5, dimes=4)
+    Transcript(claude).reply(1, dimes=8)
+    assert by(history, "pr") == {"acme/shop#7": 1, "acme/shop#17": 6, None: 8}
+    for typed in ("7", "#7", "acme/shop#7", "https://github.com/acme/shop/pull/7"):
+        assert by(history, "pr", pr=typed) == {"acme/shop#7": 1}
+    assert sum(by(history, "model", pr="17").values()) == 6
+
+
+def test_merge_and_export_keep_all_three(
+    session, history, configure, colleague, cli, scratch, home
+):
+    configure('user = "ana"')
+    session.reply(1)
+    history.merge(colleague)
+    assert by(history, "user") == {"ana": 1, "bodil": 3}
+    assert by(history, "ticket", user="bodil") == {"OPS-7": 3}
+    query = "SELECT user, ticket, pr FROM '{}/spend/*/*/*.parquet' WHERE machine = 'desk'"
+    cli("db", "export", scratch / "plain")
+    plain = duckdb.sql(query.format(scratch / "plain")).fetchall()
+    assert plain == [("bodil", "OPS-7", "acme/shop#41")]
+    sql = cli("query", "weekly-cost", "--show-sql", "--dialect", "duckdb").stdout
+    with duckdb.connect() as engine:
+        engine.execute(sql)
+        assert (
+            engine.sql("SELECT user, ticket, pr FROM spend WHERE pr NOT NULL").fetchall() == plain
+        )
+    cli("db", "export", "--pseudonyms", scratch / "hidden")
+    (hidden,) = duckdb.sql(query.format(scratch / "hidden")).fetchall()
+    assert all(hidden)
+    assert not set(hidden) & set(plain[0])
+
+
+def test_a_forgotten_user_leaves_no_trace(session, history, configure, colleague, cli, home):
+    configure('user = "ana"')
+    session.reply(1)
+    history.merge(colleague)
+    cli("db", "backup")
+    assert "Did you mean bodil" in cli("db", "forget", "--user", "bodl", exit_code=2).stderr
+    assert "1 turn in 1 session" in cli("db", "forget", "--user", "bodil", "--yes").stdout
+    stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+    assert not [name for name in (b"bodil", b"OPS-7", b"acme/shop") if name in stored]
+    history.merge(colleague)
+    assert by(history, "user") == {"ana": 1}
+    assert history.sql("SELECT user FROM roots").rows == [("ana",)]
