@@ -80,7 +80,7 @@ def test_merge_and_export_keep_all_three(
     assert plain == [("bodil", "OPS-7", "acme/shop#41")]
     sql = cli("query", "weekly-cost", "--show-sql", "--dialect", "duckdb").stdout
     with duckdb.connect() as engine:
-        engine.execute(sql)
+        engine.execute(sql).fetchall()
         assert (
             engine.sql("SELECT user, ticket, pr FROM spend WHERE pr NOT NULL").fetchall() == plain
         )
