@@ -118,6 +118,8 @@ class Config(NamedTuple):
     sync_dir: str | None = None
     pseudonym_key: str | None = None
     user: str | None = None
+    #: Not from the file: the user that `ingest --user` gives the sessions it reads.
+    ingest_user: str | None = None
     #: A regular expression that finds the ticket in a branch name.
     ticket: str = DEFAULT_TICKET
     #: The share taken off every price, from 0 to 1.

@@ -13,7 +13,7 @@ from ccwatch.db import identity, schema
 from ccwatch.db.failures import translate_errors
 from ccwatch.db.writer import Writer
 from ccwatch.facts import Cursor
-from ccwatch.store import prices, retraction, roots, set_up, synced
+from ccwatch.store import prices, retraction, roots, set_up, synced, users
 from ccwatch.store.derive import (
     agent_totals,
     agents,
@@ -79,6 +79,11 @@ class Store:
         """Store config folders, and return the id of each. A watched root stays watched."""
         with self._writer.transaction() as db:
             return roots.add(db, self._config, self.machine, is_watched_by_path)
+
+    def assign_user(self, paths: Sequence[str], user: str) -> None:
+        """Give a user the sessions that have been read from these files or folders."""
+        with self._writer.transaction() as db:
+            users.assign(db, users.sessions_under(db, paths), user)
 
     def watched_roots(self) -> list[str]:
         """List the config folders that every catch-up on this machine reads."""
@@ -174,6 +179,8 @@ class Store:
             exclusion = ExclusionFilter(db, hidden, rows)
             rows = exclusion.rows([after for _, after in moves], self._directories.found)
         added = self._upsert(rows, merge)
+        if user := self._config.ingest_user:
+            users.assign(db, column(rows, "places", "session_id"), user)
         self._directories.save(facts.Place(*row) for row in rows["places"])
         if exclusion:
             moves = [(before, exclusion.cursor(after, filter_state)) for before, after in moves]

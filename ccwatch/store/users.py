@@ -25,3 +25,10 @@ def assign(db: sqlite3.Connection, session_ids: Iterable[str], user: str) -> Non
     """Give sessions a user of their own, in place of their root's."""
     now = clock.now()
     synced.upsert(db, "session_users", [[id, user, now] for id in sorted(set(session_ids))])
+
+
+def sessions_under(db: sqlite3.Connection, paths: Iterable[str]) -> set[str]:
+    """Return the sessions that have been read from these files or folders."""
+    query = """SELECT session_id FROM files CROSS JOIN threads ON threads.id = thread_id
+        WHERE instr(path || '/', ? || '/') = 1"""
+    return {session_id for path in paths for (session_id,) in db.execute(query, [path])}
