@@ -311,7 +311,7 @@ def test_extensions_lists_the_never_used_first(talk, history):
     assert [(row["name"], row["calls"], row["errors"]) for row in agents] == [("Explore", 1, 1)]
 
 
-def test_findings_about_the_context_count_no_dollar_twice(talk, history):
+def test_findings_about_the_context_have_their_prices(talk, history):
     talk.load(4000, mcp__idle__find=40_000)
     talk.instruct("/home/dev/shop/CLAUDE.md", "." * 40_000)
     for nth in range(60):
@@ -320,17 +320,17 @@ def test_findings_about_the_context_count_no_dollar_twice(talk, history):
         talk.read(21_030 + 1100 * nth, "/home/dev/shop/cart.py", "." * 3948, **fields)
     found = {f.title: f.cost_usd for f in history.why(Filters(since="2026-06-10")).findings}
 
-    # Each is priced as if the cache had held; the pauses have the rest.
-    a_token_throughout = WRITE + 59 * READ
-    rebuilt = sum(21_030 + 1100 * (nth - 1) for nth in (20, 30, 40))
+    # Each is priced as in its query, with its part of the three rebuilds.
+    a_token_throughout = WRITE + 59 * READ + 3 * (WRITE - READ)
+    rebuilt_copies = sum(nth - 2 for nth in (20, 30, 40))
     assert found == approx(
         {
             "The MCP server idle is not used": 10_000 * a_token_throughout,
             "/home/dev/shop/CLAUDE.md is large": 7500 * a_token_throughout,
             "/home/dev/shop/cart.py is read again and again": sum(
                 1000 * (WRITE + later * READ) for later in range(58)
-            ),
-            "Pauses let the cache expire": rebuilt * (WRITE - READ),
+            )
+            + rebuilt_copies * 1000 * (WRITE - READ),
         },
         rel=0.01,
     )

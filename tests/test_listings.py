@@ -7,8 +7,8 @@ from builder import Transcript
 from freezegun import freeze_time
 
 from ccwatch import Filters, UsageError
+from ccwatch.db.glossary import meaning
 from ccwatch.query.dimensions import BY_FILTER
-from ccwatch.query.glossary import meaning
 from ccwatch.render.cells import short_id
 
 
@@ -126,7 +126,7 @@ def test_a_short_bedrock_id_keeps_what_tells_it_apart():
 def test_help_explains_every_column(history, cli):
     for query in history.queries():
         assert not [c for c in history.query(query.name).columns if not meaning(query.name, c)]
-    assert "The median time." in cli("query", "agent-latency", "--help").stdout
+    assert "The median time" in cli("query", "agent-latency", "--help").stdout
     assert "--sort" in cli("query", "-h").stdout
 
 

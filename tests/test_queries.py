@@ -1,5 +1,8 @@
 import math
+import os
+import threading
 from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
@@ -8,6 +11,7 @@ from freezegun import freeze_time
 
 from ccwatch import Filters, History, UsageError, resources
 from ccwatch.demo.sample_data import write_history
+from ccwatch.query.run import open_scope
 
 NAMES = sorted(path.stem for path in resources.SQL.glob("*.sql"))
 NOT_BY_TIME = {"prices", "reconciliation"}
@@ -42,7 +46,8 @@ def sums(result):
     )
 
 
-@pytest.mark.parametrize("name", sorted({*NAMES} - NOT_BY_TIME - {"running"}))
+# A use of a command counts where it starts, with only the turns inside the range.
+@pytest.mark.parametrize("name", sorted({*NAMES} - NOT_BY_TIME - {"running", "commands"}))
 def test_adjacent_ranges_add_up_to_the_whole(sample, name):
     # Cuts in the middle of sessions, two of them inside one quarter of an hour.
     middle = sample.sql("SELECT at FROM turns ORDER BY at LIMIT 1 OFFSET 2500").rows[0][0]
@@ -210,3 +215,24 @@ def test_an_empty_result_names_an_unknown_agent(session, history):
     session.run_agent(0, 5)
     (caveat,) = history.query("agent-latency", Filters(agent="explore")).caveats
     assert caveat.endswith("Did you mean Explore?")
+
+
+def test_threads_ask_in_different_zones_at_once(session, history):
+    session.reply(13.5 * 3600)  # 23:30 UTC on 10 June
+    history.ingest()
+    both_inside = threading.Barrier(2, timeout=30)
+
+    def ask(zone):
+        with open_scope(history.home, Filters(tz=zone)) as scope:
+            both_inside.wait()
+            assert os.environ["TZ"] == "UTC"
+            return scope.result(
+                """SELECT day, datetime('2026-01-10 12:00', 'localtime', '+1 hour'),
+                    strftime('%H:%M', '2026-07-01', 'utc') FROM daily_cost"""
+            ).rows
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(ask, ["Europe/Berlin", "America/St_Johns"])) == [
+            [("2026-06-11", "2026-01-10 14:00:00", "22:00")],
+            [("2026-06-10", "2026-01-10 09:30:00", "02:30")],
+        ]

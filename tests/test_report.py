@@ -1,8 +1,8 @@
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
-from builder import START, Transcript
+from builder import START, Transcript, seconds_now
 from freezegun import freeze_time
 from support import wait_until
 
@@ -149,3 +149,22 @@ def test_an_unpriced_week_is_not_a_saving(session, report, cli):
     assert week["by_project"][0]["change_usd"] is None
     assert "$0.10 + unpriced" in cli("report", "--week", "2026-06-10").stdout
     assert "the week before: $0.10 + unpriced" in cli("report", "--week", "2026-06-17").stdout
+
+
+def test_a_month_is_compared_with_the_plan(session, configure, cli):
+    configure("plan_usd = 20")
+    session.reply(0, dimes=500)
+    assert "your use is worth 2.5 times that" in cli("report", "--month", "2026-06-10").stdout
+    assert "Plan" not in cli("report", "--week", "2026-06-10").stdout
+
+
+def test_open_limit_windows_are_in_the_report_and_the_glance(session, cli):
+    now = datetime.now(UTC)
+    session.reply(seconds_now() - 60)
+    cli("ingest")
+    week = {"used_percentage": 92, "resets_at": (now + timedelta(days=2)).timestamp()}
+    payload = {"transcript_path": str(session.path), "rate_limits": {"seven_day": week}}
+    cli("statusline", input=json.dumps(payload))
+    for page in (cli().stdout, cli("report", "--week", "this").stdout):
+        assert "Weekly limit: 92% used" in page
+        assert "at this pace you reach the limit" in " ".join(page.split())

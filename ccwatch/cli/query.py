@@ -82,7 +82,7 @@ def command(
 
 def _explanation(context: click.Context, home: Home, name: str) -> str:
     """Describe a query from its opening comment, and explain each of its columns."""
-    from ccwatch.query.glossary import meaning
+    from ccwatch.db.glossary import meaning
 
     query = saved.find(home, name)
     columns = History(home.path, auto_ingest=False).query(name, limit=0).columns

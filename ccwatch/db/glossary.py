@@ -27,7 +27,8 @@ START_HERE = {
 INTERNAL = frozenset(
     (
         "agent_calls client_usage context_parts context_totals directories files later_rows "
-        "permission_requests session_exits settings stops stretches task_endings thread_projects "
+        "permission_requests prompt_times "
+        "session_exits settings stops stretches task_endings thread_projects "
         "tombstones tool_results tool_timings turn_totals"
     ).split()
 )
@@ -99,3 +100,8 @@ def _relation(db: sqlite3.Connection, name: str, is_view: int, sql: str) -> Rela
         for column, kind in db.execute("SELECT name, type FROM pragma_table_xinfo(?)", [name])
     ]
     return Relation(name, bool(is_view), " ".join(line[2:].strip() for line in opening), columns)
+
+
+def meaning(query: str, column: str) -> str:
+    """Explain a column of a built-in query, or return "" if nothing does."""
+    return str(_OVERRIDES.get(query.replace("-", "_"), {}).get(column) or _MEANINGS.get(column, ""))

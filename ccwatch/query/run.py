@@ -9,10 +9,11 @@ from ccwatch.config import Home
 from ccwatch.db import reader
 from ccwatch.db.failures import primary_code, translate_errors
 from ccwatch.errors import UsageError
-from ccwatch.query import arrange, caveats, shadows, times
+from ccwatch.query import arrange, caveats, local_time, shadows, times
 from ccwatch.query.dimensions import option_name
 from ccwatch.query.filters import Filters, Selection, resolve
 from ccwatch.query.result import Result
+from ccwatch.utils import zones
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 
@@ -69,6 +70,7 @@ def open_scope(
             times.in_zone(filters.tz if isinstance(filters, Filters) else None),
             translate_errors(home.database, "read"),
             closing(reader.connect(home.database)) as db,
+            local_time.following(db, zones.current()),
         ):
             if seconds is not None:
                 db.limit(seconds)

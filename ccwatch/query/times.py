@@ -1,14 +1,11 @@
 """Times as people type them, and the zone in which days are cut."""
 
-import os
 import re
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta
 
-from ccwatch.errors import UsageError, did_you_mean
+from ccwatch.errors import UsageError
+from ccwatch.utils import zones
+from ccwatch.utils.zones import in_zone as in_zone
 
 When = str | date | datetime
 
@@ -18,53 +15,11 @@ _DAYS_AGO = {"today": 0, "yesterday": 1}
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 # Nothing is stored outside these, and date arithmetic fails near the years 1 and 9999.
 _FIRST, _LAST = datetime(1970, 1, 1, tzinfo=UTC), datetime(3000, 1, 2, tzinfo=UTC)
-_zone_lock = threading.RLock()
-
-
-@contextmanager
-def in_zone(name: str | None) -> Iterator[None]:
-    """Switch the process's time zone inside the block. SQLite's 'localtime' knows no other."""
-    with _zone_lock:
-        before = os.environ.get("TZ")
-        _set_zone(before if name is None else _zone_file(name))
-        try:
-            yield
-        finally:
-            _set_zone(before)
-
-
-def _set_zone(zone: str | None) -> None:
-    if zone is None:
-        os.environ.pop("TZ", None)
-    else:
-        os.environ["TZ"] = zone
-    time.tzset()
-
-
-def _zone_file(name: str) -> str:
-    """Return a TZ value that names the zone's file.
-
-    Given only a name that it cannot find, the C library would silently use UTC.
-    """
-    import zoneinfo
-    from importlib.resources import files
-
-    try:
-        zoneinfo.ZoneInfo(name)
-    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
-        hint = did_you_mean(name, sorted(zoneinfo.available_timezones()))
-        raise UsageError(
-            f"unknown time zone {name!r}.{hint or ' Use a name such as Europe/Berlin.'}"
-        ) from None
-    for folder in zoneinfo.TZPATH:
-        if os.path.isfile(path := os.path.join(folder, name)):
-            return f":{path}"
-    return f":{files('tzdata.zoneinfo') / name}"
 
 
 def today() -> date:
     """Return today's date in the current zone."""
-    return datetime.now(UTC).astimezone().date()
+    return zones.local(datetime.now(UTC)).date()
 
 
 def day_start(day: date) -> datetime:
@@ -72,10 +27,8 @@ def day_start(day: date) -> datetime:
 
     Where the clocks change at midnight, a day has two midnights or none.
     """
-    midnights = (
-        datetime(day.year, day.month, day.day, fold=fold).astimezone(UTC) for fold in (0, 1)
-    )
-    return min(midnights, key=lambda start: (start.astimezone().date() < day, start))
+    midnights = (zones.to_utc(datetime(day.year, day.month, day.day, fold=fold)) for fold in (0, 1))
+    return min(midnights, key=lambda start: (zones.local(start).date() < day, start))
 
 
 def moment(when: When, *, is_end: bool = False) -> datetime:
@@ -84,9 +37,7 @@ def moment(when: When, *, is_end: bool = False) -> datetime:
         value = _parse(" ".join(when.lower().split()), is_end) if isinstance(when, str) else when
         if not isinstance(value, datetime):
             return day_start(max(min(value, _LAST.date()), _FIRST.date()) + timedelta(days=is_end))
-        return max(min(value if value.tzinfo else value.astimezone(), _LAST), _FIRST).astimezone(
-            UTC
-        )
+        return zones.to_utc(max(min(value if value.tzinfo else zones.to_utc(value), _LAST), _FIRST))
     except (ValueError, OverflowError, OSError):
         raise UsageError(
             f"cannot read the time {str(when)!r}. Use today, yesterday, monday, last week, "

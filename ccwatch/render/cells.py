@@ -6,6 +6,8 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
+from ccwatch.utils import zones
+
 MISSING = "-"
 UNPRICED = "unpriced"
 _MIN_NOTICEABLE_SHARE = 0.01
@@ -111,7 +113,7 @@ def local_time(stored: str) -> str:
     """Format a stored UTC time in the local zone, to the minute."""
     if not _STORED_TIME.fullmatch(stored):
         return escape_control(stored)
-    return datetime.fromisoformat(stored).astimezone().isoformat(" ", "minutes")[:16]
+    return zones.local(datetime.fromisoformat(stored)).isoformat(" ", "minutes")[:16]
 
 
 def short_path(path: str) -> str:

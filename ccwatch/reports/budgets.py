@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from ccwatch.reports.periods import Period
+from ccwatch.utils import zones
 from ccwatch.utils.clock import stored
 
 # A forecast from less than this would be a guess.
@@ -71,7 +72,7 @@ def check(db: sqlite3.Connection, now: datetime) -> list[Budget]:
     """Compare each budget with the spend of the period that contains `now`."""
     budgets = []
     for project, unit, limit_usd in db.execute("SELECT * FROM budgets ORDER BY rowid").fetchall():
-        period = Period.around(unit, now.astimezone().date())
+        period = Period.around(unit, zones.local(now).date())
         used = spent(db, period, project)
         cost_usd = used.known_usd
         elapsed = (now - period.start) / (period.end - period.start)

@@ -7,6 +7,7 @@ from datetime import datetime, time, timedelta
 from ccwatch.query.dimensions import option_name
 from ccwatch.query.run import Scope
 from ccwatch.query.shadows import REFUSAL
+from ccwatch.utils import zones
 
 #: With fewer turns than this, any pattern could be chance.
 MIN_TURNS = 50
@@ -56,7 +57,7 @@ def with_zone(found: list[Finding], tz: str | None) -> list[Finding]:
 
 
 def _as_typed(moment: datetime, *, is_end: bool) -> str:
-    local = moment.astimezone()
+    local = zones.local(moment)
     if local.time() == time():
         return str(local.date() - timedelta(days=is_end))
     return local.replace(tzinfo=None).isoformat(timespec="seconds")

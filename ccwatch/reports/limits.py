@@ -6,7 +6,7 @@ from typing import Any
 from ccwatch.query.run import Scope
 from ccwatch.render.cells import last_part, total_cost
 from ccwatch.render.page import Note, Notes
-from ccwatch.utils import clock
+from ccwatch.utils import clock, zones
 
 Row = dict[str, Any]
 
@@ -45,7 +45,7 @@ def outlook(window: Row) -> str:
 
 
 def _when(at: str) -> str:
-    local, now = datetime.fromisoformat(at).astimezone(), datetime.now(UTC).astimezone()
+    local, now = zones.local(datetime.fromisoformat(at)), zones.local(datetime.now(UTC))
     if local.date() == now.date():
         return f"at {local:%H:%M}"
     return (

@@ -1,9 +1,10 @@
-"""Days, weeks, months and other ranges in the process's time zone. Weeks start on Monday."""
+"""Days, weeks, months and other ranges in the current time zone. Weeks start on Monday."""
 
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
 from ccwatch.query.times import day_start
+from ccwatch.utils import zones
 
 _TICK = timedelta(microseconds=1)
 
@@ -51,8 +52,8 @@ class Period(NamedTuple):
 
     def as_far_in(self, other: "Period", moment: datetime) -> datetime:
         """Return the time that is as far into this period as `moment` is into `other`."""
-        local = moment.astimezone().replace(tzinfo=None)
-        return min((local + (self.first_day - other.first_day)).astimezone(UTC), self.end)
+        local = zones.local(moment).replace(tzinfo=None)
+        return min(zones.to_utc(local + (self.first_day - other.first_day)), self.end)
 
     @property
     def label(self) -> str:
@@ -72,19 +73,19 @@ class Range(NamedTuple):
     @property
     def previous(self) -> "Range":
         """The range of the same length on the local clock that ends where this one starts."""
-        start, end = (moment.astimezone().replace(tzinfo=None) for moment in self)
-        return Range((start - (end - start)).astimezone(UTC), self.start)
+        start, end = (zones.local(moment).replace(tzinfo=None) for moment in self)
+        return Range(zones.to_utc(start - (end - start)), self.start)
 
     @property
     def days(self) -> list[date]:
         """Every day that the range touches."""
-        first, last = self.start.astimezone().date(), (self.end - _TICK).astimezone().date()
+        first, last = zones.local(self.start).date(), zones.local(self.end - _TICK).date()
         return [first + timedelta(days=nth) for nth in range((last - first).days + 1)]
 
     @property
     def label(self) -> str:
         """The range's name in a title, with times of day unless it is whole days."""
-        start, end = (moment.astimezone() for moment in self)
+        start, end = (zones.local(moment) for moment in self)
         if start.time() != time() or end.time() != time():
             return " to ".join(f"{at.day} {at:%b %Y %H:%M}" for at in (start, end))
         return " to ".join(dict.fromkeys(f"{at.day} {at:%b %Y}" for at in (start, end - _TICK)))

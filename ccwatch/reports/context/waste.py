@@ -131,7 +131,9 @@ def _servers_in_use(scope: Scope) -> set[str]:
     """Return the MCP servers that any session used in the period or the four weeks before."""
     first_at = scope.row("SELECT min(at) AS at FROM spend_totals")["at"]
     since = datetime.fromisoformat(first_at) - _UNUSED_FOR
-    wider = scope.selection._replace(since=since, session=None, agent=None, model=None)
+    wider = scope.selection._replace(
+        since=since, session=None, agent=None, model=None, prompt=None, skill=None, command=None
+    )
     with open_scope(scope.home, wider) as recent:
         query = "SELECT DISTINCT program FROM tool_calls WHERE bucket = 'mcp'"
         commands = recent.result("SELECT DISTINCT command FROM prompts WHERE command GLOB 'mcp__*'")

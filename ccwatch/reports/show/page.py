@@ -16,7 +16,7 @@ from ccwatch.reports.show.groups import Group
 from ccwatch.reports.show.session import Session
 from ccwatch.reports.show.steps import Row
 from ccwatch.reports.show.window import Window
-from ccwatch.utils import clock
+from ccwatch.utils import clock, zones
 
 _ID_LENGTH = 8
 _MAX_ROWS = 5
@@ -158,7 +158,7 @@ def _exchange(one: Exchange, is_whole: bool) -> Page:
 
 
 def _clock(at: str) -> str:
-    return f"{datetime.fromisoformat(at).astimezone():%H:%M:%S}"
+    return f"{zones.local(datetime.fromisoformat(at)):%H:%M:%S}"
 
 
 def _step_row(step: Row) -> Row:

@@ -7,6 +7,7 @@ from ccwatch.render.page import Figure, Page, Table
 from ccwatch.reports.blocks import cost_figure
 from ccwatch.reports.findings import tool_name
 from ccwatch.reports.top.activity import Activity
+from ccwatch.utils import zones
 
 _MAX_SESSIONS = 8
 
@@ -34,7 +35,7 @@ def layout(now: Activity) -> Page:
     this_week = f"{total_cost(now.week.cost_usd, now.week.unpriced_turns)} this week"
     per_hour = total_cost(now.hourly_usd, now.recent_unpriced_turns)
     return Page(
-        f"ccwatch top, {moment.astimezone():%H:%M:%S}",
+        f"ccwatch top, {zones.local(moment):%H:%M:%S}",
         figures=[
             cost_figure(
                 "Today", today.cost_usd, today.undercount_usd, today.unpriced_turns, this_week

@@ -31,7 +31,9 @@ def _save_reports(home: Home) -> int:
         path, stamp = home.reports / f"{week}.html", f"\n<!-- turns and dollars: {totals} -->\n"
         if not (path.exists() and path.read_bytes().endswith(stamp.encode())):
             home.reports.mkdir(mode=0o700, exist_ok=True)
-            page = html(layout(rollup(home, "week", date.fromisoformat(week), Filters())))
+            report = rollup(home, "week", date.fromisoformat(week), Filters())
+            report.limits = []  # a saved page outlives the windows that are open now
+            page = html(layout(report))
             with atomic.replacing(path) as draft:
                 draft.write_text(page + stamp, encoding="utf-8", errors="replace")
             written += 1

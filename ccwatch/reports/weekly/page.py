@@ -2,9 +2,9 @@
 
 from datetime import date
 
-from ccwatch.render.cells import count_of, last_part, signed_dollars, total_cost
+from ccwatch.render.cells import count_of, dollars, last_part, signed_dollars, total_cost
 from ccwatch.render.page import Block, Chart, Figure, Note, Notes, Page, Table
-from ccwatch.reports import blocks
+from ccwatch.reports import blocks, limits
 from ccwatch.reports.weekly.report import Rollup, Rows
 
 _MAX_SERIES = 5
@@ -54,15 +54,26 @@ def _figures(report: Rollup) -> list[Figure]:
         blocks.cost_figure(
             "Cost", report.cost_usd, report.undercount_usd, report.unpriced_turns, change
         ),
+        *_plan(report),
         Figure("Turns", f"{report.turns:,}", f"in {count_of(report.session_count, 'session')}"),
         Figure("Cache hit rate", hit_rate, "of all input, cache writes included"),
     ]
+
+
+def _plan(report: Rollup) -> list[Figure]:
+    """Compare the month's use at list prices with the price of the plan."""
+    if not report.plan_usd or report.cost_usd is None:
+        return []
+    ratio, so_far = report.cost_usd / report.plan_usd, " so far" * report.is_partial
+    size = f"{ratio:.1f} times" if ratio >= 1 else f"{ratio:.0%} of"
+    return [Figure("Plan", dollars(report.plan_usd), f"your use{so_far} is worth {size} that")]
 
 
 def _causes(report: Rollup) -> list[Block]:
     change = signed_dollars(sum(row["change_usd"] for row in report.why_changed))
     return [
         blocks.findings(report.findings, has_enough_data=report.has_enough_data),
+        limits.notes(report.limits),
         blocks.why_changed(f"Why it changed by {change}", "before", report.why_changed),
         blocks.paid_for(report.paid_for),
     ]

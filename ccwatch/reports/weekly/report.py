@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from typing import Any
 
+from ccwatch import config
 from ccwatch.config import Home
 from ccwatch.errors import UsageError
 from ccwatch.metrics.pricing import cost_sql
@@ -15,7 +16,9 @@ from ccwatch.query.run import Scope, open_scope
 from ccwatch.reports import drivers
 from ccwatch.reports.finding import MIN_TURNS, Finding, can_filter
 from ccwatch.reports.findings import findings
+from ccwatch.reports.limits import open_windows
 from ccwatch.reports.periods import Period, Range
+from ccwatch.utils import zones
 from ccwatch.utils.tool_names import AGENT_TOOLS, sql_list
 
 Rows = list[dict[str, Any]]
@@ -95,6 +98,10 @@ class Rollup:
     failing_tools: Rows
     #: Wall time by what it went to. None under a filter that it cannot apply, such as a model.
     time_ms: dict[str, int] | None
+    #: The rows of `limits` that are open now, if the period is this one or the last.
+    limits: Rows
+    #: The monthly price of the plan, in an unfiltered report on a month, if config.toml has it.
+    plan_usd: float | None
     has_enough_data: bool
     findings: list[Finding]
     caveats: list[str]
@@ -107,7 +114,7 @@ def choose(unit: str, which: str | date) -> Period:
         return current if which == "this" else current.previous
     if isinstance(which, str) and len(which) == len("2026-06") and which[4] == "-":
         which += "-01"
-    period = Period.around(unit, times.moment(which).astimezone().date())
+    period = Period.around(unit, zones.local(times.moment(which)).date())
     if period.first_day > current.first_day or period.first_day.year < 1971:
         raise UsageError(f"there is nothing to report on the {unit} of {period.first_day}")
     return period
@@ -241,12 +248,15 @@ def _gather(
     sessions = scope.rows("SELECT session_id, project, title, turns, cost_usd FROM cost_by_session")
     has_enough_data = _count(models, "turns") >= MIN_TURNS
 
+    words = filters.describe(with_period=False)
+    is_recent = (times.today() - days[-1]).days <= len(days)
+
     def top(query: str, where: str = "true") -> Rows:
         return scope.rows(f"SELECT * FROM {query} WHERE {where} LIMIT {_TOP}")
 
     return Rollup(
         label=frame.label,
-        filter=filters.describe(with_period=False),
+        filter=words,
         unit=frame.unit,
         first_day=str(days[0]),
         last_day=str(days[-1]),
@@ -277,6 +287,8 @@ def _gather(
         slowest_tools=top("tool_latency", _NOT_AN_AGENT),
         failing_tools=top("tool_errors", f"errors > 0 AND {_NOT_AN_AGENT}"),
         time_ms=_time(scope),
+        limits=open_windows(scope) if is_recent else [],
+        plan_usd=config.load(scope.home).plan_usd if frame.unit == "month" and not words else None,
         has_enough_data=has_enough_data,
         findings=findings(scope, used, changes, filters.tz) if has_enough_data else [],
         caveats=scope.cost_caveats() + scope.name_caveats(),

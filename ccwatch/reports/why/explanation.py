@@ -14,7 +14,7 @@ from ccwatch.reports import drivers
 from ccwatch.reports.finding import MIN_TURNS, Finding
 from ccwatch.reports.findings import findings
 from ccwatch.reports.transcripts import Transcripts
-from ccwatch.utils import clock
+from ccwatch.utils import clock, zones
 
 Rows = list[dict[str, Any]]
 
@@ -71,7 +71,7 @@ def explain(home: Home, filters: Filters) -> Explanation:
         )
         first_at = scope.row("SELECT min(at) AS at FROM spend_totals")["at"]
         start = scope.selection.since or times.day_start(
-            times.moment(first_at or "now").astimezone().date()
+            zones.local(times.moment(first_at or "now")).date()
         )
         unit = (
             "session_id" if is_session else _day(start, scope.selection.until or datetime.now(UTC))
@@ -118,7 +118,7 @@ def explain(home: Home, filters: Filters) -> Explanation:
 
 def _day(start: datetime, end: datetime) -> str:
     """SQL for a row's day. For a range such as 24h or 2h, days run from its start, and only as long."""
-    if start == times.day_start(start.astimezone().date()):
+    if start == times.day_start(zones.local(start).date()):
         return "date(at, 'localtime')"
     days = f"(julianday(at) - julianday('{clock.stored(start)}') + {_LOOK_BACK.days + 1})"
     share = (end - start) / timedelta(days=1)
