@@ -21,6 +21,12 @@ MAIN = "main"
 MODEL_CALLS = "model-calls"
 #: Used as a total's origin turn when the file is a fork that copied a summary and no turn.
 COPIED_SUMMARY = 0
+#: The copy_rank and doubt of what only the output of `claude -p` shows. Any transcript beats them.
+PRINTED_RANK, PRINTED_DOUBT = 8, 4
+#: The values of client_totals.source.
+TRANSCRIPT, RESULT, LAST_RESULT = "transcript", "result", "last-result"
+#: The started_at of a printed result that does not say when its process started.
+UNKNOWN_START = "1970-01-01T00:00:00.000Z"
 #: In the order of context_items.kind_code.
 ITEM_KINDS = (
     "tool result",
@@ -200,6 +206,7 @@ class ToolCall(Fact):
     queue_ms: int | None = None
     transcript_work_ms: int | None = None
     is_reported: int = 0
+    is_printed: int = 0
 
 
 class ToolResult(Fact):
@@ -327,13 +334,16 @@ class ClientTotal(Fact):
     session_id: str
     thread_id: int
     place_id: int
-    started_at: str
+    started_at: Least[str]
     at: str
     origin_turn_id: int | None
     total_usd: float
     api_ms: Largest[int | None]
     tool_ms: Largest[int | None]
     resumed_at: Least[str | None] = None
+    source: str = TRANSCRIPT
+    printed_usd: float | None = None
+    is_fast: int = 0
 
 
 class ClientUsage(Fact):

@@ -1,20 +1,28 @@
 import time
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from ccwatch.cli import options, output
 from ccwatch.render.cells import count_of, duration, size
 
+if TYPE_CHECKING:
+    from ccwatch.ingest.summary import Summary
+
 
 @click.command("ingest")
-@click.argument("paths", nargs=-1, type=click.Path(readable=False), metavar="[PATH]...")
+@click.argument(
+    "paths", nargs=-1, type=click.Path(readable=False, allow_dash=True), metavar="[PATH]..."
+)
 @click.option("--after-hook", is_flag=True, hidden=True)
 @click.option("--for-daemon", type=int, hidden=True)
 def command(paths: tuple[str, ...], after_hook: bool, for_daemon: int | None) -> None:
     """Read what is new in the transcripts, once.
 
     Every query does this first anyway. A PATH is a Claude config folder, a project folder or one
-    file; a config folder is remembered and read from then on.
+    file; a config folder is remembered and read from then on. A file can also be the output of
+    claude -p or the Agent SDK, as json or stream-json, and - is standard input.
     """
     if after_hook or for_daemon:
         from ccwatch.service.daemon import background
@@ -25,8 +33,25 @@ def command(paths: tuple[str, ...], after_hook: bool, for_daemon: int | None) ->
 
 def ingest(paths: tuple[str, ...] = ()) -> None:
     """Ingest `paths`, or every root, and print a summary."""
-    started = time.monotonic()
-    summary = options.history().ingest(*paths)
+    pipes = [path for path in paths if path == "-" or Path(path).is_fifo()]
+    others = [path for path in paths if path not in pipes]
+    if others or not pipes:
+        _print_summary(time.monotonic(), options.history().ingest(*others))
+    for path in pipes:
+        _print_summary(time.monotonic(), _read_pipe(path))
+
+
+def _read_pipe(path: str) -> "Summary":
+    from ccwatch import config
+    from ccwatch.ingest import named
+
+    home = options.history().home
+    with click.open_file(path, "rb") as pipe:
+        name = "standard input" if path == "-" else path
+        return named.read_pipe(home, config.load_for_ingest(home), pipe, name)
+
+
+def _print_summary(started: float, summary: "Summary") -> None:
     if summary.files:
         click.echo(
             f"Added {count_of(summary.turns, 'turn')} and {count_of(summary.prompts, 'prompt')} "

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ccwatch.config import Config, Home, claude_folders
 from ccwatch.db import checksums, reader, schema
 from ccwatch.db.failures import translate_errors
+from ccwatch.errors import UsageError
 from ccwatch.ingest import discovery, heartbeat, spool
 from ccwatch.ingest.discovery import FileInfo, Target, printable
 from ccwatch.ingest.discovery import new_roots as new_roots
@@ -37,6 +38,7 @@ class DatabaseState(NamedTuple):
     #: The hash of (path, size, modification time) for each file that has been read to its end.
     #: The tuples themselves would leave the daemon several megabytes larger.
     files: frozenset[int] = frozenset()
+    has_sessions: bool = False
 
 
 def read_state(home: Home, config: Config, *, with_files: bool = False) -> DatabaseState:
@@ -52,6 +54,7 @@ def read_state(home: Home, config: Config, *, with_files: bool = False) -> Datab
                 not checksums.outdated(db, config),
                 schema.watched_roots(db),
                 frozenset(map(hash, _read_files(db)) if with_files else ()),
+                db.execute("SELECT 1 FROM sessions").fetchone() is not None,
             )
 
 
@@ -123,14 +126,17 @@ def catch_up(
     report = progress or (lambda _: None)
     known = set_up(home, config, with_files=True)
     if paths:
-        targets = [discovery.target_for(path) for path in paths]
+        targets = [_named_target(path) for path in paths]
     else:
         if spool.open_and_list(home):
             summary.hook_events, watched_roots = drain_spool(home, config)
             known = known._replace(watched_roots=watched_roots)
         targets = [discovery.root_target(root) for root in all_roots(config, known.watched_roots)]
     changed = sorted(_changed(targets, known, summary), key=_read_order)
+    if paths:
+        changed = [found for found in changed if found.path in paths or not _is_other_json(found)]
     summary.is_first_time = not known.files
+    summary.has_history = known.has_sessions
     roots = {found.root: False for found in changed} | new_roots(targets, known.watched_roots)
     try:
         if roots:
@@ -145,6 +151,26 @@ def catch_up(
         summary.is_finished = True
         report(summary)
     return summary
+
+
+def _named_target(path: str) -> Target:
+    """Return the target for a path that the user gave. Refuse a file in an unknown format."""
+    if os.path.isfile(path):
+        from ccwatch.ingest import named
+
+        if reason := named.refusal(path):
+            raise UsageError(f"{printable(path)} is {reason}")
+    target = discovery.target_for(path)
+    return target._replace(with_json=not target.is_whole_root)
+
+
+def _is_other_json(found: FileInfo) -> bool:
+    """Return whether a file is one of the many .json files that are not the output of `claude -p`."""
+    if found.path.endswith(folders.SUFFIXES):
+        return False
+    from ccwatch.ingest import named
+
+    return named.refusal(found.path) is not None
 
 
 def drain_spool(home: Home, config: Config) -> tuple[int, list[str]]:

@@ -31,6 +31,8 @@ class Target(NamedTuple):
 
     path: str
     root: str
+    #: Whether to look at .json files too. Claude Code's own folders have many, and none is output.
+    with_json: bool = False
 
     @property
     def is_whole_root(self) -> bool:
@@ -86,6 +88,7 @@ def scan(target: Target, problems: list[Problem]) -> Iterator[FileInfo]:
 
 
 def _walk(target: Target, problems: list[Problem]) -> Iterator[FileInfo]:
+    suffixes = (*SUFFIXES, ".json") if target.with_json else SUFFIXES
     pending = [target.path]
     linked = {os.path.realpath(target.path)}
     while pending:
@@ -101,7 +104,7 @@ def _walk(target: Target, problems: list[Problem]) -> Iterator[FileInfo]:
                     is_content = entry.name in CONTENT_FOLDERS and folder != target.path
                     if not is_content and not (entry.is_symlink() and _is_seen(entry.path, linked)):
                         pending.append(entry.path)
-                elif entry.name.endswith(SUFFIXES):
+                elif entry.name.endswith(suffixes):
                     status = entry.stat()
                     if stat.S_ISREG(status.st_mode):
                         yield FileInfo(entry.path, status.st_size, status.st_mtime_ns, target.root)

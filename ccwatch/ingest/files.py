@@ -10,9 +10,10 @@ import msgspec
 from msgspec import structs
 
 from ccwatch.facts import Cursor, Facts, content_hash, thread_key
+from ccwatch.ingest import formats
 from ccwatch.ingest.discovery import Problem
 from ccwatch.ingest.readers import READERS, DocumentReader, LineReader
-from ccwatch.parse import decode
+from ccwatch.parse import decode, folders, printed
 from ccwatch.parse.layout import Source, source_of
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import Row
@@ -98,6 +99,12 @@ def _read_file(descriptor: int, job: Job, budget_bytes: int, output: _Output) ->
     if isinstance(reader, DocumentReader):
         _read_document(reader, descriptor, source, cursor, status.st_size, output)
         is_finished = True
+    elif (
+        not start
+        and source.kind == folders.TRANSCRIPT
+        and _read_other_format(descriptor, job, source, cursor, status, output)
+    ):
+        is_finished = True
     else:
         is_finished = _read_lines(
             reader, descriptor, job, source, cursor, status, budget_bytes, output
@@ -157,6 +164,25 @@ def _read_document(
     # A file that was just created is empty, not damaged.
     if text and not reader.read(source, text.decode("utf-8-sig", "replace"), output.facts):
         cursor.damaged_lines = 1
+
+
+def _read_other_format(
+    descriptor: int,
+    job: Job,
+    source: Source,
+    cursor: Cursor,
+    status: os.stat_result,
+    output: _Output,
+) -> bool:
+    """Read the output of `claude -p` whole, or refuse an unknown file. Return False for a transcript."""
+    records, damaged = formats.printed_records(descriptor, status.st_size)
+    if records:
+        damaged += printed.read(records, output.facts, job.root_id, status.st_mtime)
+        cursor.read_bytes, cursor.damaged_lines = status.st_size, damaged
+        return True
+    if reason := formats.refusal(descriptor, status.st_size, source):
+        output.problems.append(Problem(job.path, f"the whole file, which is {reason}"))
+    return reason is not None
 
 
 def _read_lines(

@@ -17,6 +17,8 @@ class Summary:
     found_files: int = 0
     #: Whether the database had read no file before.
     is_first_time: bool = False
+    #: Whether it had sessions anyway, from a merge or a pipe.
+    has_history: bool = False
     #: Files that were new or had changed.
     files: int = 0
     backlog_bytes: int = 0
@@ -35,7 +37,7 @@ class Summary:
         caveats = [f"Skipped in {path}: {reason}." for path, reason in named]
         if more := len(self.problems) - len(named):
             caveats.append(f"Something was skipped in {more:,} more files.")
-        if self.is_first_time and not self.found_files:
+        if self.is_first_time and not (self.found_files or self.has_history):
             caveats.append(
                 f"No transcripts found in {', '.join(self.searched)}. Set CLAUDE_CONFIG_DIR if "
                 "they are elsewhere, or try sample data: ccwatch demo"

@@ -62,7 +62,7 @@ def decode_partial_line(line: bytes) -> Decoded:
     text = line.decode("latin-1")  # one character per byte, so that offsets carry over
     rows = []
     damaged = used = 0
-    for start, end in _objects(text):
+    for start, end in objects(text):
         follows_junk = _is_junk(text[used:start])
         row, lost_fields = _repair(line[start:end])
         # An object nested in a truncated record also parses, but lacks a row's fields.
@@ -81,7 +81,8 @@ def _is_junk(text: str) -> bool:
     return bool(text.strip(_PADDING))
 
 
-def _objects(text: str) -> Iterator[tuple[int, int]]:
+def objects(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each complete JSON object that is not inside another."""
     scan = json.JSONDecoder(strict=False).raw_decode
     position = rescanned = 0
     while rescanned < _MAX_RESCANNED_BYTES and (match := _OBJECT_START.search(text, position)):

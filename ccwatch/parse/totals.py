@@ -25,6 +25,25 @@ _read_usage = reader(dict[str, Raw])
 _read_model_usage = reader(_ModelUsage)
 
 
+def _by_spelling(model_usage: Raw | bytes) -> dict[str, _ModelUsage]:
+    return {name: _read_model_usage(raw) for name, raw in _read_usage(model_usage).items()}
+
+
+def usage_by_model(total_id: int, model_usage: Raw | bytes) -> list[ClientUsage]:
+    """Read the client's `modelUsage`, adding up the spellings of each model."""
+    usages: dict[str, ClientUsage] = {}
+    for spelling, given in _by_spelling(model_usage).items():
+        model, region = canonical(spelling)
+        usage = usages.setdefault(model, ClientUsage(total_id, model, region))
+        usage.input_tokens += given.input_tokens or 0
+        usage.output_tokens += given.output_tokens or 0
+        usage.cache_write_tokens += given.cache_creation_input_tokens or 0
+        usage.cache_write_1h_tokens += given.cache_write_1h_tokens or 0
+        usage.cache_read_tokens += given.cache_read_input_tokens or 0
+        usage.web_searches += given.web_search_requests or 0
+    return list(usages.values())
+
+
 def read_total(reading: Reading, row: Row) -> None:
     """Record the client's own total cost and its usage per model."""
     state = reading.state
@@ -34,22 +53,10 @@ def read_total(reading: Reading, row: Row) -> None:
     thread = reading.enter(row)
     session_id = row.session_id or thread.session_id
 
-    usages: dict[str, ClientUsage] = {}
-    by_spelling = {
-        name: _read_model_usage(raw) for name, raw in _read_usage(row.model_usage).items()
-    }
+    by_spelling = _by_spelling(row.model_usage)
     counts = sorted((name, structs.astuple(given)) for name, given in by_spelling.items())
     total_id = key_in_session(session_id, f"{started_at} {row.total_cost_usd} {counts}")
-    for spelling, given in by_spelling.items():
-        model, region = canonical(spelling)
-        usage = usages.setdefault(model, ClientUsage(total_id, model, region))
-        usage.input_tokens += given.input_tokens or 0
-        usage.output_tokens += given.output_tokens or 0
-        usage.cache_write_tokens += given.cache_creation_input_tokens or 0
-        usage.cache_write_1h_tokens += given.cache_write_1h_tokens or 0
-        usage.cache_read_tokens += given.cache_read_input_tokens or 0
-        usage.web_searches += given.web_search_requests or 0
-    reading.facts.client_usage += usages.values()
+    reading.facts.client_usage += usage_by_model(total_id, row.model_usage)
 
     total = ClientTotal(
         total_id,

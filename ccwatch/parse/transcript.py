@@ -60,6 +60,15 @@ def read_rows(reading: Reading, rows: Iterable[Row]) -> None:
             unknown[name] = unknown.get(name, 0) + 1
 
 
+def is_known(row: Row) -> bool:
+    """Return whether the row shows that its file is a transcript."""
+    if row.type in _HANDLERS:
+        return bool(row.session_id or (row.message and (row.uuid or row.timestamp)))
+    return row.type in ("summary", "file-history-snapshot") or (
+        row.type in _IGNORED and row.session_id is not None
+    )
+
+
 def _progress(reading: Reading, row: Row) -> None:
     progress = row.data
     if progress is None:
@@ -109,7 +118,8 @@ def _attachment(reading: Reading, row: Row) -> None:
     attachments.read_attachment(reading, row, thread, attachment, kind)
 
 
-def _system(reading: Reading, row: Row) -> None:
+def read_system(reading: Reading, row: Row) -> None:
+    """Read a system row: a failure, a hook, a local command or a compaction."""
     thread = reading.enter(row)
     marks.read_system(reading, row, thread)
     if row.subtype == "api_error":
@@ -189,7 +199,7 @@ _HANDLERS: dict[str | None, Callable[[Reading, Row], None]] = {
     "user": prompts.read_user,
     "progress": _progress,
     "attachment": _attachment,
-    "system": _system,
+    "system": read_system,
     "api-request": _request,
     "api-request-shape": preambles.read_shape,
     "api-request-route": _route,

@@ -81,8 +81,10 @@ class Merge(NamedTuple):
         return f"iif({rank.format('excluded')} < {rank.format('old')}, {new}, {old})"
 
 
-_SAME_THREAD = "{0}.thread_id = {1}.thread_id"
-_WHERE_IT_HAPPENED = ("{0}.at", "{0}.doubt", "{0}.thread_id", "{0}.place_id")
+_IS_PRINTED = f"({{0}}.doubt = {facts.PRINTED_DOUBT})"
+# The output of `claude -p` has less than a transcript, so it replaces none, whichever parser read it.
+_SAME_THREAD = f"{{0}}.thread_id = {{1}}.thread_id AND {_IS_PRINTED} <= {_IS_PRINTED.format('{1}')}"
+_WHERE_IT_HAPPENED = (_IS_PRINTED, "{0}.at", "{0}.doubt", "{0}.thread_id", "{0}.place_id")
 
 MERGES = {
     "sessions": Merge(
@@ -134,6 +136,7 @@ MERGES = {
         ("id",),
         rank=(
             "{0}.status = 'pending'",
+            "{0}.is_printed",
             "{0}.at",
             "{0}.wall_ms IS NULL",
             "coalesce({0}.wall_ms, 0)",
@@ -146,7 +149,7 @@ MERGES = {
             "-coalesce({0}.transcript_work_ms, -1)",
             "-{0}.lines_added - {0}.lines_removed",
         ),
-        same_record="{0}.at = {1}.at AND {0}.status != 'pending'",
+        same_record="{0}.at = {1}.at AND {0}.status != 'pending' AND {0}.is_printed <= {1}.is_printed",
     ),
     "tool_results": Merge(
         facts.ToolResult, ("id",), ("coalesce({0}.at, '9')", "{0}.status", "{0}.session_id")

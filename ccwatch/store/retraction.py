@@ -12,6 +12,7 @@ import sqlite3
 
 from ccwatch import resources
 from ccwatch.db import schema
+from ccwatch.facts import PRINTED_RANK, TRANSCRIPT
 from ccwatch.store.derive import stale, timings, turns
 from ccwatch.store.merge import MERGES, is_rereading, reread_table
 
@@ -46,7 +47,7 @@ def retract(db: sqlite3.Connection) -> None:
         return
     rules = {table: rule for table, rule in MERGES.items() if rule.is_from_transcripts}
     reread = {table: reread_table(db, table) for table in rules}
-    _find_reread(db, reread["threads"])
+    _find_reread(db, reread)
     for table, rule in rules.items():
         # Drop the rows that were forgotten meanwhile, but not those that only an older parser's
         # later_rows removed.
@@ -79,11 +80,11 @@ def retract(db: sqlite3.Connection) -> None:
     schema.save_setting(db, "parser_version", str(resources.PARSER_VERSION))
 
 
-def _find_reread(db: sqlite3.Connection, new_threads: str) -> None:
+def _find_reread(db: sqlite3.Connection, reread: dict[str, str]) -> None:
     """List the threads and sessions whose records have all been read again.
 
     That leaves out those with a file that is gone or was rewritten, and any session that also ran
-    on another machine.
+    on another machine or has rows from `claude -p` output that was not read again.
     """
     files = db.execute(
         """SELECT path, thread_id, read_bytes, parser_version = ? AND size_bytes >= 0, was_rewritten
@@ -103,11 +104,15 @@ def _find_reread(db: sqlite3.Connection, new_threads: str) -> None:
             if os.path.basename(path) == f"{session_id}.jsonl":
                 whole_sessions.add(session_id)
 
-    elsewhere = """SELECT session_id FROM places JOIN roots ON roots.id = root_id
-        WHERE machine != (SELECT value FROM settings WHERE name = 'machine')"""
+    elsewhere = f"""SELECT session_id FROM places JOIN roots ON roots.id = root_id
+        WHERE machine != (SELECT value FROM settings WHERE name = 'machine')
+        UNION SELECT session_id FROM turns
+        WHERE copy_rank = {PRINTED_RANK} AND id NOT IN (SELECT id FROM {reread["turns"]})
+        UNION SELECT session_id FROM client_totals
+        WHERE source != '{TRANSCRIPT}' AND id NOT IN (SELECT id FROM {reread["client_totals"]})"""
     shared = {session_id for (session_id,) in db.execute(elsewhere)}
     threads, sessions = set(), set()
-    query = f"SELECT id, session_id, id IN (SELECT id FROM {new_threads}) FROM threads"
+    query = f"SELECT id, session_id, id IN (SELECT id FROM {reread['threads']}) FROM threads"
     for id, session_id, is_new in db.execute(query):
         # A thread without a file lies in its session's, or was copied into some other session's.
         is_whole = (

@@ -3,7 +3,7 @@
 import sqlite3
 from typing import NamedTuple
 
-from ccwatch.facts import COPIED_SUMMARY
+from ccwatch.facts import COPIED_SUMMARY, TRANSCRIPT
 from ccwatch.store.derive import stale
 
 COUNTS = (
@@ -33,6 +33,7 @@ class Total(NamedTuple):
     resumed_at: str | None
     origin_turn_id: int | None
     total_usd: float
+    source: str
 
     @property
     def end(self) -> str:
@@ -62,16 +63,16 @@ class _Origin(NamedTuple):
 
 _EARLIER_IN_CHAIN = f"""
 SELECT {", ".join(Total._fields)} FROM client_totals
-WHERE started_at = ? AND session_id != ? AND at <= ? AND total_usd <= ?
+WHERE started_at = ? AND session_id != ? AND at <= ? AND total_usd <= ? AND source = '{TRANSCRIPT}'
 ORDER BY total_usd DESC, at DESC, id DESC"""
 
 
 def unlogged_usage(db: sqlite3.Connection, total: Total, baseline: Baseline) -> Usage:
     """Subtract the session's turns from the total's growth. A count can be negative."""
     stated = f"SELECT model, {', '.join(COUNTS)} FROM client_usage WHERE total_id = ?"
-    usage = _subtract(_usage(db, stated, total.id), _usage(db, stated, baseline.total_id))
-    logged = _logged(db, total.session_id, baseline.since, total.end)
-    return _subtract(usage, {model: logged[model] for model in logged.keys() & usage.keys()})
+    usage = subtract(usage_in(db, stated, total.id), usage_in(db, stated, baseline.total_id))
+    logged = logged_usage(db, total.session_id, baseline.since, total.end)
+    return subtract(usage, {model: logged[model] for model in logged.keys() & usage.keys()})
 
 
 def first_baseline(db: sqlite3.Connection, total: Total) -> Baseline | None:
@@ -85,8 +86,8 @@ def first_baseline(db: sqlite3.Connection, total: Total) -> Baseline | None:
         if origin and origin.session_id and origin.at > inherited.at:
             # The parent worked on after that total. If the fork's includes that work, it inherited
             # a later total, which was never read.
-            later = _logged(db, origin.session_id, inherited.at + "+", origin.at + "+", "main")
-            if later and _is_possible(_subtract(unlogged_usage(db, total, baseline), later)):
+            later = logged_usage(db, origin.session_id, inherited.at + "+", origin.at + "+", "main")
+            if later and _is_possible(subtract(unlogged_usage(db, total, baseline), later)):
                 return None
         return baseline
     # /branch copies history too, but starts a chain of its own after it. So does a parent that was
@@ -126,7 +127,7 @@ def _can_be_ancestor(
     is_twin = (other.total_usd, other.origin_turn_id) == (total.total_usd, total.origin_turn_id)
     if is_twin and (other.at, other.id) > (total.at, total.id):
         return False  # else each would inherit from the other, and neither would count the spend
-    if _logged(db, other.session_id, "", other.at + "+", "main"):
+    if logged_usage(db, other.session_id, "", other.at + "+", "main"):
         # Its turns would have been copied, and would show, unless copies are not marked as such.
         marked = "SELECT 1 FROM context_items WHERE thread_id = ? AND kind = 'copied turn'"
         if origin is None or db.execute(marked, [total.thread_id]).fetchone():
@@ -139,19 +140,22 @@ def _is_branch(db: sqlite3.Connection, total: Total) -> bool:
     return db.execute(query, [total.thread_id, total.started_at]).fetchone() is not None
 
 
-def _logged(
+def logged_usage(
     db: sqlite3.Connection, session_id: str, since: str, until: str, agent_type: str | None = None
 ) -> Usage:
+    """Add up a session's turns from `since` up to `until`."""
     query = f"""SELECT model, {", ".join(f"sum({count})" for count in COUNTS)} FROM {SESSION_TURNS}
         WHERE t.at >= ? AND t.at < ? AND coalesce(?4, t.agent_type) IS t.agent_type GROUP BY model"""
-    return _usage(db, query, session_id, since, until, agent_type)
+    return usage_in(db, query, session_id, since, until, agent_type)
 
 
-def _usage(db: sqlite3.Connection, query: str, *values: object) -> Usage:
+def usage_in(db: sqlite3.Connection, query: str, *values: object) -> Usage:
+    """Run a query that selects a model and its COUNTS."""
     return {row[0]: row[1:] for row in db.execute(query, values)}
 
 
-def _subtract(usage: Usage, other: Usage) -> Usage:
+def subtract(usage: Usage, other: Usage) -> Usage:
+    """Subtract each model's counts."""
     return {
         model: tuple(
             count - taken

@@ -3,22 +3,23 @@
 import sqlite3
 from itertools import groupby
 
+from ccwatch.facts import TRANSCRIPT
 from ccwatch.metrics.pricing import cost_sql
-from ccwatch.store.derive import baselines, stale, undercount
-from ccwatch.store.derive.baselines import COUNTS, SESSION_TURNS, Baseline, Total
+from ccwatch.store.derive import baselines, printed_spend, stale, undercount
+from ccwatch.store.derive.baselines import COUNTS, SESSION_TURNS, Baseline, Total, Usage
 
 _TOTALS = f"""
 SELECT since, {", ".join(Total._fields)}
-FROM stale_sessions CROSS JOIN client_totals USING (session_id)
+FROM stale_sessions CROSS JOIN client_totals USING (session_id) WHERE source = '{TRANSCRIPT}'
 ORDER BY session_id, started_at, at, total_usd, id"""
 
 # A fork continues its parent's chain, so a new total may be the one that it started from. And the
 # parent's file can show that there is none.
-_FORKS_OF_STALE_SESSIONS = """
+_FORKS_OF_STALE_SESSIONS = f"""
 SELECT fork.session_id, '' FROM stale_sessions s
 CROSS JOIN client_totals changed ON changed.session_id = s.session_id AND since <= changed.at
 CROSS JOIN client_totals fork ON fork.started_at = changed.started_at
-WHERE fork.session_id != changed.session_id
+WHERE fork.session_id != changed.session_id AND fork.source = '{TRANSCRIPT}'
 UNION
 SELECT fork.session_id, '' FROM client_totals fork CROSS JOIN turns t ON t.id = fork.origin_turn_id
 WHERE growth_usd IS NULL AND t.session_id IN (SELECT session_id FROM stale_sessions)"""
@@ -30,6 +31,15 @@ INSERT INTO unlogged_spend (
 ) VALUES ({", ".join("?" * (10 + len(COUNTS)))})"""
 _PRICE = f"""
 UPDATE unlogged_spend AS u SET cost_usd = {cost_sql("u", is_one_request=False)} WHERE total_id = ?"""
+_PRICE_AS_FAST = f"""
+UPDATE unlogged_spend SET cost_usd = (
+    SELECT {cost_sql("u")} FROM (
+        SELECT *, 1 AS is_fast, 0 AS is_batch, 0 AS context_tokens FROM unlogged_spend same
+        WHERE (same.total_id, same.model) = (unlogged_spend.total_id, unlogged_spend.model)
+    ) u
+) WHERE total_id = ?"""
+_MODELS = """SELECT model, max(region) FROM client_usage
+WHERE total_id IN (SELECT value FROM json_each(?)) GROUP BY model"""
 
 
 def refresh(db: sqlite3.Connection) -> None:
@@ -40,42 +50,71 @@ def refresh(db: sqlite3.Connection) -> None:
         previous = None
         for changed_since, total in chain:
             if changed_since < total.end:
-                if previous:
-                    _save_unlogged(
-                        db, total, Baseline(previous.id, previous.total_usd, previous.end)
-                    )
-                else:
-                    _save_unlogged(db, total, baselines.first_baseline(db, total))
+                baseline = (
+                    Baseline(previous.id, previous.total_usd, previous.end)
+                    if previous
+                    else baselines.first_baseline(db, total)
+                )
+                _save_total(db, total, baseline)
             previous = total
+    _refresh_printed(db)
     undercount.refresh(db)
 
 
-def _save_unlogged(db: sqlite3.Connection, total: Total, baseline: Baseline | None) -> None:
-    growth_usd = max(total.total_usd - baseline.total_usd, 0) if baseline else None
+def _save_total(db: sqlite3.Connection, total: Total, baseline: Baseline | None) -> None:
+    _reset(db, total, max(total.total_usd - baseline.total_usd, 0) if baseline else None)
+    if baseline:
+        total = printed_spend.with_resumption(db, total)
+        usage = baselines.unlogged_usage(db, total, baseline)
+        _save(db, total, usage, baseline.since, total.end, [total.id])
+
+
+def _refresh_printed(db: sqlite3.Connection) -> None:
+    results = printed_spend.stale_results(db)
+    for result in results:
+        _reset(db, result.total, 0)
+    for same_process in printed_spend.by_process(results):
+        run = printed_spend.run_of(db, same_process)
+        total = run.last.total
+        _reset(db, total, run.growth_usd)
+        _save(
+            db, total, run.usage, run.since, run.until, [result.total.id for result in same_process]
+        )
+        if run.last.is_fast:
+            db.execute(_PRICE_AS_FAST, [total.id])
+
+
+def _reset(db: sqlite3.Connection, total: Total, growth_usd: float | None) -> None:
+    """Store a total's growth, and delete its unlogged spend."""
     db.execute("UPDATE client_totals SET growth_usd = ? WHERE id = ?", [growth_usd, total.id])
     undercount.mark_covered_turns(db, total.id)
     db.execute("DELETE FROM unlogged_spend WHERE total_id = ?", [total.id])
-    if baseline is None:
-        return
-    usage = baselines.unlogged_usage(db, total, baseline)
-    regions = db.execute("SELECT model, region FROM client_usage WHERE total_id = ?", [total.id])
-    for model, region in regions.fetchall():
+
+
+def _save(
+    db: sqlite3.Connection, total: Total, usage: Usage, since: str, until: str, total_ids: list[int]
+) -> None:
+    """Store the positive part of `usage` under `total`, for the models that `total_ids` name."""
+    for model, region in db.execute(_MODELS, [str(total_ids)]).fetchall():
         extra = {name: max(count, 0) for name, count in zip(COUNTS, usage[model], strict=True)}
         extra["cache_write_1h_tokens"] = min(
             extra["cache_write_1h_tokens"], extra["cache_write_tokens"]
         )
         if any(extra.values()):
-            where = _last_turn(db, total) or (total.thread_id, total.place_id, None, total.at)
-            values = [*where, baseline.since, total.end, *extra.values()]
+            where = _last_turn(db, total, since, until)
+            values = [*where, since, until, *extra.values()]
             db.execute(_INSERT, [total.id, model, total.session_id, region, *values])
             db.execute(_PRICE, [total.id])
     undercount.mark_covered_turns(db, total.id)
 
 
-def _last_turn(db: sqlite3.Connection, total: Total) -> tuple[int, int, int | None, str] | None:
+def _last_turn(
+    db: sqlite3.Connection, total: Total, since: str, until: str
+) -> tuple[int, int, int | None, str]:
+    """Return the thread, place, prompt and time that a total's unlogged spend is counted under."""
     row: tuple[int, int, int | None, str] | None = db.execute(
         f"""SELECT t.thread_id, t.place_id, t.prompt_id, t.at FROM {SESSION_TURNS}
-        WHERE t.at < ? ORDER BY t.at DESC, t.id LIMIT 1""",
-        [total.session_id, total.end],
+        WHERE t.at >= ? AND t.at < ? ORDER BY t.at DESC, t.id LIMIT 1""",
+        [total.session_id, since if total.source != TRANSCRIPT else "", until],
     ).fetchone()
-    return row
+    return row or (total.thread_id, total.place_id, None, total.at)
