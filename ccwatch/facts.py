@@ -286,6 +286,7 @@ class TaskEnding(Fact):
     at: str
     tool_use_id: str
     status: str
+    is_printed: Least[int] = 0
 
 
 class PullRequest(Fact):

@@ -23,7 +23,8 @@ INSERT INTO places (id, session_id, root_id, cwd, at)
 UPDATE threads SET description = 'zzz', agent_type = 'zzz', ended_at = '2090-01-01T00:00:00.000Z';
 INSERT INTO threads (id, session_id, agent_id) SELECT id + 1, session_id, 'wrong' FROM threads;
 UPDATE agent_calls SET description = 'zzz', is_background = 1, task_id = coalesce(task_id, 'zzz');
-INSERT OR IGNORE INTO task_endings SELECT task_id, '2080-01-01T00:00:00.000Z', '', 'error' FROM agent_calls;
+INSERT OR IGNORE INTO task_endings (task_id, at, tool_use_id, status)
+    SELECT task_id, '2080-01-01T00:00:00.000Z', '', 'error' FROM agent_calls;
 UPDATE client_totals SET total_usd = 99, api_ms = 1 << 40;
 UPDATE client_usage SET input_tokens = input_tokens + 1000000;
 INSERT INTO client_usage SELECT id, 'wrong', '', 1, 1, 1, 1, 1, 1 FROM client_totals;

@@ -13,7 +13,6 @@ from ccwatch.db.failures import translate_errors
 from ccwatch.errors import UsageError
 from ccwatch.ingest import discovery, heartbeat, spool
 from ccwatch.ingest.discovery import FileInfo, Target, printable
-from ccwatch.ingest.discovery import new_roots as new_roots
 from ccwatch.ingest.summary import Summary
 from ccwatch.parse import folders
 from ccwatch.resources import PARSER_VERSION
@@ -137,7 +136,9 @@ def catch_up(
         changed = [found for found in changed if found.path in paths or not _is_other_json(found)]
     summary.is_first_time = not known.files
     summary.has_history = known.has_sessions
-    roots = {found.root: False for found in changed} | new_roots(targets, known.watched_roots)
+    roots = {found.root: False for found in changed} | discovery.new_roots(
+        targets, known.watched_roots
+    )
     try:
         if roots:
             from ccwatch.ingest import backlog

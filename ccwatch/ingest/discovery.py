@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from ccwatch.parse import folders
 from ccwatch.parse.folders import CONTENT_FOLDERS, SUFFIXES
-from ccwatch.parse.folders import is_wanted as is_wanted
 
 
 class FileInfo(NamedTuple):

@@ -145,7 +145,7 @@ def apply_launch(reading: Reading, thread: ThreadState, opened: OpenCall, launch
 
 def stop_task(reading: Reading, task_id: str) -> None:
     """Record a successful TaskStop, after which some clients write no notification."""
-    _end_task(reading, reading.state.teammates.get(task_id, task_id), "", "stopped")
+    end_task(reading, reading.state.teammates.get(task_id, task_id), "", "stopped")
 
 
 def read_teammate_notices(reading: Reading, text: str) -> None:
@@ -167,7 +167,7 @@ def read_notifications(reading: Reading, text: str) -> int | None:
         # Reversed, so that the header wins over an answer that quotes such tags.
         fields = dict(reversed(_NOTIFICATION_FIELD.findall(body)))
         task_id = fields.get("task-id")
-        _end_task(reading, task_id, fields.get("tool-use-id", ""), fields.get("status"))
+        end_task(reading, task_id, fields.get("tool-use-id", ""), fields.get("status"))
         prompt_id = reading.state.task_prompts.get(task_id or "", prompt_id)
     return prompt_id
 
@@ -175,10 +175,11 @@ def read_notifications(reading: Reading, text: str) -> int | None:
 def read_polled_task(reading: Reading, row: Row) -> None:
     """The client sends no notification for a task whose output Claude has already fetched."""
     if task := _read_result(row.tool_use_result).task:
-        _end_task(reading, name_or_none(task.task_id), "", task.status)
+        end_task(reading, name_or_none(task.task_id), "", task.status)
 
 
-def _end_task(reading: Reading, task_id: str | None, tool_use_id: str, status: str | None) -> None:
+def end_task(reading: Reading, task_id: str | None, tool_use_id: str, status: str | None) -> None:
+    """Record that a background task ended now, if `status` is a final one."""
     if task_id and status in _TASK_STATUS:
         ending = TaskEnding(task_id, reading.at, tool_use_id, _TASK_STATUS[status])
         reading.facts.task_endings.append(ending)

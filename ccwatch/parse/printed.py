@@ -8,7 +8,7 @@ import json
 from typing import Any
 
 from ccwatch.facts import PRINTED_DOUBT, PRINTED_RANK, Facts
-from ccwatch.parse import decode, prompts, responses, results, transcript
+from ccwatch.parse import agents, decode, prompts, responses, results, transcript
 from ccwatch.parse.layout import Source
 from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import Row
@@ -21,7 +21,7 @@ _TYPES = ("system", "assistant", "user", "result")
 #: The facts that are kept. The output has no prompts, and too little of the context to account for it.
 _TABLES = (
     "sessions places threads turns later_rows tool_calls agent_calls compactions api_failures "
-    "client_totals client_usage"
+    "task_endings client_totals client_usage"
 ).split()
 
 
@@ -107,8 +107,15 @@ def _read_run(reading: Reading, run: list[Record]) -> None:
         elif row.is_sidechain and not row.agent_id:
             continue  # without its id the agent would not join its transcript; the result counts it
         elif row.type == "system":
-            if row.subtype in ("api_error", "compact_boundary"):
+            # Retries are left out: they have other ids than in the transcript, and would count twice.
+            if row.subtype == "compact_boundary":
                 transcript.read_system(reading, row)
+            elif row.subtype == "task_notification":
+                reading.enter(row)
+                task_id, call_id, status = (
+                    name_or_none(record.get(name)) for name in ("task_id", "tool_use_id", "status")
+                )
+                agents.end_task(reading, task_id, call_id or "", status)
         else:
             _read_message(reading, row, record)
 
@@ -154,17 +161,11 @@ def _as_row(record: Record, init: Record, agent_ids: dict[Any, Any]) -> Row | No
         note = _object(notes[0]) if isinstance(notes, list) and notes else {}
         row |= {
             "message": record.get("message"),
-            "toolUseResult": record.get("tool_use_result"),
+            "toolUseResult": None if call_id else record.get("tool_use_result"),
             "permissionDecision": note.get("permission_decision"),
             "isMeta": True,  # so that no text counts as a typed prompt
             "error": record.get("error"),
             "isApiErrorMessage": bool(record.get("error")),
-        }
-    elif record.get("subtype") == "api_retry":
-        row |= {
-            "subtype": "api_error",
-            "error": {"status": record.get("error_status")},
-            "retryInMs": record.get("retry_delay_ms"),
         }
     elif sizes := _object(record.get("compact_metadata")):
         row["compactMetadata"] = {
@@ -185,5 +186,7 @@ def _rank_below_transcript(facts: Facts) -> None:
         event.doubt = PRINTED_DOUBT
     for call in facts.tool_calls:
         call.is_printed = 1
+    for ending in facts.task_endings:
+        ending.is_printed = 1
     for thread in facts.threads:
         thread.end_position = 0

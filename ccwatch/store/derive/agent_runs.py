@@ -16,7 +16,7 @@ _CALLERS_MISTAKES = ("bad_call", "unknown_agent")
 
 _ENDING = """
 SELECT at, status FROM task_endings WHERE task_id = ? AND at >= ? AND tool_use_id IN ('', ?)
-ORDER BY at, status LIMIT 1"""
+ORDER BY is_printed, at, status LIMIT 1"""
 
 _FAILURE = """
 SELECT error_class FROM api_failures WHERE thread_id = ? AND is_final AND at BETWEEN ? AND ?
