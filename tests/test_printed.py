@@ -204,6 +204,12 @@ def test_a_cut_array_keeps_its_whole_records_and_says_so(run, scratch, home, cli
     assert count(home, "turns") == 3
 
 
+@pytest.mark.parametrize(("length", "reason"), [(0, "is empty"), (100, "cut off")])
+def test_the_output_of_a_failed_run_is_an_error(run, scratch, cli, length, reason):
+    (scratch / "failed.json").write_text(json.dumps(run.records[-1])[:length])
+    assert reason in cli("ingest", scratch / "failed.json", exit_code=2).output
+
+
 def test_a_transcript_can_be_piped(run, home, cli):
     cli("ingest", "-", input=run.path.read_bytes())
     assert spend(home) == (0.5, 0)

@@ -37,13 +37,15 @@ def refusal(descriptor: int, size: int, source: Source) -> str | None:
         return _REWRITTEN.format("UTF-16") if is_utf16 else None
     sample = os.pread(descriptor, _SAMPLE_BYTES, 0)
     is_unfinished = b"\n" not in sample and sample[:1] == b"{" and sample[-1:] != b"}"
+    first = _FIRST_KEY.search(sample)
+    if is_unfinished and first and first[1]:
+        return "output of claude -p that is cut off before the end of its first record"
     if not sample.strip() or is_unfinished:
         return None
     if sample.startswith(_UTF16_MARKS):
         return _REWRITTEN.format("UTF-16") if '"parentUuid"' in _text(descriptor, size) else UNKNOWN
     if any(map(transcript.is_known, decode.decode_lines(memoryview(sample)).rows)):
         return None
-    first = _FIRST_KEY.search(sample)
     if first and first[0].startswith(b'"parentUuid"'):
         is_cut = len(sample) < size and b"\n" not in sample[first.end() :]
         return None if is_cut else _REWRITTEN.format("another layout")

@@ -27,6 +27,8 @@ def refusal(path: str) -> str | None:
     # An unreadable file is reported when it is read.
     with suppress(OSError), open(path, "rb") as file:
         descriptor, size = file.fileno(), os.fstat(file.fileno()).st_size
+        if not (size or source.session_id):
+            return "empty"
         if source.kind == folders.TRANSCRIPT and not formats.printed_records(descriptor, size)[0]:
             return formats.refusal(descriptor, size, source)
     return None
@@ -38,7 +40,7 @@ def read_pipe(home: Home, config: Config, pipe: IO[bytes], name: str) -> Summary
         shutil.copyfileobj(pipe, copy)
         copy.flush()
         path, size = f"/dev/fd/{copy.fileno()}", copy.tell()
-        if reason := refusal(path) if size else "empty":
+        if reason := refusal(path):
             raise UsageError(f"{name} is {reason}")
         root = claude_folders()[0]
         with closing(Store(home, config)) as store:

@@ -4,6 +4,8 @@ import json
 from datetime import datetime
 from typing import Any
 
+import msgspec
+
 from ccwatch.facts import (
     LAST_RESULT,
     RESULT,
@@ -14,7 +16,7 @@ from ccwatch.facts import (
 )
 from ccwatch.parse import totals
 from ccwatch.parse.reading import Reading
-from ccwatch.parse.rows import Row
+from ccwatch.parse.rows import Amount, Row
 from ccwatch.parse.values import time_from_epoch
 
 #: Each model's counts and cost, under the client's names.
@@ -22,7 +24,11 @@ _Usage = dict[str, dict[str, float]]
 
 
 def _amount(value: object) -> float:
-    return value if isinstance(value, int | float) and 0 <= value <= 1e12 else 0
+    try:
+        amount: float | None = msgspec.convert(value, Amount, strict=False)
+    except msgspec.ValidationError:
+        return 0
+    return amount or 0
 
 
 def _usage(given: object) -> _Usage:
