@@ -1,5 +1,7 @@
 """The user, ticket and pull request dimensions."""
 
+import re
+
 import duckdb
 import pytest
 from builder import Transcript, stamp
@@ -102,3 +104,15 @@ def test_a_forgotten_user_leaves_no_trace(session, history, configure, colleague
     history.merge(colleague)
     assert by(history, "user") == {"ana": 1}
     assert history.sql("SELECT user FROM roots").rows == [("ana",)]
+
+
+@pytest.mark.parametrize("command", ["report", "why"])
+def test_reports_have_a_section_by_user_only_with_several(
+    command, session, history, colleague, cli
+):
+    session.reply(1)
+    day = stamp(1)[:10]
+    arguments = (command, "--since", day, "--until", day)
+    assert "By user" not in cli(*arguments).stdout
+    history.merge(colleague)
+    assert re.search(r"By user.*\n(.*\n){1,4}\s*bodil +\$0.30", cli(*arguments).stdout)

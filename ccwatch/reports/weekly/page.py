@@ -86,6 +86,7 @@ def _over_time(report: Rollup) -> list[Block]:
 def _shares(report: Rollup) -> list[Block]:
     amounts = ["cost_usd", *(["change_usd"] if report.previous_cost_usd else [])]
     splits = (
+        ("By user", "user", report.by_user),
         ("By project", "project", report.by_project),
         ("By model", "model", report.by_model),
         ("By agent", "agent_type", report.by_agent),

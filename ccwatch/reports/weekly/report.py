@@ -26,7 +26,7 @@ Rows = list[dict[str, Any]]
 _TREND_PERIODS = 8
 _TOP = 5
 _NOT_AN_AGENT = f"tool NOT IN {sql_list(AGENT_TOOLS)}"
-_DIMENSIONS = ("project", "model", "agent")
+_DIMENSIONS = ("project", "model", "agent", "user")
 
 _CACHE = f"""
 SELECT 1.0 * sum(reads) / nullif(sum(input_tokens), 0) AS hit_rate,
@@ -90,6 +90,8 @@ class Rollup:
     by_project: Rows
     by_model: Rows
     by_agent: Rows
+    #: The name is None for work whose user is unknown.
+    by_user: Rows
     sessions: Rows
     prompts: Rows
     slowest_agents: Rows
@@ -280,6 +282,7 @@ def _gather(
         by_project=split["project"],
         by_model=split["model"],
         by_agent=split["agent"],
+        by_user=split["user"],
         sessions=sessions[:_TOP],
         prompts=scope.rows(_PROMPTS),
         slowest_agents=top("agent_latency"),

@@ -21,7 +21,7 @@ Rows = list[dict[str, Any]]
 _LOOK_BACK = timedelta(days=28)
 _MIN_SAMPLES = 3
 _MAX_EXCERPTS = 5
-_PARTS = ("project", "session_id", "prompt_id", "agent_type", "model")
+_PARTS = ("project", "session_id", "prompt_id", "agent_type", "model", "user")
 
 
 @dataclass
@@ -56,6 +56,7 @@ class Explanation:
     by_prompt: Rows
     by_agent: Rows
     by_model: Rows
+    by_user: Rows
     findings: list[Finding]
     caveats: list[str]
 
@@ -109,6 +110,7 @@ def explain(home: Home, filters: Filters) -> Explanation:
             by_prompt=_with_excerpts(scope, _grouped(leaves, "prompt_id", "session_id")),
             by_agent=_grouped(leaves, "agent_type"),
             by_model=_grouped(leaves, "model"),
+            by_user=_grouped(leaves, "user"),
             findings=findings(scope, used, changes, filters.tz)
             if facts["turns"] >= MIN_TURNS
             else [],

@@ -34,13 +34,18 @@ def layout(subject: str, why: Explanation) -> Page:
             figures += [Figure("Excess", signed_dollars(why.excess_usd), at_least)]
 
     splits = (
+        ("user", "user", why.by_user),
         ("project", "project", why.by_project),
         ("session", "session_id", why.by_session),
         ("agent", "agent_type", why.by_agent),
         ("model", "model", why.by_model),
     )
     only = blocks.only_values(
-        **{kind: [row[name] for row in rows] for kind, name, rows in splits if kind != "session"}
+        **{
+            kind: [row[name] for row in rows]
+            for kind, name, rows in splits
+            if kind not in ("session", "user")
+        }
     )
     shown: list[Block] = [
         *([blocks.findings(why.findings)] if why.findings else []),
