@@ -1,10 +1,12 @@
 """The user, ticket and pull request dimensions."""
 
+import gzip
 import re
 
 import duckdb
 import pytest
 from builder import Transcript, stamp
+from support import REPOSITORY
 
 from ccwatch import Filters, History
 
@@ -116,3 +118,19 @@ def test_reports_have_a_section_by_user_only_with_several(
     assert "By user" not in cli(*arguments).stdout
     history.merge(colleague)
     assert re.search(r"By user.*\n(.*\n){1,4}\s*bodil +\$0.30", cli(*arguments).stdout)
+
+
+def test_format_1_gets_a_user_only_for_its_own_work(history, configure, scratch):
+    old = scratch / "old"
+    old.mkdir()
+    fixture = REPOSITORY / "tests" / "formats" / "1.db.gz"
+    (old / "ccwatch.db").write_bytes(gzip.decompress(fixture.read_bytes()))
+    configure('user = "ana"\nmachine = "accounts"')
+    history.merge(old)
+    assert set(by(history, "user")) == {None}
+    (old / "config.toml").write_text('user = "bodil"')
+    owners = """SELECT DISTINCT machine = (SELECT value FROM settings WHERE name = 'machine'), user
+        FROM roots"""
+    assert set(History(old).sql(owners).rows) - {(0, None)} == {(1, "bodil")}
+    history.merge(old)
+    assert set(by(history, "user")) - {None} == {"bodil"}

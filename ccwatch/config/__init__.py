@@ -181,7 +181,9 @@ def load_for_ingest(home: Home) -> Config:
         ticket=given.ticket,
         discount=float(given.discount),
         plan_usd=given.plan_usd,
-        alerts=given.alerts and Alerts(*(getattr(given.alerts, key) for key in Alerts._fields)),
+        alerts=Alerts(*(getattr(given.alerts, key) for key in Alerts._fields))
+        if given.alerts
+        else None,
         fetched_prices=home.prices,
         mistakes=mistakes,
     )

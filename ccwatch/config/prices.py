@@ -80,7 +80,7 @@ def _periods(model: str, entries: list[Entry], discount: float) -> Iterator[tupl
         for entry in entries:
             if _span(entry)[0] <= since < _span(entry)[1]:
                 tiers[entry.get("above_tokens", -1) + 1].update(entry)
-        prices = dict(_DEFAULTS)
+        prices: dict[str, Any] = dict(_DEFAULTS)
         for min_tokens in sorted(tiers):
             prices |= tiers[min_tokens]  # a higher tier inherits the rates that it does not set
             if missing := [rate for rate in _RATES if rate not in prices]:
