@@ -134,3 +134,29 @@ def test_format_1_gets_a_user_only_for_its_own_work(history, configure, scratch)
     assert set(History(old).sql(owners).rows) - {(0, None)} == {(1, "bodil")}
     history.merge(old)
     assert set(by(history, "user")) - {None} == {"bodil"}
+
+
+def test_a_run_keeps_its_user_in_a_shared_root_and_through_sync(
+    session, claude, history, configure, cli, scratch
+):
+    shared = f'sync_dir = "{scratch}/shared"'
+    (scratch / "shared").mkdir()
+    configure(f'user = "ana"\n{shared}')
+    session.reply(1)
+    read_before = Transcript(claude)
+    read_before.reply(1, dimes=2)
+    assert by(history, "user") == {"ana": 3}
+    new, piped = Transcript(claude), Transcript(scratch / "runner")
+    new.reply(1, dimes=4)
+    piped.reply(1, dimes=8)
+    cli("ingest", "--user", "bot", read_before.path, new.path, "-", input=piped.path.read_bytes())
+    configure(f'user = "ana b"\n{shared}')
+    assert by(history, "user") == {"ana b": 1, "bot": 14}
+    cli("db", "sync")
+    lead = History(scratch / "lead", auto_ingest=False)
+    lead.merge(*(scratch / "shared").glob("*.db"))
+    assert by(lead, "user") == {"ana b": 1, "bot": 14}
+    assert "needs a PATH" in cli("ingest", "--user", "bot", exit_code=2).stderr
+    assert "not empty" in cli("ingest", "--user", "", new.path, exit_code=2).stderr
+    cli("db", "forget", "--user", "bot", "--yes")
+    assert by(history, "user") == {"ana b": 1}

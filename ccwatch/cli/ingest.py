@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ccwatch import config
 from ccwatch.cli import options, output
+from ccwatch.errors import UsageError
 from ccwatch.render.cells import count_of, duration, size
 
 if TYPE_CHECKING:
@@ -15,9 +17,12 @@ if TYPE_CHECKING:
 @click.argument(
     "paths", nargs=-1, type=click.Path(readable=False, allow_dash=True), metavar="[PATH]..."
 )
+@click.option("--user", metavar="NAME", help="Count the sessions in each PATH as this user's.")
 @click.option("--after-hook", is_flag=True, hidden=True)
 @click.option("--for-daemon", type=int, hidden=True)
-def command(paths: tuple[str, ...], after_hook: bool, for_daemon: int | None) -> None:
+def command(
+    paths: tuple[str, ...], user: str | None, after_hook: bool, for_daemon: int | None
+) -> None:
     """Read what is new in the transcripts, once.
 
     Every query does this first anyway. A PATH is a Claude config folder, a project folder or one
@@ -28,27 +33,42 @@ def command(paths: tuple[str, ...], after_hook: bool, for_daemon: int | None) ->
         from ccwatch.service.daemon import background
 
         return background.for_daemon(for_daemon) if for_daemon else background.after_hook()
-    return ingest(paths)
+    if user is not None and not (user.strip() and user.isprintable()):
+        raise UsageError("--user must be one line of text, not empty")
+    if user and not paths:
+        raise UsageError(
+            "--user needs a PATH. To name this machine's user, set `user` in config.toml."
+        )
+    return ingest(paths, user)
 
 
-def ingest(paths: tuple[str, ...] = ()) -> None:
+def ingest(paths: tuple[str, ...] = (), user: str | None = None) -> None:
     """Ingest `paths`, or every root, and print a summary."""
     pipes = [path for path in paths if path == "-" or Path(path).is_fifo()]
     others = [path for path in paths if path not in pipes]
     if others or not pipes:
-        _print_summary(time.monotonic(), options.history().ingest(*others))
+        _print_summary(time.monotonic(), _read_paths(others, user))
     for path in pipes:
-        _print_summary(time.monotonic(), _read_pipe(path))
+        _print_summary(time.monotonic(), _read_pipe(path, user))
 
 
-def _read_pipe(path: str) -> "Summary":
-    from ccwatch import config
+def _read_paths(paths: list[str], user: str | None) -> "Summary":
+    history = options.history()
+    if not user:
+        return history.ingest(*paths)
+    from ccwatch.ingest import named
+
+    return named.read_for_user(history.home, config.load_for_ingest(history.home), paths, user)
+
+
+def _read_pipe(path: str, user: str | None) -> "Summary":
     from ccwatch.ingest import named
 
     home = options.history().home
     with click.open_file(path, "rb") as pipe:
         name = "standard input" if path == "-" else path
-        return named.read_pipe(home, config.load_for_ingest(home), pipe, name)
+        settings = config.load_for_ingest(home)._replace(ingest_user=user)
+        return named.read_pipe(home, settings, pipe, name)
 
 
 def _print_summary(started: float, summary: "Summary") -> None:

@@ -4,15 +4,16 @@ import os
 import shutil
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from typing import IO
 
 import msgspec
 
-from ccwatch.config import Config, Home, claude_folders
+from ccwatch.config import Config, Home, claude_folders, real_path
 from ccwatch.errors import CcwatchError, UsageError
 from ccwatch.facts import Cursor
-from ccwatch.ingest import formats
+from ccwatch.ingest import catch_up, formats
 from ccwatch.ingest.files import Job, read_files
 from ccwatch.ingest.summary import Summary
 from ccwatch.parse import folders
@@ -32,6 +33,18 @@ def refusal(path: str) -> str | None:
         if source.kind == folders.TRANSCRIPT and not formats.printed_records(descriptor, size)[0]:
             return formats.refusal(descriptor, size, source)
     return None
+
+
+def read_for_user(home: Home, config: Config, paths: Sequence[str], user: str) -> Summary:
+    """Read files or folders as one user's work, including what has been read from them before."""
+    for path in paths:
+        if not os.path.exists(os.path.expanduser(path)):
+            raise UsageError(f"no such file or folder: {path}")
+    paths = [real_path(path) for path in paths]
+    summary = catch_up.catch_up(home, config._replace(ingest_user=user), paths)
+    with closing(Store(home, config)) as store:
+        store.assign_user(paths, user)
+    return summary
 
 
 def read_pipe(home: Home, config: Config, pipe: IO[bytes], name: str) -> Summary:
