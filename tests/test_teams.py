@@ -1,11 +1,12 @@
 """The user, ticket and pull request dimensions."""
 
 import gzip
+import json
 import re
 
 import duckdb
 import pytest
-from builder import Transcript, stamp
+from builder import Transcript, new_uuid, stamp
 from support import REPOSITORY
 
 from ccwatch import Filters, History
@@ -160,3 +161,18 @@ def test_a_run_keeps_its_user_in_a_shared_root_and_through_sync(
     assert "not empty" in cli("ingest", "--user", "", new.path, exit_code=2).stderr
     cli("db", "forget", "--user", "bot", "--yes")
     assert by(history, "user") == {"ana b": 1}
+
+
+def test_printed_output_that_was_read_before_takes_the_user(history, cli, scratch):
+    usage = {"input_tokens": 20_000, "output_tokens": 0}
+    message = {"id": "msg_1", "model": "claude-opus-5", "content": [], "usage": usage}
+    rows = [
+        {"type": "system", "subtype": "init", "cwd": "/srv/shop"},
+        {"type": "assistant", "message": message, "parent_tool_use_id": None},
+    ]
+    common = {"session_id": new_uuid(), "timestamp": stamp(1)}
+    run = scratch / "run.jsonl"
+    run.write_text("".join(json.dumps(row | common | {"uuid": new_uuid()}) + "\n" for row in rows))
+    cli("ingest", run)
+    cli("ingest", "--user", "bot", run)
+    assert by(history, "user") == {"bot": 1}

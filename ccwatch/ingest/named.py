@@ -41,10 +41,9 @@ def read_for_user(home: Home, config: Config, paths: Sequence[str], user: str) -
         if not os.path.exists(os.path.expanduser(path)):
             raise UsageError(f"no such file or folder: {path}")
     paths = [real_path(path) for path in paths]
-    summary = catch_up.catch_up(home, config._replace(ingest_user=user), paths)
     with closing(Store(home, config)) as store:
         store.assign_user(paths, user)
-    return summary
+    return catch_up.catch_up(home, config._replace(ingest_user=user), paths)
 
 
 def read_pipe(home: Home, config: Config, pipe: IO[bytes], name: str) -> Summary:

@@ -81,9 +81,9 @@ class Store:
             return roots.add(db, self._config, self.machine, is_watched_by_path)
 
     def assign_user(self, paths: Sequence[str], user: str) -> None:
-        """Give a user the sessions that have been read from these files or folders."""
+        """Give a user what has been read from these files or folders. Call this before ingest."""
         with self._writer.transaction() as db:
-            users.assign(db, users.sessions_under(db, paths), user)
+            users.assign_files(db, paths, user)
 
     def watched_roots(self) -> list[str]:
         """List the config folders that every catch-up on this machine reads."""

@@ -27,8 +27,13 @@ def assign(db: sqlite3.Connection, session_ids: Iterable[str], user: str) -> Non
     synced.upsert(db, "session_users", [[id, user, now] for id in sorted(set(session_ids))])
 
 
-def sessions_under(db: sqlite3.Connection, paths: Iterable[str]) -> set[str]:
-    """Return the sessions that have been read from these files or folders."""
-    query = """SELECT session_id FROM files CROSS JOIN threads ON threads.id = thread_id
-        WHERE instr(path || '/', ? || '/') = 1"""
-    return {session_id for path in paths for (session_id,) in db.execute(query, [path])}
+def assign_files(db: sqlite3.Connection, paths: Iterable[str], user: str) -> None:
+    """Give a user the sessions of the transcripts that have been read under these paths.
+
+    The cursor of `claude -p` output names no session, so such a file is left to be read again.
+    """
+    is_under = "instr(path || '/', ? || '/') = 1"
+    query = f"SELECT session_id FROM files JOIN threads ON threads.id = thread_id WHERE {is_under}"
+    for path in paths:
+        assign(db, (session_id for (session_id,) in db.execute(query, [path])), user)
+        db.execute(f"DELETE FROM files WHERE thread_id IS NULL AND {is_under}", [path])
