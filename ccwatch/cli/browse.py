@@ -1,3 +1,5 @@
+"""`ccwatch browse`."""
+
 import secrets
 import sys
 from pathlib import Path
@@ -18,17 +20,20 @@ from ccwatch.utils import extras
 @click.option("--no-open", is_flag=True, help="Do not open a browser.")
 @shared(formats=())
 def command(given: Listing, port: int, no_open: bool) -> None:
-    """Explore the database in Datasette, on this machine only.
+    """Explore your history in a browser, on this machine only.
 
+    It opens on an overview in which every name, id and bar is a link. Tables and SQL are in Datasette.
     The address includes a random token, which is required for access.
     """
-    extras.require("browse", "datasette", "browse")
+    for module in ("datasette", "plotly"):
+        extras.require("browse", module, "browse")
     listener = listen(port)
 
     from ccwatch.frontends.browse.server import serve
 
     with listener, TemporaryDirectory(prefix="ccwatch-") as private:
-        output.notes(given.history.refresh())
+        caveats = given.history.refresh()
+        output.notes(caveats)
         token = secrets.token_hex(24)
         address = f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}"
         click.echo(f"Browsing at {address} until Ctrl-C.")
@@ -37,4 +42,4 @@ def command(given: Listing, port: int, no_open: bool) -> None:
             page = Path(private, "open.html")
             page.write_text(f'<meta http-equiv="refresh" content="0; url={address}">', "utf-8")
             click.launch(page.as_uri())
-        serve(given.history, listener, token)
+        serve(given.history, listener, token, caveats)

@@ -1,6 +1,6 @@
 """A page of figures, charts and tables, independent of the output format."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -53,6 +53,8 @@ class Chart:
     is_wide: bool = False
     #: The indexes of the labels whose amount is not known. They are drawn without a bar.
     unknown: Collection[int] = ()
+    #: The first and last day behind each label, so that its bar can be a link.
+    periods: Sequence[tuple[str, str]] = ()
 
     def totals(self) -> list[float]:
         """Return the sum of the series for each label."""
@@ -90,6 +92,8 @@ class Span:
     #: One of the timeline's `kinds`.
     kind: str
     label: str
+    #: The prompt or run that it belongs to, in the form that `show` takes.
+    owner: str | None = None
 
 
 @dataclass
@@ -97,8 +101,35 @@ class Timeline:
     """Lanes of intervals. Only HTML shows it."""
 
     title: str
+    #: The last kind is waiting. Long waits are folded, like idle time.
     kinds: Sequence[str]
     lanes: Sequence[tuple[str, Sequence[Span]]]
+    #: The timeline's start, in epoch milliseconds.
+    origin_ms: int
+
+
+@dataclass
+class ContextPoint:
+    """The context of one turn."""
+
+    at: str
+    tokens: int
+    change_tokens: int
+    #: What caused most of the change.
+    source: str
+    is_after_compaction: bool
+    #: Why the turn wrote the cache again, if it did.
+    rebuild: str | None
+    #: As in Span.
+    owner: str | None
+
+
+@dataclass
+class ContextChart:
+    """The size of the context at every turn. Only HTML shows it."""
+
+    title: str
+    points: Sequence[ContextPoint]
 
 
 @dataclass
@@ -123,6 +154,7 @@ class Flame:
 
 
 Block = Table | Chart | Notes
+Zoomable = Timeline | ContextChart
 
 
 @dataclass
@@ -134,7 +166,8 @@ class Page:
     figures: Sequence[Figure] = ()
     blocks: Sequence[Block] = ()
     caveats: Sequence[str] = ()
-    timeline: Timeline | None = None
+    #: Builds the charts that zoom. Only HTML calls it, so other formats do not pay for them.
+    zoomables: Callable[[], Sequence[Zoomable]] = list
     flames: Sequence[Flame] = ()
     #: Label to address, for HTML.
     links: Mapping[str, str] = field(default_factory=dict)

@@ -1,1 +1,1 @@
-"""The live database in Datasette."""
+"""`ccwatch browse`: the reports as a web app, with Datasette for tables and SQL."""

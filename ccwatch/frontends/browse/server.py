@@ -1,97 +1,57 @@
-"""Serves Datasette and the dashboard on this machine, to whoever has the token."""
+"""Serves the app and Datasette on this machine, to whoever has the token."""
 
 import asyncio
-import logging
 import socket
 from contextlib import suppress
-from datetime import date
-from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl
 
 import uvicorn
-from datasette import Request, Response
-from datasette.app import Datasette
 
-from ccwatch.api import Filters, History
+from ccwatch.api import History
 from ccwatch.errors import CcwatchError
+from ccwatch.frontends.browse import tables
 from ccwatch.frontends.browse.access import App, require_token
-from ccwatch.frontends.browse.metadata import metadata
-from ccwatch.render.html import html
-from ccwatch.reports.periods import Period
-from ccwatch.reports.weekly.page import layout
+from ccwatch.frontends.browse.site import Site
+from ccwatch.utils import clock
 
 _CATCH_UP_SECONDS = 15
-_SETTINGS = {
-    "sql_time_limit_ms": 20_000,
-    "facet_time_limit_ms": 2000,
-    "default_cache_ttl": 0,
-    "suggest_facets": False,
-    "allow_download": False,
-}
 
 
-def application(history: History, token: str) -> App:
-    datasette = Datasette(
-        [str(history.home.database)],
-        metadata=metadata(history),
-        settings=_SETTINGS,
-        template_dir=str(Path(__file__).with_name("templates")),
-    ).app()
-    as_it_is = History(history.home.path, auto_ingest=False)
+def application(history: History, site: Site, token: str) -> App:
+    """Return the ASGI application: the site's pages, and Datasette for every other address."""
+    datasette = tables.application(history)
 
     async def app(scope: Any, receive: Any, send: Any) -> None:
-        if scope["type"] == "http" and scope["path"] == "/dashboard":
-            response = await asyncio.to_thread(_dashboard, as_it_is, Request(scope, receive))
-            await response.asgi_send(send)
-        else:
-            await datasette(scope, receive, send)
+        if scope["type"] == "http":
+            parameters = dict(parse_qsl(scope["query_string"].decode(errors="replace")))
+            if site.has(scope["path"], parameters):
+                response = await asyncio.to_thread(site.answer, scope["path"], parameters)
+                await response.asgi_send(send)
+                return
+        await datasette(scope, receive, send)
 
     return require_token(app, token)
 
 
-def _dashboard(history: History, request: Any) -> Any:
-    unit = "week" if "week" in request.args else "month"
-    project = request.args.get("project") or None
-    try:
-        # By default the latest month with any use, since this one may have only just begun.
-        ((latest,),) = history.sql("SELECT date(max(at), 'localtime') FROM turn_totals").rows
-        which = request.args.get(unit) or min(latest or "this", str(date.today()))
-        report = history.report(which, Filters(project=project), unit=unit)
-    except CcwatchError as error:
-        return Response.text(str(error), status=400)
-
-    def address(unit: str, day: date) -> str:
-        return "/dashboard?" + urlencode({unit: day, **({"project": project} if project else {})})
-
-    period = Period(unit, date.fromisoformat(report.first_day))
-    other_unit = "month" if unit == "week" else "week"
-    page = layout(report)
-    page.title += f", {project}" if project else ""
-    page.links = {
-        "← Earlier": address(unit, period.previous.first_day),
-        **({} if report.is_partial else {"Later →": address(unit, period.next.first_day)}),
-        f"By {other_unit}": address(other_unit, min(period.days[-1], date.today())),
-        "Projects": "/ccwatch/projects",
-        "Queries": "/ccwatch#queries",
-    }
-    return Response.html(html(page))
-
-
-async def _keep_current(history: History) -> None:
+async def _keep_current(history: History, site: Site) -> None:
     while True:
         await asyncio.sleep(_CATCH_UP_SECONDS)
         try:
-            await asyncio.to_thread(history.refresh)
+            site.caveats = await asyncio.to_thread(history.refresh)
+            site.read_at = clock.now()
         except CcwatchError as error:
-            logging.getLogger("ccwatch").warning("Not caught up: %s", error)
+            site.caveats = [f"These figures may be out of date: {error}"]
 
 
-def serve(history: History, listener: socket.socket, token: str) -> None:
-    server = uvicorn.Server(uvicorn.Config(application(history, token), log_level="warning"))
+def serve(history: History, listener: socket.socket, token: str, caveats: list[str]) -> None:
+    """Serve until Ctrl-C. `caveats` are those of the catch-up that has just run."""
+    site = Site(history)
+    site.caveats = caveats
+    server = uvicorn.Server(uvicorn.Config(application(history, site, token), log_level="warning"))
 
     async def run() -> None:
-        catching_up = asyncio.create_task(_keep_current(history))
+        catching_up = asyncio.create_task(_keep_current(history, site))
         await server.serve([listener])
         catching_up.cancel()
 

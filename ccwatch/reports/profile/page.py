@@ -1,17 +1,15 @@
 """Lays out a profile, its trace, and a comparison of profiles."""
 
-from collections import defaultdict
 from typing import Any
 
-from ccwatch.metrics.wall_clock import PARTS
 from ccwatch.render import cells
 from ccwatch.render.cells import count_of, dollars, duration, local_time
-from ccwatch.render.page import Figure, Page, Span, Table, Timeline
+from ccwatch.render.page import Figure, Page, Table, Timeline
+from ccwatch.render.timeline import tracks
 from ccwatch.reports.blocks import PART_NAMES, wall_time
+from ccwatch.reports.profile import lanes
 from ccwatch.reports.profile.comparison import Comparison
 from ccwatch.reports.profile.figures import Json, Profile
-
-_KINDS = [PART_NAMES[part] for part in ("api", "tool", "permission")]
 
 
 def layout(profile: Profile) -> Page:
@@ -71,7 +69,7 @@ def layout(profile: Profile) -> Page:
             _counts(figures),
         ],
         profile.caveats,
-        timeline=_timeline(profile),
+        zoomables=lambda: [_timeline(profile)],
     )
 
 
@@ -151,17 +149,7 @@ def _counts(figures: Json) -> Table:
 
 
 def _timeline(profile: Profile) -> Timeline:
-    """Build the timeline from the first step to the last, since a window can be mostly idle."""
-    steps = profile.timeline.work
-    origin = min((step.start for step in steps), default=0)
-    spans = defaultdict(list)
-    for step in steps:
-        span = Span(
-            step.start - origin, step.end - origin, PART_NAMES[PARTS[step.kind]], step.label
-        )
-        spans[step.thread_id].append(span)
-    lanes = [(profile.timeline.lanes[thread_id].name, own) for thread_id, own in spans.items()]
-    return Timeline("Timeline", _KINDS, lanes)
+    return lanes.chart(profile.timeline.work, profile.timeline.lanes)
 
 
 def trace(profile: Profile) -> Json:
@@ -169,12 +157,7 @@ def trace(profile: Profile) -> Json:
     events: list[Json] = []
     for lane, (name, spans) in enumerate(_timeline(profile).lanes, 1):
         events.append({"ph": "M", "name": "process_name", "pid": lane, "args": {"name": name}})
-        track_ends: list[int] = []
-        for span in spans:
-            track = next(
-                (n for n, end in enumerate(track_ends) if end <= span.start_ms), len(track_ends)
-            )
-            track_ends[track : track + 1] = [span.end_ms]
+        for track, span in tracks(spans):
             where = {"pid": lane, "tid": lane * 1000 + track}
             when = {"ts": span.start_ms * 1000, "dur": (span.end_ms - span.start_ms) * 1000}
             events.append({"ph": "X", "name": span.label, "cat": span.kind, **where, **when})

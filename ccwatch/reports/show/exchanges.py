@@ -5,6 +5,7 @@ from typing import Any
 
 from ccwatch.query.cost import known_sum
 from ccwatch.query.run import Scope
+from ccwatch.reports.show import charts
 from ccwatch.reports.show.steps import Row, steps, with_descendants
 from ccwatch.reports.transcripts import Transcripts
 from ccwatch.utils import clock
@@ -16,7 +17,7 @@ RUN_COLUMNS = """CAST(id AS TEXT) AS run_id, at, agent_type, description, status
 
 
 @dataclass
-class Exchange:
+class Exchange(charts.HasCharts):
     """A run or a prompt. What is not known, or does not apply, is None."""
 
     #: run or prompt.
@@ -83,7 +84,7 @@ def run(scope: Scope, transcripts: Transcripts, run_id: str) -> Exchange:
     has_failed = caller and row["status"] == "error"
     copied = "session_id project at status cause cost_usd unpriced_turns turns tool_calls work_ms model_ms"
     copied += " tool_ms wait_ms duration_ms agent_type description model measured_rate tool_use_id"
-    return Exchange(
+    one = Exchange(
         kind="run",
         id=run_id,
         **{name: row[name] for name in copied.split()},
@@ -96,6 +97,13 @@ def run(scope: Scope, transcripts: Transcripts, run_id: str) -> Exchange:
         parent_run_id=row["parent_id"] and str(row["parent_id"]),
         caveats=_run_caveats(row),
     )
+    return _with_timeline(scope, one)
+
+
+def _with_timeline(scope: Scope, one: Exchange) -> Exchange:
+    owners = {f"{one.kind}:{one.id}", *(f"run:{run['run_id']}" for run in one.runs)}
+    one.charts = lambda: [charts.timeline(scope.home, one.session_id, owners)]
+    return one
 
 
 def _run_caveats(row: Row) -> list[str]:
@@ -132,7 +140,7 @@ def prompt(scope: Scope, transcripts: Transcripts, prompt_id: str) -> Exchange:
     spend = scope.rows(_PROMPT_SPEND, row)
     times = scope.row(_PROMPT_TIME, row)
     last_at = max((each["at"] for each in spend), default=None)
-    return Exchange(
+    one = Exchange(
         kind="prompt",
         id=prompt_id,
         **{name: row[name] for name in ("session_id", "project", "at", "command")},
@@ -150,6 +158,7 @@ def prompt(scope: Scope, transcripts: Transcripts, prompt_id: str) -> Exchange:
         runs=_runs(scope, row["session_id"], "prompt_id", row["id"]),
         caveats=[],
     )
+    return _with_timeline(scope, one)
 
 
 # Through its session's threads and its runs' threads, since a teammate can have a session of its own.

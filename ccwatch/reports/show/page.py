@@ -154,7 +154,7 @@ def _exchange(one: Exchange, is_whole: bool) -> Page:
             ("Resume the session", one.resume),
         ),
     ]
-    return Page(title, subtitle, figures, blocks, one.caveats)
+    return Page(title, subtitle, figures, blocks, one.caveats, zoomables=one.charts)
 
 
 def _clock(at: str) -> str:
@@ -236,6 +236,7 @@ def _session(session: Session, is_whole: bool) -> Page:
         figures,
         blocks,
         session.caveats,
+        zoomables=session.charts,
     )
 
 

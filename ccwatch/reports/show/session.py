@@ -6,6 +6,7 @@ from ccwatch.metrics.wall_clock import PARTS
 from ccwatch.query.run import Scope
 from ccwatch.reports.context import steps
 from ccwatch.reports.context.parts import Parts
+from ccwatch.reports.show import charts
 from ccwatch.reports.show.exchanges import RUN_COLUMNS
 from ccwatch.reports.show.steps import Row
 from ccwatch.reports.transcripts import Transcripts
@@ -25,7 +26,7 @@ FROM prompt_totals t CROSS JOIN main.prompts p ON p.id = t.id ORDER BY cost_usd 
 
 
 @dataclass
-class Session:
+class Session(charts.HasCharts):
     kind: str
     id: str
     title: str | None
@@ -62,8 +63,9 @@ def session(scope: Scope, transcripts: Transcripts, session_id: str) -> Session:
         prompt["excerpt"] = (
             transcripts.prompt_text(thread_id, uuid) if rank < _MAX_EXCERPTS else None
         )
-    jumps = sorted(context_points(scope), key=lambda point: -point["change_tokens"])
-    return Session(
+    points = context_points(scope)
+    jumps = sorted(points, key=lambda point: -point["change_tokens"])
+    found = Session(
         kind="session",
         id=session_id,
         **scope.row(about, [session_id]),
@@ -79,6 +81,8 @@ def session(scope: Scope, transcripts: Transcripts, session_id: str) -> Session:
         resume=transcripts.resume_command(session_id),
         caveats=scope.cost_caveats(),
     )
+    found.charts = lambda: [charts.timeline(scope.home, session_id), charts.context(points)]
+    return found
 
 
 def context_points(scope: Scope) -> list[Row]:
@@ -89,6 +93,7 @@ def context_points(scope: Scope) -> list[Row]:
     query = "SELECT DISTINCT thread_id FROM spend_totals WHERE turns AND agent_type = 'main'"
     thread_ids = [row["thread_id"] for row in scope.rows(query)]
     prompt_ids = dict(scope.result("SELECT id, CAST(prompt_id AS TEXT) FROM turns").rows)
+    rebuilds = dict(scope.result("SELECT turn_id, cause FROM rebuilds").rows)
     parts = Parts(scope.db)
     points = []
     for step in steps.walk(scope, thread_ids):
@@ -107,6 +112,7 @@ def context_points(scope: Scope) -> list[Row]:
                     "kind": part.kind,
                     "name": part.name,
                     "source_tokens": tokens,
+                    "rebuild": rebuilds.get(step.turn.id),
                     "turn_id": str(step.turn.id),
                     "prompt_id": prompt_ids.get(step.turn.id),
                 }

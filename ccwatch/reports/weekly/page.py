@@ -2,9 +2,11 @@
 
 from datetime import date
 
-from ccwatch.render.cells import count_of, dollars, last_part, signed_dollars, total_cost
+from ccwatch.render.cells import count_of, dollars, signed_dollars, total_cost
+from ccwatch.render.grid import distinct_ends
 from ccwatch.render.page import Block, Chart, Figure, Note, Notes, Page, Table
 from ccwatch.reports import blocks, limits
+from ccwatch.reports.periods import Period
 from ccwatch.reports.weekly.report import Rollup, Rows
 
 _MAX_SERIES = 5
@@ -135,18 +137,18 @@ def _table(title: str, columns: str, rows: Rows, bar: str | None = None) -> Tabl
 
 def _days(report: Rollup) -> Chart:
     projects = [row["name"] for row in report.by_project if row["cost_usd"]]
-    names = [last_part(project) for project in projects]
+    names = distinct_ends(projects)
     series: dict[str, list[float]] = {}
     for nth, project in enumerate(projects):
-        name = names[nth] if names.count(names[nth]) == 1 else project
         values = series.setdefault(
-            name if nth < _MAX_SERIES else "(others)", [0.0] * len(report.days)
+            names[project] if nth < _MAX_SERIES else "(others)", [0.0] * len(report.days)
         )
         for index, day in enumerate(report.days):
             values[index] += day["by_project"].get(project) or 0
     days = [date.fromisoformat(day["day"]) for day in report.days]
     labels = [f"{day:%a} {day.day}" for day in days]
-    return Chart("By day", labels, series, unknown=_unpriced(report.days))
+    periods = [(str(day), str(day)) for day in days]
+    return Chart("By day", labels, series, unknown=_unpriced(report.days), periods=periods)
 
 
 def _trend(report: Rollup) -> Chart:
@@ -154,12 +156,14 @@ def _trend(report: Rollup) -> Chart:
     labels = [f"{day:%b}" if report.unit == "month" else f"{day.day} {day:%b}" for day in days]
     series = {"all": [row["cost_usd"] or 0 for row in report.trend]}
     unknown = _unpriced(report.trend)
+    unit = "month" if report.unit == "month" else "week"
     return Chart(
-        "By month" if report.unit == "month" else "By week",
+        f"By {unit}",
         labels,
         series,
         is_sparkline=True,
         unknown=unknown,
+        periods=[(str(day), str(Period(unit, day).days[-1])) for day in days],
     )
 
 
