@@ -65,6 +65,7 @@ def timeline_data(timeline: Timeline, placed: Placed, link: Link) -> Json:
             {
                 "left": fold.left,
                 "right": fold.right,
+                "ms": fold.end_ms - fold.start_ms,
                 "took": cells.duration(fold.end_ms - fold.start_ms),
                 "clock": wall_clock_ms(fold.end_ms),
             }

@@ -58,11 +58,12 @@
         text: labelled.map((bar) => escaped(cut(`${bar.label} · ${bar.took}`, Math.floor((visiblePx(bar) - 8) / CHARACTER_PX)))),
       });
       const folds = data.folds.filter((fold) => visiblePx(fold) > 0);
-      let lastLabel = -Infinity;
-      const annotations = folds.flatMap((fold) => {
+      // Where there is no room for every label, the longest pauses keep theirs.
+      const taken = [];
+      const annotations = [...folds].sort((a, b) => b.ms - a.ms).flatMap((fold) => {
         const x = (Math.max(fold.left, from) + Math.min(fold.right, to)) / 2;
-        if ((x - lastLabel) * pxPerMs < 60) return [];
-        lastLabel = x;
+        if (taken.some((other) => Math.abs(x - other) * pxPerMs < 60)) return [];
+        taken.push(x);
         return [{ x, y: 1, yref: "paper", yanchor: "bottom", text: fold.took, showarrow: false, font: { size: 11 } }];
       });
       const shapes = [
