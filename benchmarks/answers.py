@@ -10,6 +10,7 @@ import time
 from contextlib import closing, suppress
 from functools import partial
 from urllib.error import HTTPError
+from urllib.parse import quote
 from urllib.request import urlopen
 
 from harness import CCWATCH, WORK, histories, ingested, report, typical
@@ -156,19 +157,16 @@ def _through_mcp():
     return asyncio.run(ask())
 
 
-def _in_datasette():
+def _in_browse(pages):
+    """Time the pages that `pages` lists. It gets a function that fetches JSON."""
     command = [CCWATCH, "browse", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             address = server.stdout.readline().split()[2].replace("?", "{}?")
-            database = json.load(urlopen(address.format("ccwatch.json")))
-            names = [
-                item["name"] for kind in ("tables", "views", "queries") for item in database[kind]
-            ]
             times = {}
-            for page in ["", "dashboard", "ccwatch", *(f"ccwatch/{name}" for name in names)]:
+            for page in pages(lambda path: json.load(urlopen(address.format(path)))):
                 try:
-                    url = address.format(page)
+                    url = address.format(quote(page, safe="/:"))
                     times[f"/{page}"] = _seconds(lambda url=url: urlopen(url).read())
                 except HTTPError:
                     times[f"/{page}"] = float("inf")
@@ -177,13 +175,28 @@ def _in_datasette():
             server.terminate()
 
 
+def _app_pages(fetch):
+    session = fetch("query/cost-by-session.json")[0]
+    things = [f"session:{session['session_id']}", f"project:{session['project']}"]
+    things += [f"agent:{row['agent_type']}" for row in fetch("query/agent-latency.json")[:1]]
+    queries = [f"query/{query.name}" for query in History().queries()]
+    return ["", "why", *(f"show/{thing}" for thing in [*things, "tool:Bash"]), *queries]
+
+
+def _datasette_pages(fetch):
+    database = fetch("ccwatch.json")
+    names = [item["name"] for kind in ("tables", "views") for item in database[kind]]
+    return ["ccwatch", *(f"ccwatch/{name}" for name in names)]
+
+
 def interfaces():
     def measure(_scan):
         for name, timed in {
             "Python": _in_python,
             "plain SQLite": _in_sqlite,
             "MCP": _through_mcp,
-            "Datasette": _in_datasette,
+            "browse": partial(_in_browse, _app_pages),
+            "Datasette": partial(_in_browse, _datasette_pages),
         }.items():
             times = timed()
             slowest = sorted(times, key=times.get, reverse=True)[:5]

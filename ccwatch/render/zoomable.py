@@ -13,7 +13,7 @@ from typing import Any
 from ccwatch.render import cells
 from ccwatch.render.page import ContextChart, Timeline
 from ccwatch.render.timeline import Placed
-from ccwatch.utils import clock
+from ccwatch.utils import zones
 
 Json = dict[str, Any]
 #: Gives the address of a prompt or run, or None where there are no links.
@@ -21,7 +21,6 @@ Link = Callable[[str | None], str | None]
 
 _MAX_LONGEST = 8
 _MAX_NAMED_JUMPS = 5
-_MINUTE_MS = 60_000
 
 
 def scripts() -> dict[str, Path]:
@@ -39,18 +38,12 @@ def scripts() -> dict[str, Path]:
 def timeline_data(timeline: Timeline, placed: Placed, link: Link) -> Json:
     """Return a timeline's bars, lanes and folds, and the indexes of its longest steps."""
 
-    @cache
-    def minute(nth: int) -> str:
-        return cells.local_time(clock.stored(datetime.fromtimestamp(nth * 60, UTC)))
-
-    def time(ms: int) -> str:
-        minutes, rest = divmod(timeline.origin_ms + ms, _MINUTE_MS)
-        return f"{minute(minutes)}:{rest // 1000:02d}"
+    def local(ms: int) -> datetime:
+        return zones.local(datetime.fromtimestamp((timeline.origin_ms + ms) / 1000, UTC))
 
     def wall_clock_ms(ms: int) -> float:
         """The local time as if it were UTC, so that the browser's own zone does not matter."""
-        fraction = (timeline.origin_ms + ms) % 1000
-        return datetime.fromisoformat(f"{time(ms)}Z").timestamp() * 1000 + fraction
+        return round(local(ms).replace(tzinfo=UTC).timestamp() * 1000)
 
     bars = sorted(placed.bars, key=lambda bar: bar.span.start_ms)
     lengths = [bar.span.end_ms - bar.span.start_ms for bar in bars]
@@ -79,7 +72,7 @@ def timeline_data(timeline: Timeline, placed: Placed, link: Link) -> Json:
                 "lane": bar.lane,
                 "kind": timeline.kinds.index(bar.span.kind),
                 "label": cells.escape_control(bar.span.label),
-                "at": time(bar.span.start_ms),
+                "at": local(bar.span.start_ms).isoformat(" ")[:19],
                 "took": cells.duration(length),
                 "href": link(bar.span.owner),
             }

@@ -1,4 +1,4 @@
-"""The HTML report and Datasette's pages in headless Chromium, with the network off."""
+"""The HTML reports, the app and Datasette's pages in headless Chromium, with the network off."""
 
 import shutil
 
@@ -28,6 +28,9 @@ def open_page(claude):
         page.route("**/*", only_local)
         page.on("dialog", lambda dialog: faults.append(dialog.message))
         page.on("pageerror", lambda error: faults.append(error.message))
+        page.on(
+            "console", lambda line: "Content Security" in line.text and faults.append(line.text)
+        )
         page.goto(address)
         return page
 
@@ -55,9 +58,8 @@ def test_the_report_in_light_and_dark_and_on_a_phone(open_page, cli, scratch):
 
 def test_from_a_project_to_its_turns_tool_calls_and_agents(open_page, browse):
     page = open_page(browse())
-    page.click("text=dashboard")
-    expect(page.locator("svg rect").first).to_be_visible()
-    page.click("nav >> text=Projects")
+    page.click("text=Tables and SQL")
+    page.click("a[href='/ccwatch/projects']")
     page.click("td.type-pk a")
     page.click("li:has-text('in sessions') a")
     page.click("td.type-pk a")
@@ -76,10 +78,20 @@ def test_a_browser_stays_logged_in_after_the_redirect_from_a_file(open_page, bro
     address = browse()
     (scratch / "open.html").write_text(f'<meta http-equiv="refresh" content="0; url={address}">')
     page = open_page((scratch / "open.html").as_uri())
-    page.click("text=dashboard")
+    page.click("nav >> text=Sessions")
     page.reload()
-    expect(page.locator("svg rect").first).to_be_visible()
+    expect(page.locator("main")).to_contain_text("Fix the cart")
     assert "token" in open_page(page.url).inner_text("body")  # another browser is refused
+
+
+def test_a_single_file_has_the_timeline_and_names_in_it_stay_text(open_page, cli, history, scratch):
+    ((session_id,),) = history.sql("SELECT session_id FROM sessions").rows
+    path = scratch / "session.html"
+    path.write_bytes(cli("show", session_id, "--format", "html").stdout_bytes)
+    timeline = open_page(path.as_uri()).locator("[data-chart=timeline]")
+    expect(timeline.locator(".ytick").last).to_contain_text(NASTY[:20])
+    timeline.locator("summary").click()
+    expect(timeline.locator("details")).to_contain_text(NASTY)
 
 
 def test_the_flame_graph_zooms_in_and_out(open_page, cli, scratch):

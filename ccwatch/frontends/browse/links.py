@@ -57,6 +57,8 @@ class Links(html.Links):
         self.path = path
         self.parameters = {name: value for name, value in parameters.items() if value}
         self.is_listing = path.startswith("/query/")
+        #: If not, as on a session's page, the filter bar leads to the overview.
+        self.takes_filters = True
 
     @property
     def filters(self) -> dict[str, str]:

@@ -10,15 +10,16 @@ from ccwatch.frontends.browse.links import Links
 from ccwatch.query import saved, times
 from ccwatch.query.run import open_scope
 from ccwatch.render.cells import count_of, last_part, local_time
-from ccwatch.render.page import Block, Chart, Note, Notes, Page, Table
+from ccwatch.render.page import Chart, Note, Notes, Page, Table
 from ccwatch.reports import limits
 from ccwatch.reports.context import page as context_page
 from ccwatch.reports.show import page as show_page
+from ccwatch.reports.show.groups import Group
 from ccwatch.reports.top import page as top_page
 from ccwatch.reports.top.activity import activity
 from ccwatch.reports.weekly import page as report_page
 from ccwatch.reports.why import page as why_page
-from ccwatch.utils import clock
+from ccwatch.utils import zones
 
 _DEFAULT_DAYS = 30
 _MAX_LISTED_ROWS = 200
@@ -43,10 +44,10 @@ _EMPTY = Page(
 
 def days_used(history: History, filters: Filters) -> tuple[str | None, str | None]:
     """Return the first and last day with any use under the filters, whatever their range."""
-    query = "SELECT date(min(at), 'localtime'), date(max(at), 'localtime') FROM spend_totals"
+    query = "SELECT min(at), max(at) FROM spend_totals"
     with open_scope(history.home, replace(filters, since=None, until=None)) as scope:
         first, last = scope.result(query).rows[0]
-    return first, last
+    return first and local_time(first)[:10], last and local_time(last)[:10]
 
 
 def overview(history: History, filters: Filters, links: Links) -> Page:
@@ -66,21 +67,22 @@ def overview(history: History, filters: Filters, links: Links) -> Page:
             start = date.fromisoformat(end) - timedelta(days=_DEFAULT_DAYS - 1)
             links.parameters |= {"since": str(start), "until": end}
         filters = Filters.from_strings(links.filters)
-    page = report_page.layout(history.report(filters=filters))
-
-    now = top_page.layout(activity(history.home, filters.tz))
-    with open_scope(history.home, Filters(tz=filters.tz)) as scope:
-        current: list[Block] = [limits.notes(limits.open_windows(scope))]
-    for block in now.blocks:
-        if isinstance(block, Table) and "span" not in block.columns:
-            title = "Running now" if block.title == "Sessions" else block.title
-            current.append(replace(block, title=title, is_wide=True))
+    report = history.report(filters=filters)
+    if not report.limits:  # the report of an earlier range leaves them out
+        with open_scope(history.home, Filters(tz=filters.tz)) as scope:
+            report.limits = limits.open_windows(scope)
+    page = report_page.layout(report)
+    now = top_page.layout(activity(history.home, filters.tz, with_limits=False))
+    current = [
+        replace(
+            block, title="Running now" if block.title == "Sessions" else block.title, is_wide=True
+        )
+        for block in now.shown_blocks()
+        if isinstance(block, Table)
+    ]
     charts = [block for block in page.blocks if isinstance(block, Chart)]
     others = [block for block in page.blocks if not isinstance(block, Chart)]
-    # An idle machine is not news, so "None in the last 30 minutes" goes below the findings.
-    idle = [block for block in current if isinstance(block, Table) and not block.rows]
-    busy = [block for block in current if block not in idle]
-    page.blocks = [*charts, *busy, *others[:1], *idle, *others[1:]]
+    page.blocks = [*charts, *current, *others]
     if not filters.chosen():  # today's figure takes no filter
         page.figures = [*page.figures, now.figures[0]]
     page.links = {
@@ -90,8 +92,9 @@ def overview(history: History, filters: Filters, links: Links) -> Page:
     return page
 
 
-def week(history: History, filters: Filters, day: str) -> Page:
+def week(history: History, filters: Filters, links: Links, day: str) -> Page:
     """The report on the calendar week around a day."""
+    links.takes_filters = False
     return report_page.layout(history.report(day, filters))
 
 
@@ -105,7 +108,7 @@ def why(history: History, filters: Filters, links: Links) -> Page:
     page = why_page.layout(subject, history.why(filters))
     page.links = {"Sessions": links.to("/query/cost-by-session"), "Report": links.to("/")}
     if since == until and filters.since:
-        day = date.fromisoformat(local_time(clock.stored(times.moment(filters.since)))[:10])
+        day = zones.local(times.moment(filters.since)).date()
         before, after = (str(day + timedelta(days=step)) for step in (-1, 1))
         page.links = {
             "← Day before": links.period(before, before),
@@ -118,6 +121,7 @@ def why(history: History, filters: Filters, links: Links) -> Page:
 def show(history: History, filters: Filters, links: Links, thing: str) -> Page:
     """The details of one thing, with links to what it is part of."""
     details = history.show(thing, filters)
+    links.takes_filters = isinstance(details, Group)
     is_whole = "all" in links.parameters
     page = show_page.layout(details, is_whole=is_whole)
     related: dict[str, str | None] = {}
@@ -140,9 +144,10 @@ def show(history: History, filters: Filters, links: Links, thing: str) -> Page:
     return page
 
 
-def context(history: History, filters: Filters, session: str) -> Page:
+def context(history: History, filters: Filters, links: Links, session: str) -> Page:
     """What fills the context of one session, or of everything under the filters."""
     if session:
+        links.takes_filters = False
         filters = Filters(tz=filters.tz, session=session)
     contexts = history.context
     page = context_page.ranking(

@@ -1,6 +1,7 @@
 """Answers requests for the app's own pages, inside the navigation and the filter bar."""
 
 import io
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -17,7 +18,7 @@ from ccwatch.query.run import open_scope, run
 from ccwatch.render import cells, html, zoomable
 from ccwatch.render.formats import WRITERS
 from ccwatch.render.grid import distinct_ends
-from ccwatch.render.page import Page
+from ccwatch.render.page import Note, Notes, Page
 from ccwatch.utils import clock
 
 HERE = Path(__file__).parent
@@ -33,20 +34,13 @@ _MENU = {
     "Limits": "/query/limits",
     "Queries": "/query",
 }
-#: These are always shown whole, so their filter bar leads to the overview.
-_UNFILTERED = (
-    "/show/session:",
-    "/show/prompt:",
-    "/show/run:",
-    "/show/window:",
-    "/week/",
-    "/context/",
-)
 _CHOICES = {
     "project": "SELECT project FROM projects ORDER BY name",
     "model": "SELECT DISTINCT model FROM turn_totals ORDER BY 1",
     "agent": "SELECT DISTINCT agent_type FROM turn_totals ORDER BY 1",
 }
+#: A candidate in the message about a prefix that fits several ids.
+_ID = re.compile(r"(?<= )(?:session|prompt|run|window):[\w-]+")
 _POLICY = (
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'self'; img-src data:; "
     "form-action 'self'; frame-ancestors 'none'"
@@ -91,7 +85,13 @@ class Site:
             status = 400 if isinstance(error, UsageError) else 500
             if section == "ccwatch.csv":
                 return Response.text(str(error), status=status)
-            return self._render(Page("Cannot show this"), links, str(error), status)
+            candidates = [
+                Note(thing, command=f"ccwatch show {thing}") for thing in _ID.findall(str(error))
+            ]
+            page = Page("Cannot show this", blocks=[Notes("Choose one", candidates)])
+            if links.filters:
+                page.links = {"Show it without the filters": Links(path, {}).here()}
+            return self._render(page, links, str(error), status)
 
     def _page(self, section: str, name: str, filters: Filters, links: Links) -> Page:
         history = self._history
@@ -99,11 +99,11 @@ class Site:
             case "show":
                 return pages.show(history, filters, links, name)
             case "week":
-                return pages.week(history, filters, name or "last")
+                return pages.week(history, filters, links, name or "last")
             case "why":
                 return pages.why(history, filters, links)
             case "context":
-                return pages.context(history, filters, name)
+                return pages.context(history, filters, links, name)
             case "query":
                 return (
                     pages.query(history, filters, links, name) if name else pages.queries(history)
@@ -126,11 +126,11 @@ class Site:
             .render(
                 html.variables(page, links),
                 menu=_MENU,
-                bar=Links("/", links.filters) if links.path.startswith(_UNFILTERED) else links,
+                bar=links if links.takes_filters else Links("/", links.filters),
                 choices=choices,
                 error=error,
                 problems=self.caveats,
-                read_ago=cells.duration(max(clock.ms_between(self.read_at, clock.now()), 1000)),
+                read_ago=_age(clock.ms_between(self.read_at, clock.now())),
                 is_watching=self._is_watching,
                 last_at=last_at and cells.local_time(last_at),
             )
@@ -161,6 +161,10 @@ class _Blank(dict[str, str]):
 
     def __missing__(self, name: str) -> str:
         return ""
+
+
+def _age(ms: int) -> str:
+    return f"{ms // 1000}s" if ms < 60_000 else cells.duration(ms)
 
 
 def _download(result: Result, name: str, format: str) -> Any:

@@ -1,8 +1,11 @@
 """Sets up Datasette over the database. This module is also its plugin."""
 
+import csv
+import io
 import re
 import sys
 from contextlib import closing
+from decimal import Decimal
 from typing import Any
 
 from datasette import Response, hookimpl
@@ -18,9 +21,12 @@ from ccwatch.frontends.browse.access import App
 from ccwatch.frontends.browse.links import path_of, thing_in
 from ccwatch.frontends.browse.site import HERE, SQL_TIMEOUT_SECONDS
 from ccwatch.render import cells
+from ccwatch.render.formats import write_csv
 
 _START = """<p>Every table and view, read-only. The <a href="/">overview</a> has the reports, and
 the <a href="/query">saved queries</a> take filters.</p>"""
+_MAYBE_FORMULA = re.compile(rb'(^|,)"?(\s*[=+\-@]|[\t\r\n])')
+_ANY_NUMBER = re.compile(r"-\d+(\.\d+)?(e[+-]\d+)?")
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})?\.\d+|-?(0|[1-9]\d{0,14})")
 
 _SETTINGS = {
@@ -60,13 +66,34 @@ def application(history: History) -> App:
     ).app()
 
     async def app(scope: Any, receive: Any, send: Any) -> None:
-        # A table's CSV is all its rows, as a download, unless a page of them is asked for.
-        if scope.get("path", "").endswith(".csv") and b"_next=" not in scope["query_string"]:
-            query = b"&".join(filter(None, [scope["query_string"], b"_stream=on&_dl=on"]))
-            scope = {**scope, "query_string": query}
-        await datasette(scope, receive, send)
+        if not scope.get("path", "").endswith(".csv"):
+            await datasette(scope, receive, send)
+            return
+
+        async def send_safely(message: Any) -> None:
+            body = message.get("body")
+            await send({**message, "body": _without_formulas(body)} if body else message)
+
+        # A table's CSV is all its rows, as a download, unless a later page is asked for.
+        more = b"" if b"_next=" in scope["query_string"] else b"_stream=on&_dl=on"
+        query = b"&".join(filter(None, [scope["query_string"], more]))
+        await datasette({**scope, "query_string": query}, receive, send_safely)
 
     return app
+
+
+def _without_formulas(row: bytes) -> bytes:
+    """Rewrite a row of Datasette's CSV as ccwatch writes it, so that a spreadsheet runs no name."""
+    if not _MAYBE_FORMULA.search(row):
+        return row
+    out = io.StringIO()
+    for values in csv.reader(io.StringIO(row.decode(errors="replace"), newline="")):
+        # Numbers lose their type in CSV, and a negative one is no formula.
+        typed: list[Any] = [
+            Decimal(each) if _ANY_NUMBER.fullmatch(each) else each for each in values
+        ]
+        write_csv(typed, [], out)
+    return out.getvalue().removesuffix("\n").encode() + b"\r\n"
 
 
 def _metadata(history: History) -> dict[str, Any]:

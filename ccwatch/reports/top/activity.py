@@ -46,7 +46,7 @@ class Activity:
     caveats: list[str]
 
 
-def activity(home: Home, tz: str | None) -> Activity:
+def activity(home: Home, tz: str | None, *, with_limits: bool = True) -> Activity:
     """Gather the recent sessions, running work, limits and spend."""
     now = datetime.now(UTC)
     with open_scope(home, Filters(since=now - ACTIVE_FOR, tz=tz)) as scope:
@@ -79,7 +79,9 @@ def activity(home: Home, tz: str | None) -> Activity:
             recent["unpriced_turns"],
             sessions,
             running,
-            scope.rows("SELECT * FROM limits WHERE resets_at > ?", [clock.stored(now)]),
+            scope.rows("SELECT * FROM limits WHERE resets_at > ?", [clock.stored(now)])
+            if with_limits
+            else [],
             budgets.check(scope.db, now),
             caveats,
         )
