@@ -3,7 +3,6 @@
 Each table that it may read is hidden behind a "shadow": a filtered temporary view of the same name.
 """
 
-import re
 import sqlite3
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
@@ -190,38 +189,6 @@ def shadows(db: sqlite3.Connection, selection: Selection) -> dict[str, str]:
         "SELECT * FROM main.sessions WHERE session_id IN (SELECT session_id FROM temp.spend_totals)"
     )
     return views
-
-
-def with_parameters(sql: str) -> str:
-    """The query under the parameters :since and :until (local dates) and :project, each optional.
-
-    For Datasette, which cannot make temporary views.
-    """
-    day = "strftime('%Y-%m-%dT%H:%M:%fZ', {}, 'utc')"
-    where = f"""(:since = '' OR at >= {day.format(":since")})
-      AND (:until = '' OR at < {day.format(":until, '+1 day'")})
-      AND (:project = '' OR place_id IN (
-        SELECT id FROM places JOIN projects USING (project) WHERE :project IN (project, name)))"""
-    read = set(re.findall(r"(?:FROM|JOIN) (\w+)", sql))
-    filterable = {
-        name
-        for name, conditions in _CONDITIONS.items()
-        if _IN_PROJECT in conditions.get("project", "")
-    }
-    filterable |= {"spend", "spend_totals", "tool_calls"}
-    if (
-        not read & filterable
-        or read & {*_CONDITIONS, "context_totals", "context_sources"} - filterable
-    ):
-        return sql
-    by_turn = f"turn_id IN (SELECT id FROM main.turns WHERE {where})"
-    conditions = {"tool_calls": f":since || :until || :project = '' OR {by_turn}"}
-    filtered = ",\n".join(
-        f"  {name} AS NOT MATERIALIZED (\n"
-        f"    SELECT * FROM main.{name}\n    WHERE {conditions.get(name, where)}\n  )"
-        for name in sorted(read & filterable)
-    )
-    return f"WITH\n{filtered}\nSELECT * FROM (\n{sql.strip().rstrip(';')}\n)"
 
 
 def views_over(filtered: Mapping[str, str]) -> dict[str, str]:
