@@ -123,7 +123,7 @@ def dollars(report):
 
 def test_from_the_overview_down_to_a_run(visitor, printed):
     visitor.open("/")
-    assert visitor.cost() == dollars(printed("cost", "--since", "2026-01-18")[0])
+    assert visitor.cost() == dollars(printed("report", "--since", "2026-01-18"))
     visitor.follow("svg a[href*='since=2026-02-03&until=2026-02-03']")
     assert visitor.cost() == dollars(printed("why", "2026-02-03"))
     visitor.follow(f"td a[href^='/show/session:{SESSION}']")
@@ -142,7 +142,7 @@ def test_the_filter_bar_carries_across_pages(visitor, printed):
     filters = ("--since", "2026-02-05", "--model", "claude-opus-4-6")
     assert visitor.find("td.cost").text == dollars(printed("query", "cost-by-project", *filters)[0])
     visitor.follow(".menu nav a")
-    assert visitor.cost() == dollars(printed("cost", *filters)[0])
+    assert visitor.cost() == dollars(printed("report", *filters))
 
 
 def test_a_short_table_sorts_in_place(visitor):

@@ -92,7 +92,7 @@ def _projects(db: sqlite3.Connection, given: str) -> Iterator[Thing]:
 #: Each kind of name, and SQL for all the names of that kind. A program or MCP server is a tool too.
 _NAMES = {
     "agent": "SELECT agent_type AS name FROM agent_invocations UNION ALL SELECT agent_type FROM turn_totals",
-    "model": "SELECT model AS name FROM turn_totals",
+    "model": "SELECT model AS name FROM turn_totals UNION ALL SELECT model FROM price_periods",
     "skill": """SELECT command AS name FROM prompts WHERE command NOT NULL
         UNION ALL SELECT program FROM tool_calls WHERE tool = 'Skill'""",
     "tool": """SELECT tool AS name FROM tool_calls
