@@ -1,8 +1,9 @@
 #!/bin/sh
 # Hands one Claude Code hook event to ccwatch:  feed.sh EVENT [CCWATCH_HOME PYTHON] < payload
 #
-# Claude Code waits for this, so it starts one small program, prints nothing and always exits 0.
-exec >/dev/null 2>&1
+# Claude Code waits for this, so it starts one small program and always exits 0.
+# It prints nothing, except to stop a session that has passed stop_session_usd.
+exec 3>&1 >/dev/null 2>&1
 trap 'exit 0' EXIT HUP INT PIPE TERM
 umask 077
 
@@ -35,7 +36,30 @@ while [ $try -lt 40 ] && [ -e "$spool/.open-until" ]; do
 done
 [ -n "$file" ] || cat
 
-case $event in Stop | StopFailure | SessionEnd) ;; *) exit 0 ;; esac
+# This folder exists while stop_session_usd is set, and has a file for each session to stop.
+stopped=$home/stopped config=$home/config.toml
+case $event in PreToolUse | PostToolUse | PostToolUseFailure)
+    if [ -d "$stopped" ]; then
+        # Older clients name the session only in the payload.
+        session=${CLAUDE_CODE_SESSION_ID:-$(sed -n '2s/^{"session_id": *"\([^"]*\)".*/\1/p' "$file")}
+        # If the config is newer than the file, the limit may have been raised.
+        if [ -f "$stopped/$session" ] && [ -e "$config" ] && [ ! "$config" -nt "$stopped/$session" ] &&
+            read -r reason <"$stopped/$session"; then
+            # Without the denial, the client would run this tool first.
+            deny='"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason"'
+            if [ "$event" = PreToolUse ]; then deny=",\"hookSpecificOutput\":{$deny:$reason}"; else deny=; fi
+            printf '{"continue":false,"stopReason":%s%s}\n' "$reason" "$deny" >&3
+        fi
+    fi
+esac
+exec 3>&-
+
+case $event in
+Stop | StopFailure | SessionEnd) ;;
+# A limit needs the cost during a run. So does one that may have been set since the last ingest.
+PreToolUse) [ -d "$stopped" ] || { [ -e "$config" ] && [ ! "$home/hook.lock" -nt "$config" ]; } || exit 0 ;;
+*) exit 0 ;;
+esac
 
 # A live daemon keeps its process id in this file and sets its time slightly ahead.
 if read -r pid <"$home/daemon.pid" && kill -0 "$pid" && [ ! "$file" -nt "$home/daemon.pid" ]; then

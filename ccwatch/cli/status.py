@@ -40,12 +40,18 @@ def command(integrity: bool, format: str) -> None:
 
 
 def _lines(status: "Status") -> Iterator[tuple[str, str]]:
+    from ccwatch.service.status.status import short_list
+
     if status.is_stopped:
         yield "Ingest", "stopped"
     yield "Daemon", status.daemon + (f" (process {status.daemon_pid})" if status.daemon_pid else "")
     yield "Service", status.service
     for path, state in status.hooks.items():
         yield "Hooks", f"{state} in {short_path(path)}"
+    if status.alerts != "off":
+        yield "Alerts", "to your command" if status.alerts == "command" else "to the desktop"
+    if status.stopped_sessions:
+        yield "Stopped", f"{short_list(status.stopped_sessions)} (see: ccwatch alerts allow -h)"
     for root, files in status.roots.items():
         yield "Root", f"{short_path(root)}, {count_of(files, 'file')}"
     behind = f"{count_of(status.unread_files, 'file')} unread for up to {duration(status.lag_ms)}"

@@ -10,6 +10,7 @@ from ccwatch.db import locks
 from ccwatch.ingest import failures
 from ccwatch.ingest.catch_up import catch_up
 from ccwatch.ingest.summary import Summary
+from ccwatch.service.alerts.monitor import Monitor
 from ccwatch.sharing.backup import take_if_due
 
 # The client flushes its rows about every 100 ms, and writes its total cost only on exit.
@@ -20,7 +21,7 @@ _COMMIT_SECONDS = 0.2
 
 
 def after_hook() -> None:
-    """Ingest after a hook has fired, and take the daily backup if it is due.
+    """Ingest after a hook has fired, raise any alerts, and take the daily backup if it is due.
 
     However many hooks fire, one ingest runs and at most one more waits.
     """
@@ -35,13 +36,17 @@ def after_hook() -> None:
             return
         time.sleep(_FLUSH_DELAY_SECONDS)
         failures.clear(home, failures.HOOK)
+        settings = None
         try:
             settings = config.load_for_ingest(home)
             catch_up(home, settings, may_spawn=True)
         except Exception as error:
-            failures.record(home, failures.INGEST, failures.describe(error))
+            failure = failures.describe(error)
+            failures.record(home, failures.INGEST, failure)
+            Monitor(home).report_failure(settings, failure)
         else:
             failures.record_success(home, settings)
+            Monitor(home).check(settings)
             take_if_due(home)
 
 

@@ -12,11 +12,12 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from ccwatch import config, resources
-from ccwatch.config import Home
+from ccwatch.config import Config, Home
 from ccwatch.db import locks
 from ccwatch.errors import CcwatchError, NotWritableError
 from ccwatch.ingest import failures, heartbeat
 from ccwatch.ingest.heartbeat import Heartbeat
+from ccwatch.service.alerts.monitor import Monitor
 from ccwatch.service.daemon.tailer import Tailer
 from ccwatch.service.install.settings import repair
 
@@ -68,6 +69,9 @@ class Daemon:
         self._is_stopping = False
         self._has_started = False
         self._failure: str | None = None
+        #: None while config.toml cannot be read.
+        self._config: Config | None = None
+        self._alerts = Monitor(home)
 
     def run(self) -> None:
         """Run until SIGTERM or Ctrl-C.
@@ -145,6 +149,7 @@ class Daemon:
         except Exception as error:
             failure = failures.describe(error)
             failures.record(self._home, failures.INGEST, failure)
+            self._alerts.report_failure(self._config, failure)
             is_temporary = isinstance(error, NotWritableError | OSError)
             if not (self._has_started or is_temporary):
                 raise
@@ -165,8 +170,10 @@ class Daemon:
         """Ingest until the config changes, or the database or lock file is replaced."""
         home = self._home
         config_version = _file_versions(home.config)
+        self._config = None
+        settings = self._config = config.load_for_ingest(home)
         with ExitStack() as stack:
-            tailer = Tailer(home, config.load_for_ingest(home), self._hints, stack)
+            tailer = Tailer(home, settings, self._hints, stack)
             self._has_started = True
             files = (_inode(home.database), lock)
             next_tick = 0.0
@@ -183,6 +190,7 @@ class Daemon:
                 if time.monotonic() >= next_tick:
                     tailer.tick()
                     next_tick = time.monotonic() + TICK_SECONDS
+                self._alerts.keep_up(settings, tailer.database_version())
                 self._failure = None
                 hints = self._next_hints(next_tick)
 

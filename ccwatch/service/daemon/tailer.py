@@ -93,6 +93,10 @@ class Tailer:
         self._update_weekly_reports()
         self._send_heartbeat()
 
+    def database_version(self) -> object:
+        """Return a value that changes whenever any process writes to the database."""
+        return self._store.version()
+
     def _poll_if_events_missed(self, changed: list[FileInfo]) -> None:
         """Switch to polling if a rescan found a change that raised no event.
 

@@ -22,12 +22,13 @@ from ccwatch.service.install.settings import Settings, recorded, status_line_com
 _OWN_FILES = (
     "ccwatch.db ccwatch.db-wal ccwatch.db-shm config.toml daemon.log daemon.log.1 daemon.pid "
     "daemon.pid.new daemon.lock write.lock next.lock spool.lock hook.lock hook-next.lock "
-    "prices.json .prices.json.tmp "
+    "prices.json .prices.json.tmp alerts.json .alerts.json.tmp alerts.lock alert-failed "
     f"copies.lock .ccwatch.db.tmp .snapshot.tmp id {INSTALL_RECORD} {ADVICE_GIVEN}"
 ).split() + list(failures.ALL)
 _OWN_FILES_BY_FOLDER = {
     "spool": r"\d+|\.open-until",
     "backups": r"\.failure|\.?ccwatch-(format-\d+|(auto-|damaged-)?\d{8}-\d{6})\.db(\.tmp|-wal|-shm)?",
+    "stopped": r"\.?[\w-]+(\.tmp)?",
     "captures": r"\.?\d{8}T\d{6}\.\d{6}-\w+(\.json)?(\.tmp)?",
     "reports": r"\.?\d{4}-\d\d-\d\d\.html(\.tmp)?|\.unfinished",
 }

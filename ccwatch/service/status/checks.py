@@ -8,8 +8,10 @@ from ccwatch import config
 from ccwatch.config import Config, Home
 from ccwatch.db import locks
 from ccwatch.errors import CcwatchError
-from ccwatch.ingest import catch_up, discovery, heartbeat, spool
+from ccwatch.ingest import catch_up, discovery, failures, heartbeat, spool
 from ccwatch.ingest.summary import Summary
+from ccwatch.service.alerts import delivery, stops
+from ccwatch.service.alerts.record import Record
 from ccwatch.service.install import services, steps
 from ccwatch.service.install.settings import Settings, recorded
 from ccwatch.service.status import collection, database
@@ -37,6 +39,7 @@ def check(home: Home, *, with_integrity: bool) -> Status:
             status.add_problem(f"Collection has stopped: {reason}.", remedy)
     _check_daemon(home, status)
     _check_hooks(home, status)
+    _check_alerts(home, settings, status)
     _check_lag(home, settings, known, status)
     return status
 
@@ -108,6 +111,33 @@ def _hook_state(settings: Settings, home: Home) -> str:
     if not settings.our_hooks():
         return "plugin"
     return "installed" if settings.has_hooks(home) else "outdated"
+
+
+def _check_alerts(home: Home, settings: Config, status: Status) -> None:
+    alerts = settings.alerts
+    if "alerts" in settings.mistakes:
+        record = Record(home)
+        record.read()
+        alerts = record.settings
+    if alerts is None:
+        return
+    status.alerts = "command" if alerts.command else "desktop"
+    status.stopped_sessions = stops.stopped_sessions(home)
+    if reason := failures.read(home, delivery.FAILED):
+        status.add_problem(
+            f"The last alert was not sent: {reason}.", "Fix that, then run: ccwatch alerts test"
+        )
+    if alerts.waiting_minutes and status.daemon == "stopped":
+        status.add_problem(
+            "`waiting_minutes` needs the daemon, because no hook runs while Claude waits.",
+            "Run `ccwatch install`, or keep `ccwatch daemon` running.",
+        )
+    has_hooks = {"installed", "outdated", "plugin"} & set(status.hooks.values())
+    if not has_hooks and (alerts.stop_session_usd or alerts.waiting_minutes):
+        name = "stop_session_usd" if alerts.stop_session_usd else "waiting_minutes"
+        status.add_problem(f"`{name}` needs ccwatch's hooks.", "Run: ccwatch install")
+    if alerts.budget_rate and not (settings.budgets or "budgets" in settings.mistakes):
+        status.add_problem("`budget_rate` needs a budget.", f"Add [budget] to {home.config}.")
 
 
 def _check_lag(home: Home, settings: Config, known: catch_up.DatabaseState, status: Status) -> None:

@@ -28,6 +28,10 @@ class Status:
     service: str = "none"
     #: For each settings file: installed, outdated, plugin, disabled, unreadable or none.
     hooks: dict[str, str] = field(default_factory=dict)
+    #: Where alerts go: command, desktop or off.
+    alerts: str = "off"
+    #: The sessions that have passed `stop_session_usd`.
+    stopped_sessions: list[str] = field(default_factory=list)
     #: The number of transcript files in each root.
     roots: dict[str, int] = field(default_factory=dict)
     unread_files: int = 0

@@ -1,0 +1,1 @@
+"""Tells the user about spend, limits, waits and failures as they happen."""
