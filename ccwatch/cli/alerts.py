@@ -20,7 +20,9 @@ def _settings(home: Home) -> Alerts:
     settings = config.load_for_ingest(home)
     settings.require("alerts")
     if settings.alerts is None:
-        raise CcwatchError(f"alerts are off. To turn them on, add an [alerts] table to {home.config}")
+        raise CcwatchError(
+            f"alerts are off. To turn them on, add an [alerts] table to {home.config}"
+        )
     return settings.alerts
 
 
@@ -59,7 +61,9 @@ def allow(session: str) -> None:
     matches = [session_id for session_id in stopped if session_id.startswith(session)]
     if len(matches) != 1:
         problem = "more than one stopped session" if matches else "no stopped session"
-        raise UsageError(f"{problem} starts with {session!r}. Stopped: {', '.join(stopped) or 'none'}")
+        raise UsageError(
+            f"{problem} starts with {session!r}. Stopped: {', '.join(stopped) or 'none'}"
+        )
     (session_id,) = matches
     options.history().ingest()
     record = Record(home)

@@ -108,7 +108,9 @@ def _sessions(
     for session_id, project in sessions.items():
         if (usd := session_cost(db, session_id)) >= max_usd:
             message = f"{session_label(session_id, project)} has cost {dollars(usd)}."
-            yield Alert("session", message, session_id, project, usd, max_usd, (session_id, max_usd))
+            yield Alert(
+                "session", message, session_id, project, usd, max_usd, (session_id, max_usd)
+            )
 
 
 def _last_hour(db: sqlite3.Connection, max_usd: float, now: datetime) -> Iterator[Alert]:
@@ -128,7 +130,9 @@ def _budgets(
     db: sqlite3.Connection, max_rate: float, recent: list[Spend], now: datetime
 ) -> Iterator[Alert]:
     for budget in budgets.check(db, now):
-        causes = [each for each in recent if budget.project in (None, each.project, each.project_name)]
+        causes = [
+            each for each in recent if budget.project in (None, each.project, each.project_name)
+        ]
         if causes and (rate := round(budget.used_rate or 0, 6)) >= max_rate:
             period = Period.around(budget.period, now.astimezone().date())
             whose = f" for {budget.project}" if budget.project else ""
@@ -176,4 +180,6 @@ def wait_alerts(waiting: list[Wait], max_minutes: float, now: datetime) -> Itera
                     "and has not gone on."
                 )
             value, occurrence = round(minutes, 2), (session_id, since)
-            yield Alert("waiting", message, session_id, project, value, max_minutes, occurrence, 86400)
+            yield Alert(
+                "waiting", message, session_id, project, value, max_minutes, occurrence, 86400
+            )

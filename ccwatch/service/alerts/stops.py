@@ -50,7 +50,11 @@ def turn_off(home: Home) -> None:
 
 
 def update(
-    home: Home, db: sqlite3.Connection, record: Record, max_usd: float, active: dict[str, str | None]
+    home: Home,
+    db: sqlite3.Connection,
+    record: Record,
+    max_usd: float,
+    active: dict[str, str | None],
 ) -> list[Alert]:
     """Mark the sessions that are over `max_usd`, and release the others.
 
@@ -66,7 +70,9 @@ def update(
         if usd < stop_at_usd or has_expired:
             release(home, session_id)
             continue
-        remedy = f"To let it spend another {dollars(max_usd)}, run: ccwatch alerts allow {session_id}"
+        remedy = (
+            f"To let it spend another {dollars(max_usd)}, run: ccwatch alerts allow {session_id}"
+        )
         # The hook ignores a mark that is older than config.toml, since the limit may be higher now.
         if _mtime(mark) <= _mtime(home.config):
             reason = f"ccwatch stopped this session: it has passed stop_session_usd. {remedy}"
