@@ -3,7 +3,7 @@
 #
 # Claude Code waits for this, so it starts one small program and always exits 0.
 # It prints nothing, except to stop a session that has passed stop_session_usd.
-exec 3>&1 >/dev/null 2>&1
+exec 2>/dev/null
 trap 'exit 0' EXIT HUP INT PIPE TERM
 umask 077
 
@@ -12,7 +12,32 @@ if [ -z "$home" ]; then
     home=${XDG_DATA_HOME:-$HOME/.local/share}/ccwatch
     [ -d "$home" ] || [ ! -d /System/Library ] || home="$HOME/Library/Application Support/ccwatch"
 fi
-spool=$home/spool
+spool=$home/spool config=$home/config.toml session=${CLAUDE_CODE_SESSION_ID-}
+
+# This folder exists while stop_session_usd is set, and has a file for each session to stop.
+stopped=$home/stopped
+[ -d "$stopped" ] && case $event in PreToolUse | PostToolUse | PostToolUseFailure)
+    may_deny=$session
+    if [ -z "$session" ]; then
+        # Older clients name the session only in the payload, and do not stop after a denial.
+        payload=$(cat)
+        session=$(printf %.200s "$payload" | sed -n 's/^{"session_id": *"\([^"]*\)".*/\1/p')
+        exec <<END
+$payload
+END
+    fi
+    mark=$stopped/$session
+    # If the config is newer than the mark, the limit may have been raised.
+    if [ -f "$mark" ] && [ -e "$config" ] && [ ! "$config" -nt "$mark" ] && read -r reason <"$mark"; then
+        printf '{"continue":false,"stopReason":%s' "$reason"
+        if [ "$event" = PreToolUse ] && [ -n "$may_deny" ]; then
+            printf ',"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny",'
+            printf '"permissionDecisionReason":%s}' "$reason"
+        fi
+        printf '}\n'
+    fi
+esac
+exec >/dev/null
 
 # An event takes one of a fixed number of file names, which bounds the spool without listing it.
 # Only the end of a long payload is kept, because the call's id and duration are there.
@@ -22,7 +47,7 @@ while [ $try -lt 40 ] && [ -e "$spool/.open-until" ]; do
     slot=$spool/$((($$ + try * 6151) % 16384))
     try=$((try + 1))
     [ ! -e "$slot" ] && {
-        printf '%s %s\n' "$event" "${CLAUDE_CODE_SESSION_ID-}"
+        printf '%s %s\n' "$event" "$session"
         file=$slot
         # Each ingest sets this file's time a week ahead. If that has passed, nothing is collecting.
         if [ "$slot" -nt "$spool/.open-until" ]; then
@@ -35,24 +60,6 @@ while [ $try -lt 40 ] && [ -e "$spool/.open-until" ]; do
     } >"$slot" && break
 done
 [ -n "$file" ] || cat
-
-# This folder exists while stop_session_usd is set, and has a file for each session to stop.
-stopped=$home/stopped config=$home/config.toml
-case $event in PreToolUse | PostToolUse | PostToolUseFailure)
-    if [ -d "$stopped" ]; then
-        # Older clients name the session only in the payload.
-        session=${CLAUDE_CODE_SESSION_ID:-$(sed -n '2s/^{"session_id": *"\([^"]*\)".*/\1/p' "$file")}
-        # If the config is newer than the file, the limit may have been raised.
-        if [ -f "$stopped/$session" ] && [ -e "$config" ] && [ ! "$config" -nt "$stopped/$session" ] &&
-            read -r reason <"$stopped/$session"; then
-            # Without the denial, the client would run this tool first.
-            deny='"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason"'
-            if [ "$event" = PreToolUse ]; then deny=",\"hookSpecificOutput\":{$deny:$reason}"; else deny=; fi
-            printf '{"continue":false,"stopReason":%s%s}\n' "$reason" "$deny" >&3
-        fi
-    fi
-esac
-exec 3>&-
 
 case $event in
 Stop | StopFailure | SessionEnd) ;;

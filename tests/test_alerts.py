@@ -13,7 +13,7 @@ from support import count, fire, wait_until
 from test_daemon import state
 from test_docs import examples
 
-from ccwatch import config, resources
+from ccwatch import History, config, resources
 from ccwatch.config import Home
 from ccwatch.service.alerts import delivery, record
 from ccwatch.service.alerts.alert import Alert
@@ -192,8 +192,6 @@ def test_each_wait_alerts_once(check, set_alerts, claude, home):
 
 
 def test_another_machines_session_is_left_to_it(check, set_alerts, scratch, cli):
-    from ccwatch import History
-
     Transcript(scratch / "other-claude").reply(ago(0), dimes=50)
     (scratch / "other").mkdir()
     (scratch / "other" / "config.toml").write_text('machine = "other"')
@@ -319,17 +317,24 @@ def test_the_desktop_gets_text_as_data(program, scratch, configure, home, monkey
         assert arguments == ["--", "ccwatch", escaped]
 
 
-def test_the_hook_stops_a_session_until_it_is_allowed(check, set_alerts, session, claude, cli):
+def test_the_hook_stops_a_session_until_it_is_allowed(
+    check, set_alerts, session, claude, cli, home
+):
     set_alerts("stop_session_usd = 1")
     other = Transcript(claude)
     other.reply(ago(0), dimes=9)
     session.reply(ago(0), dimes=12)
     assert [alert["kind"] for alert in check()] == ["session_stopped"]
-    for in_environment in (True, False):
-        answer = hook_output("PreToolUse", session.id, in_environment)
-        assert answer["continue"] is False
-        assert answer["hookSpecificOutput"]["permissionDecision"] == "deny"
-        assert hook_output("PreToolUse", other.id, in_environment) is None
+    answer = hook_output("PreToolUse", session.id)
+    assert answer["continue"] is False
+    assert answer["hookSpecificOutput"]["permissionDecision"] == "deny"
+    assert hook_output("PreToolUse", other.id) is None
+    assert hook_output("PreToolUse", session.id, in_environment=False)["continue"] is False
+    assert hook_output("PreToolUse", other.id, in_environment=False) is None
+    spooled = [
+        json.loads(file.read_text().partition("\n")[2]) for file in home.glob("spool/[0-9]*")
+    ]
+    assert sorted(each["session_id"] for each in spooled) == sorted([session.id, other.id] * 2)
     assert hook_output("PostToolUse", session.id).keys() == {"continue", "stopReason"}
     assert hook_output("Stop", session.id) is None
     assert session.id in cli("status").stdout

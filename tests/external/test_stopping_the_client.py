@@ -40,11 +40,11 @@ def test_a_run_is_stopped(
     assert f"ccwatch alerts allow {alert['session_id']}" in shown
 
 
-def test_an_allowed_session_goes_on(cli, configure, record, scratch, client_home):
+def test_an_allowed_session_goes_on(cli, configure, record, scratch, client_home, home):
     Transcript(client_home / ".claude", version="2.1.358").reply(0)
     cli("install", "--no-service")
     configure('[alerts]\nstop_session_usd = 1\ncommand = "true"')
-    expensive = "Reply([tool('Bash', command='sleep 3')], output_tokens=500_000)"
+    expensive = "Reply([tool('Bash', command='sleep 3')], usage={'output_tokens': 500_000})"
     refused, allowed = (
         f"Reply([tool('Bash', command='echo > {name}')])" for name in ("refused", "allowed")
     )
@@ -56,7 +56,7 @@ def test_an_allowed_session_goes_on(cli, configure, record, scratch, client_home
         (scratch / "out").rename(scratch / name)
 
     run("first", [], expensive)
-    (session_id,) = json.loads(cli("status", "--format", "json").stdout)["stopped_sessions"]
+    (session_id,) = [path.name for path in (home / "stopped").iterdir()]
     run("second", ["--resume", session_id], refused)
     assert not list(client_home.rglob("refused"))
     cli("alerts", "allow", session_id)
