@@ -24,7 +24,9 @@ AWKWARD = "-a \"b\" 'c' $(touch ran) `touch ran` <i>&\\n é"
 
 @pytest.fixture
 def set_alerts(configure, scratch):
-    def write(text, command=f"cat >> {shlex.quote(str(scratch / 'received'))}"):
+    append = f"cat >> {shlex.quote(str(scratch / 'received'))}"
+
+    def write(text, command=append):
         configure(f"[alerts]\ncommand = {json.dumps(command)}\n{text}\n")
 
     return write

@@ -14,7 +14,7 @@ from ccwatch.errors import CcwatchError, UsageError
 SECTIONS = {
     "Ask": ["query", "cost", "sql"],
     "Explain": ["show", "report", "why", "profile", "context", "request"],
-    "Watch": ["browse", "top", "statusline", "budget", "mcp"],
+    "Watch": ["browse", "top", "statusline", "budget", "alerts", "mcp"],
     "Collect": ["ingest", "daemon"],
     "Look after": ["install", "uninstall", "status", "prices", "db", "completion"],
     "Try": ["demo"],

@@ -37,7 +37,9 @@ def test_a_run_is_stopped(
     assert len(list(client_home.rglob("step-*"))) <= 2
     (alert,) = map(json.loads, (home / "received").read_text().splitlines())
     shown = "".join(path.read_text() for path in (scratch / "out" / "projects").rglob("*.jsonl"))
-    assert f"ccwatch alerts allow {alert['session_id']}" in shown
+    remedy = f"ccwatch alerts allow {alert['session_id']}"
+    assert remedy in alert["message"]
+    assert remedy in shown or client == "2.1.77"  # which does not write the reason down
 
 
 def test_an_allowed_session_goes_on(cli, configure, record, scratch, client_home, home):
