@@ -26,11 +26,15 @@ class TranscriptWriter:
         self.model = model
         self.common = common
         self.rows: list[Json] = []
-        self.usages: list[Json] = []
+        #: The skill that the turns are working for.
+        self.skill: str | None = None
+        #: Some transcripts keep only the output count from the start of each response.
+        self.has_final_counts = True
         self.context_tokens = 0
         self._cached_tokens = 0
         self._cached_at = clock
         self._preamble: str | None = None
+        self._approved: set[str] = set()
 
     def wait(self, seconds: float) -> None:
         """Advance the clock."""
@@ -83,8 +87,8 @@ class TranscriptWriter:
         )
         return request_id
 
-    def respond(self, seconds: float, output_tokens: int, block: Json) -> None:
-        """Add a request and its response, which arrives `seconds` later."""
+    def respond(self, seconds: float, output_tokens: int, *blocks: Json) -> Json:
+        """Add a request and its response, which arrives `seconds` later. Return what is billed."""
         request_id = self.request()
         read = self._cached_tokens if self.clock - self._cached_at < _CACHE_LIFETIME else 0
         self.wait(seconds)
@@ -97,22 +101,61 @@ class TranscriptWriter:
         message = {
             "id": self.new_id("msg_01"),
             "model": self.model,
-            "content": [block],
-            "stop_reason": "tool_use" if block["type"] == "tool_use" else "end_turn",
+            "content": blocks,
+            "stop_reason": "tool_use" if blocks[0]["type"] == "tool_use" else "end_turn",
             "usage": usage,
         }
-        self.add("assistant", message=message, requestRef=request_id, effort="medium")
-        self.usages.append({"model": self.model, **usage})
+        if not self.has_final_counts:
+            message.update(stop_reason=None, usage={**usage, "output_tokens": 8})
+        skill = {"attributionSkill": self.skill} if self.skill else {}
+        self.add("assistant", message=message, requestRef=request_id, effort="medium", **skill)
         self._cached_tokens, self._cached_at = self.context_tokens, self.clock
         self.context_tokens += output_tokens
+        return {"model": self.model, **usage}
+
+    def retry(self, status: int) -> None:
+        """Add a request that fails with an HTTP status, and the wait before the next attempt."""
+        self.request()
+        self.wait(1)
+        self.add("system", subtype="api_error", error={"status": status}, retryInMs=1200)
+        self.wait(1.2)
+
+    def give_up(self, status: int, text: str) -> None:
+        """Add a request that fails for good, and the message that the client shows."""
+        self.request()
+        self.wait(0.5)
+        content = [{"type": "text", "text": text}]
+        message = {"id": self.new_uuid(), "model": "<synthetic>", "content": content}
+        self.add("assistant", message=message, isApiErrorMessage=True, apiErrorStatus=status)
+
+    def compact(self, seconds: float, summary: str) -> None:
+        """Replace the conversation by a summary, as the client does when the context is full."""
+        self.wait(seconds)
+        metadata = {
+            "trigger": "auto",
+            "preTokens": self.context_tokens,
+            "durationMs": round(seconds * 1000),
+        }
+        self.add("system", subtype="compact_boundary", compactMetadata=metadata)
+        self.context_tokens = self._cached_tokens = 0
+        self.say(summary, isCompactSummary=True)
+
+    def approve(self, tool_use_id: str) -> None:
+        """Start a tool call that the user has just allowed."""
+        self._approved.add(tool_use_id)
+        self.add("call-started", toolUseId=tool_use_id)
 
     def result(self, tool_use_id: str, text: str, *, is_error: bool = False, **fields: Any) -> None:
         """Add the result of a tool call."""
+        if tool_use_id in self._approved:
+            fields["permissionDecision"] = {"decision": "accept", "source": "user_temporary"}
         block = {"type": "tool_result", "tool_use_id": tool_use_id, "content": text}
         self.add("user", message={"content": [{**block, "is_error": is_error}]}, **fields)
         self._add_to_context(text)
 
-    def save(self, path: Path) -> None:
-        """Write the rows as JSON lines."""
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("".join(f"{json.dumps(row)}\n" for row in self.rows), encoding="utf-8")
+    def save(self, path: Path, until: datetime) -> None:
+        """Write the rows up to `until` as JSON lines."""
+        last = stored(until)
+        if rows := [row for row in self.rows if row.get("timestamp", last) <= last]:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text("".join(f"{json.dumps(row)}\n" for row in rows), encoding="utf-8")
