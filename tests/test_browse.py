@@ -14,6 +14,8 @@ from support import fetch
 
 from ccwatch.db import schema
 
+HOOK = {"command": "./notify.sh", "durationMs": 900}
+
 
 @pytest.fixture
 def address(claude, browse):
@@ -122,6 +124,7 @@ def test_every_link_leads_to_a_page(claude, browse):
     session.prompt(0)
     session.run_agent(1, 5, "a/b?c")
     session.result(9, session.call(7, input={"command": "git log"}), "no", error=True)
+    session.row("system", 10, subtype="stop_hook_summary", hookInfos=[HOOK])
     Transcript(claude).run_agent(86400, 5)
     base, token = browse().split("?")
     seen, waiting = set(), [""]
@@ -181,7 +184,7 @@ def test_projects_under_one_long_path_have_different_names(claude, browse):
     for name in ("a/app", "b/app", "c/docs"):
         Transcript(claude, f"/srv/{'long/' * 30}{name}").reply(0)
     names = re.findall(r'href="/show/project:[^>]*>([^<]+)<', fetch(browse()))
-    assert sorted(names) == ["a/app", "b/app", "docs"]
+    assert sorted(set(names)) == ["a/app", "b/app", "docs"]
 
 
 def test_csv_has_every_row_and_no_formula(claude, browse):

@@ -55,6 +55,8 @@ class Chart:
     unknown: Collection[int] = ()
     #: The first and last day behind each label, so that its bar can be a link.
     periods: Sequence[tuple[str, str]] = ()
+    #: What a series stands for, in the form that `show` takes, so that its name can be a link.
+    things: Mapping[str, str] = field(default_factory=dict)
 
     def totals(self) -> list[float]:
         """Return the sum of the series for each label."""

@@ -34,8 +34,10 @@ def thing_in(column: str, row: Mapping[str, Any]) -> str | None:
         return None
     if column == "step":
         column = "run_id" if row.get("run_id") else "program" if row.get("program") else "tool"
-    elif column == "title" and row.get("prompt_id"):
-        return None
+    elif (column == "title" and row.get("prompt_id")) or (
+        column == "program" and "tool" not in row
+    ):
+        return None  # the title of a prompt's session, or a hook's program
     column = _DESCRIBES.get(column, column)
     value = row.get(column)
     # Rows such as "(3 others)" stand for several things.

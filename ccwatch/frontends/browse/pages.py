@@ -55,6 +55,7 @@ def overview(history: History, filters: Filters, links: Links) -> Page:
 
     Without a range it covers the last 30 days that end with any use, so that it is never empty.
     """
+    label = None
     if not filters.since:
         first, last = days_used(history, filters)
         if not (first or days_used(history, Filters())[0]):
@@ -62,16 +63,18 @@ def overview(history: History, filters: Filters, links: Links) -> Page:
         today = str(times.today())
         if filters.until:
             links.parameters["since"] = first or today
+            label = "All history" if filters.until == "now" else None
         else:
             end = min(last or today, today)
             start = date.fromisoformat(end) - timedelta(days=_DEFAULT_DAYS - 1)
-            links.parameters |= {"since": str(start), "until": end}
+            links.parameters |= {"since": str(start)} | ({"until": end} if end < today else {})
+            label = f"The last {_DEFAULT_DAYS} days" if end == today else None
         filters = Filters.from_strings(links.filters)
     report = history.report(filters=filters)
     if not report.limits:  # the report of an earlier range leaves them out
         with open_scope(history.home, Filters(tz=filters.tz)) as scope:
             report.limits = limits.open_windows(scope)
-    page = report_page.layout(report)
+    page = report_page.layout(replace(report, label=label or report.label))
     now = top_page.layout(activity(history.home, filters.tz, with_limits=False))
     current = [
         replace(

@@ -34,7 +34,7 @@
 
   function timeline(data) {
     const figure = (range, width) => {
-      const [from, to] = range, maxName = width < 600 ? 10 : 28;
+      const [from, to] = range, maxName = width < 600 ? 10 : 32;
       const names = data.lanes.map((name) => cut(name, maxName));
       const left = 14 + CHARACTER_PX * Math.max(4, ...names.map((name) => name.length));
       const pxPerMs = (width - left - 12) / (to - from), rows = data.laneRows.at(-1);
@@ -110,7 +110,7 @@
       {
         height: 300, margin: { l: 44, r: 12, t: 30, b: 40 }, hovermode: "closest", hoverdistance: 60, showlegend: true,
         legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
-        xaxis: { title: { text: "turn", standoff: 4 }, showgrid: false, tickformat: ",d", ...(to - from < 12 && { dtick: 1 }) },
+        xaxis: { title: { text: "turn", standoff: 4, font: { size: 12 } }, showgrid: false, tickformat: ",d", ...(to - from < 12 && { dtick: 1 }) },
         yaxis: { range: [0, 1.2 * Math.max(...points.map((point) => point.tokens))], tickformat: "~s", gridcolor: colour("rule") },
         annotations: data.jumps.map((nth, rank) => ({
           x: nth + 1, y: points[nth].tokens, text: `<b>${rank + 1}</b>`, ax: 0, ay: -22,

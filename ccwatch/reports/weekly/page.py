@@ -148,7 +148,9 @@ def _days(report: Rollup) -> Chart:
     days = [date.fromisoformat(day["day"]) for day in report.days]
     labels = [f"{day:%a} {day.day}" for day in days]
     periods = [(str(day), str(day)) for day in days]
-    return Chart("By day", labels, series, unknown=_unpriced(report.days), periods=periods)
+    things = {name: f"project:{project}" for project, name in names.items()}
+    unknown = _unpriced(report.days)
+    return Chart("By day", labels, series, unknown=unknown, periods=periods, things=things)
 
 
 def _trend(report: Rollup) -> Chart:
