@@ -76,6 +76,8 @@ def test_the_context_chart_has_every_turn_and_names_the_largest_jump(cli, claude
     assert len(chart["points"]) == 301 and chart["jumps"][0] == 151
     assert chart["points"][151]["source"] == "file read: 150.py"
     assert [nth for nth, point in enumerate(chart["points"]) if point["isCompacted"]] == [300]
+    by_bucket = cli("context", session.id, "--format", "html").stdout.partition("<details>")[2]
+    assert by_bucket.partition("</details>")[0].count("<tr><td>") == 301
 
 
 def test_without_plotly_the_timeline_is_a_picture(cli, session, monkeypatch):

@@ -14,6 +14,7 @@ from ccwatch.render import cells, grid, timeline, zoomable
 from ccwatch.render.page import Chart, Page, Timeline
 
 _MAX_LABELS = 7
+_MAX_SPACED_BARS = 100
 
 
 class Links:
@@ -125,6 +126,7 @@ def _plot(chart: Chart) -> dict[str, Any]:
         "lines": [(100 - 100 * nth / lines, axis(nth * step)) for nth in range(lines + 1)],
         "stacks": stacks,
         "slot": slot,
+        "gap": 0.16 * slot if len(totals) <= _MAX_SPACED_BARS else 0,
         "unknown": [slot * (nth + 0.5) for nth in chart.unknown],
         "labels": [(slot * (nth + 0.5), label) for nth, label in enumerate(chart.labels)][::every],
     }

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from ccwatch.api import Filters, History, Result
-from ccwatch.frontends.browse.links import Links
+from ccwatch.frontends.browse.links import Links, path_of
 from ccwatch.query import saved, times
 from ccwatch.query.run import open_scope
 from ccwatch.render.cells import count_of, last_part, local_time
@@ -158,6 +158,7 @@ def context(history: History, filters: Filters, links: Links, session: str) -> P
     )
     if not session:
         return page
+    page.links = {"Session": links.to(path_of(f"session:{session}"))}
     return context_page.with_pictures(page, contexts.allocation(filters), contexts.growth(filters))
 
 

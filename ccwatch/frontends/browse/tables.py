@@ -101,7 +101,7 @@ def _metadata(history: History) -> dict[str, Any]:
     with closing(reader.connect(history.home.database)) as db:
         relations = glossary.relations(db)
     ordered = {name for name, select in schema.views().items() if "\nORDER BY" in select}
-    tables = {}
+    tables: dict[str, Any] = {"_sqlite_migrations": {"hidden": True}}
     for relation in relations:
         has_time = any(column.name == "at" for column in relation.columns)
         tables[relation.name] = {

@@ -1,6 +1,5 @@
 """Lays out the pages of `ccwatch context`."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -22,7 +21,6 @@ from ccwatch.reports.context.sources import Rows, Sources
 _MAX_NAME = 44
 _MAX_BUCKET_ITEMS = 5
 _MAX_LEAVES = 40
-_MAX_BARS = 150
 _COLUMNS = [
     "kind",
     "name",
@@ -109,17 +107,12 @@ def with_pictures(page: Page, whole: Allocation, growth: list[tuple[str, Counter
         Flame("Where the money went", _branches(whole, lambda share: share.cost_usd), "cost_usd"),
         Flame(fullest, _branches(whole, lambda share: share.peak_tokens), "peak_tokens"),
     ]
-    every = math.ceil(len(growth) / _MAX_BARS) or 1
-    points = [
-        max(growth[start : start + every], key=lambda point: point[1].total())
-        for start in range(0, len(growth), every)
-    ]
-    if len(points) > 1:
-        series = {bucket: [max(tokens[bucket], 0) for _, tokens in points] for bucket in BUCKETS}
+    if len(growth) > 1:
+        series = {bucket: [max(tokens[bucket], 0) for _, tokens in growth] for bucket in BUCKETS}
         title = "The context, turn by turn" + (
             "" if whole.session_id else ", in the longest session"
         )
-        labels = [local_time(at)[5:] for at, _ in points]
+        labels = [local_time(at)[5:] for at, _ in growth]
         page.blocks = [Chart(title, labels, series, column="tokens", is_wide=True), *page.blocks]
     return page
 
