@@ -9,7 +9,7 @@ from urllib.parse import quote, urlsplit
 from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import pytest
-from builder import Transcript
+from builder import Transcript, seconds_now
 from support import fetch
 
 from ccwatch.db import schema
@@ -174,6 +174,14 @@ def test_a_saved_query_shows_its_caveats(claude, browse):
     Transcript(claude).reply(0, model="claude-unheard-of-9")
     page = fetch(browse().replace("?", "query/daily-cost?"))
     assert "claude-unheard-of-9" in re.search(r'<p class="caveat">(.*?)</p>', page, re.S)[1]
+
+
+def test_the_overview_links_to_what_is_running_now(claude, browse):
+    Transcript(claude, "/srv/old/app").reply(0)
+    session = Transcript(claude, "/srv/new/app")
+    session.call(seconds_now() - 5)
+    running = fetch(browse()).partition("<h2>Running now")[2].partition("</section>")[0]
+    assert f"/show/session:{session.id}" in running and "project:%2Fsrv%2Fnew%2Fapp" in running
 
 
 def test_an_empty_history_says_what_to_do(browse):

@@ -14,6 +14,7 @@ from ccwatch.render import cells, grid, timeline, zoomable
 from ccwatch.render.page import Chart, Page, Timeline
 
 _MAX_LABELS = 7
+_AXIS_CHARACTERS = 60
 _MAX_SPACED_BARS = 100
 
 
@@ -121,7 +122,8 @@ def _plot(chart: Chart) -> dict[str, Any]:
         stacks.append(
             {"x": slot * index, "label": label, "total": total, "bars": bars, "period": period}
         )
-    every = math.ceil(len(totals) / _MAX_LABELS)
+    longest = max(1, *map(len, chart.labels))
+    every = math.ceil(len(totals) / min(_MAX_LABELS, max(_AXIS_CHARACTERS // longest, 2)))
     return {
         "lines": [(100 - 100 * nth / lines, axis(nth * step)) for nth in range(lines + 1)],
         "stacks": stacks,

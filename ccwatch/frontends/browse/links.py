@@ -39,7 +39,7 @@ def thing_in(column: str, row: Mapping[str, Any]) -> str | None:
     ):
         return None  # the title of a prompt's session, or a hook's program
     column = _DESCRIBES.get(column, column)
-    value = row.get(column)
+    value = row.get(f"whole_{column}", row.get(column))  # where a page has shortened it
     # Rows such as "(3 others)" stand for several things.
     if column not in _KINDS or not value or str(value).startswith("("):
         return None

@@ -23,6 +23,7 @@ def layout(now: Activity) -> Page:
         {
             **row,
             "project": last_part(row["project"] or ""),
+            "whole_project": row["project"],
             "window_share": row["context_rate"],
             "quiet_ms": row["last_at"] and ms_from_now(row["last_at"]),
         }
