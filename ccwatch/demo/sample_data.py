@@ -16,6 +16,8 @@ from ccwatch.demo.session import Session, Task
 _DAYS = 35
 _REVIEWER_CHANGED_DAYS_AGO = 12
 _TODAY_STARTED_AGO = timedelta(minutes=100)
+# Long enough for the last limit window to close before today's session starts.
+_EARLIER_WORK_ENDED_AGO = timedelta(hours=7)
 
 
 def write_history(projects: Path, now: datetime, seed: int = 0) -> Allowance:
@@ -29,7 +31,7 @@ def write_history(projects: Path, now: datetime, seed: int = 0) -> Allowance:
     free_at = now - timedelta(days=_DAYS + 1)
     for days_ago in range(_DAYS, -1, -1):
         random = Random(f"{seed} {days_ago}")
-        until = now - _TODAY_STARTED_AGO if days_ago else now
+        until = now - _EARLIER_WORK_ENDED_AGO if days_ago else now
         for number, start in enumerate(_starts(random, now, days_ago)):
             project = random.choices(catalog.PROJECTS, weights=[5, 3, 2])[0]
             left = backlog[project.path]
