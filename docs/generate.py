@@ -1,17 +1,23 @@
-"""Writes the reference pages from the code. With --check, fails if they are out of date."""
+"""Writes the reference pages from the code, and the output of the manual's examples.
 
+With --check, it changes nothing, and fails with the differences if a page is out of date.
+"""
+
+import difflib
 import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
 import click
+import examples
 
 from ccwatch import History
 from ccwatch.cli import cli
 from ccwatch.db import glossary, reader
 from ccwatch.render.formats import markdown_text
 
+DOCS = Path(__file__).resolve().parent
 NOTICE = "<!-- Written by docs/generate.py: change the code, then run `make docs`. -->"
 
 
@@ -76,14 +82,28 @@ def describe(relation, in_full=False):
     return f"### {relation.name}\n\n{relation.meaning}\n\n{columns}"
 
 
-def main():
+def pages():
+    """Yield the path and the right text of each page."""
     for page in (commands, schema):
-        path = Path(__file__).with_name(f"{page.__name__}.md")
-        text = "\n\n".join([NOTICE, *page()]) + "\n"
-        if "--check" not in sys.argv:
+        yield DOCS / f"{page.__name__}.md", "\n\n".join([NOTICE, *page()]) + "\n"
+    with examples.prepared() as data:
+        for path in [DOCS.parent / "README.md", *sorted(DOCS.rglob("*.md"))]:
+            text = path.read_text(encoding="utf-8")
+            if not text.startswith(NOTICE):
+                yield path, data.fill_in(text)
+
+
+def main():
+    differences = []
+    for path, text in pages():
+        old = path.read_text(encoding="utf-8")
+        if "--check" in sys.argv:
+            lines = old.splitlines(keepends=True), text.splitlines(keepends=True)
+            differences += difflib.unified_diff(*lines, str(path), "generated", n=1)
+        elif text != old:
             path.write_text(text, encoding="utf-8")
-        elif path.read_text(encoding="utf-8") != text:
-            sys.exit(f"{path} is out of date: run `make docs`")
+    if differences:
+        sys.exit(f"{''.join(differences)}\nThe manual is out of date: run `make docs`")
 
 
 if __name__ == "__main__":

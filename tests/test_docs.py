@@ -1,4 +1,4 @@
-"""The examples in the manual run as they are written."""
+"""The examples in the manual run as they are written, and its links lead somewhere."""
 
 import re
 import sqlite3
@@ -12,9 +12,32 @@ from ccwatch import History
 from ccwatch.db import glossary
 from ccwatch.demo.sample_data import write_history
 
+DOCS = REPOSITORY / "docs"
+PAGES = [REPOSITORY / "README.md", *sorted(DOCS.rglob("*.md"))]
+
+
+def prose(page):
+    return re.sub(r"(?ms)^```.*?^```$", "", page.read_text(encoding="utf-8"))
+
+
+def anchors(page):
+    """Return the anchors that GitHub makes of a page's headings."""
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def broken_links(page):
+    broken = []
+    for link in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", prose(page)):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    return broken
+
 
 def examples(page, language):
-    text = (REPOSITORY / "docs" / page).read_text(encoding="utf-8")
+    text = (DOCS / page).read_text(encoding="utf-8")
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
@@ -55,3 +78,23 @@ def test_every_relation_and_column_is_described(sample_home):
     assert [
         column.name for each in relations for column in each.columns if not column.meaning
     ] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(REPOSITORY)))
+def test_every_relative_link_resolves(page):
+    assert broken_links(page) == []
+
+
+def test_a_missing_page_or_heading_is_a_broken_link(tmp_path):
+    (tmp_path / "b.md").write_text("# The `x_y` key, again\n```sh\n# no heading\n```\n")
+    links = ["b.md#the-x_y-key-again", "https://example.com", "b.md#no-heading", "c.md", "#top"]
+    (tmp_path / "a.md").write_text(" ".join(f"[text]({link})" for link in links))
+    assert broken_links(tmp_path / "a.md") == links[2:]
+
+
+@pytest.mark.parametrize("page", sorted(DOCS.glob("walkthroughs/*.md")), ids=lambda page: page.stem)
+def test_a_walkthrough_shows_each_id_before_it_uses_it(page):
+    text = page.read_text(encoding="utf-8")
+    used = list(re.finditer(r"^\$ ccwatch .*\b([0-9a-fw]{8})\b", text, re.MULTILINE))
+    assert used
+    assert [found[1] for found in used if found[1] not in text[: found.start()]] == []
