@@ -8,9 +8,16 @@ trap 'exit 0' EXIT HUP INT PIPE TERM
 umask 077
 
 event=${1-} home=${2:-${CCWATCH_HOME-}} python=${3-}
+# Git Bash cannot see Windows processes or detach one, so ccwatch does the work there.
+if [ "${OS-}" = Windows_NT ]; then
+    ccwatch hook "$event" "$home"
+    exit 0
+fi
 if [ -z "$home" ]; then
-    home=${XDG_DATA_HOME:-$HOME/.local/share}/ccwatch
-    [ -d "$home" ] || [ ! -d /System/Library ] || home="$HOME/Library/Application Support/ccwatch"
+    # The same choice as platformdirs makes.
+    data=$HOME/.local/share
+    [ ! -d /System/Library ] || data="$HOME/Library/Application Support"
+    home=${XDG_DATA_HOME:-$data}/ccwatch
 fi
 spool=$home/spool config=$home/config.toml session=${CLAUDE_CODE_SESSION_ID-}
 
@@ -77,4 +84,5 @@ if [ -n "$python" ]; then set -- "$python" -P -m ccwatch; else set -- ccwatch; f
 set -- /bin/sh -c '"$@" ingest --after-hook || [ $? -gt 128 ] ||
     printf "a hook could not run %s\n" "$*" >"$CCWATCH_HOME/hook-failed"' sh "$@"
 command -v setsid && set -- setsid "$@"
-CCWATCH_HOME=$home nohup "$@" </dev/null &
+trap '' HUP # Apple's nohup fails where it cannot detach from the console
+CCWATCH_HOME=$home "$@" </dev/null &

@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 
 import pytest
 from builder import Transcript, stamp
@@ -41,6 +42,7 @@ def test_a_linked_folder_elsewhere_is_read(session, scratch, history):
     assert history.ingest().turns == 2
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
 def test_a_name_that_is_not_utf8(session, history):
     session.path = session.path.parent / os.fsdecode(b"caf\xe9") / session.path.name
     session.reply(0)

@@ -39,9 +39,18 @@ def manager(scratch):
     """Stands in for systemctl and launchctl, and returns a reader of the calls that change anything."""
     script = f"""#!/bin/sh
         case "$*" in
-            *is-active* | "print gui/"*/*) test -e {scratch}/active ;;
+            *is-active*) test -e {scratch}/active ;;
+            "print gui/"*/*)
+                test -e {scratch}/loaded || exit 113
+                test -e {scratch}/active && echo "state = running" || echo "state = not running" ;;
             *show-environment | print*) ;;
-            *restart* | bootstrap*) echo "$*" >> {scratch}/calls; touch {scratch}/active ;;
+            bootout*)
+                echo "$*" >> {scratch}/calls
+                rm -f {scratch}/loaded {scratch}/active; touch {scratch}/unloading ;;
+            bootstrap*)
+                if rm {scratch}/unloading || test -e {scratch}/loaded; then exit 5; fi
+                echo "$*" >> {scratch}/calls; touch {scratch}/loaded ;;
+            *restart* | kickstart*) echo "$*" >> {scratch}/calls; touch {scratch}/active ;;
             *) echo "$*" >> {scratch}/calls ;;
         esac"""
     for program in ("systemctl", "launchctl"):
@@ -167,7 +176,16 @@ def test_the_launchd_service(cli, manager, home, monkeypatch):
     assert job["ProgramArguments"][0] == sys.executable
     assert job["EnvironmentVariables"] == {"CCWATCH_HOME": str(home)}
     cli("uninstall")
-    assert [call.split()[0] for call in manager()] == ["bootstrap", "bootout"]
+    assert [call.split()[0] for call in manager()] == ["bootstrap", "kickstart", "bootout"]
+
+
+def test_install_starts_a_launchd_job_that_has_exited(cli, manager, scratch, monkeypatch):
+    monkeypatch.setattr(services, "for_this_system", services.Launchd)
+    cli("install")
+    assert "already running" in cli("install").stdout
+    (scratch / "active").unlink()
+    assert "Daemon started" in cli("install").stdout
+    assert (scratch / "active").exists()
 
 
 def test_purge_asks_stops_the_daemon_and_spares_other_files(cli, home, start):

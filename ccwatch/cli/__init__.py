@@ -153,11 +153,15 @@ def main() -> None:
         if sys.argv[1:] != ["daemon"]:
             sys.exit("Error: standard output is closed. To discard the output, use >/dev/null")
         sys.stdout = open(os.devnull, "w")  # noqa: SIM115
+    if sys.platform == "win32":  # where a pipe would get the old code page, and CSV two returns
+        for stream in (sys.stdin, sys.stdout, sys.stderr):
+            if hasattr(stream, "reconfigure"):
+                stream.reconfigure(encoding="utf-8", newline=None if stream is sys.stdin else "\n")
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     try:
-        cli(prog_name="ccwatch")
+        cli(prog_name="ccwatch", windows_expand_args=False)  # or a * in SQL would name files
     finally:
         with suppress(OSError):  # reported already; Python would do so again as it exits
             sys.stdout.close()

@@ -13,7 +13,7 @@ from ccwatch.cli import options, output
 from ccwatch.config import Config, Home
 from ccwatch.errors import CcwatchError, UsageError, did_you_mean
 from ccwatch.render.cells import count_of, dollars, escape_control, size
-from ccwatch.utils import extras
+from ccwatch.utils import extras, system
 
 if TYPE_CHECKING:
     from ccwatch.sharing.merge import Merged
@@ -81,7 +81,7 @@ def backup(file: str | None, force: bool, for_daemon: bool, no_ingest: bool) -> 
     from ccwatch.sharing.backup import backup, last_failure, take_if_due
 
     if for_daemon:
-        os.nice(5)
+        system.lower_priority()
         copy = take_if_due(Home.find())
         if failure := last_failure(Home.find()):
             raise CcwatchError(f"the daily backup failed: {failure}")
@@ -187,7 +187,7 @@ def sync(no_publish: bool, for_daemon: bool, no_ingest: bool) -> None:
     from ccwatch.sharing.sync import sync
 
     if for_daemon:
-        os.nice(5)
+        system.lower_priority()
     done = sync(*_caught_up(no_ingest or for_daemon), publish=not no_publish)
     for merged in done.merged:
         click.echo(_added(merged))

@@ -1,12 +1,11 @@
 """`ccwatch report`."""
 
-import os
-
 import click
 
 from ccwatch.cli import output
 from ccwatch.cli.options import PAGE_FORMATS, PLACE_FILTERS, Listing, shared
 from ccwatch.errors import UsageError
+from ccwatch.utils import system
 
 
 @click.command("report")
@@ -30,7 +29,7 @@ def command(given: Listing, week: str | None, month: str | None, for_daemon: boo
     if for_daemon:
         from ccwatch.reports.weekly.archive import save_reports
 
-        os.nice(5)
+        system.lower_priority()
         if count := save_reports(given.history.home):
             click.echo(f"Weekly reports saved: {count}.")
         return

@@ -1,11 +1,13 @@
 """Locates ccwatch's data folder and Claude Code's folders, and loads config.toml."""
 
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ccwatch.errors import ConfigError
+from ccwatch.utils import system
 
 #: This file exists in the data folder once the user has run `install` or been advised to.
 ADVICE_GIVEN = "install-advised"
@@ -13,6 +15,16 @@ ADVICE_GIVEN = "install-advised"
 INSTALL_RECORD = "installed.json"
 #: Matches a ticket such as ABC-123 in a branch name.
 DEFAULT_TICKET = r"(?<![A-Za-z0-9])[A-Z][A-Z0-9]+-[0-9]+"
+
+_COWORK_TASKS = "Claude/local-agent-mode-sessions/*/*/local_*/.claude"
+#: Where other applications keep Claude Code's files, as globs under the home folder.
+_APP_FOLDERS = {
+    "darwin": (
+        f"Library/Application Support/{_COWORK_TASKS}",
+        "Library/Developer/Xcode/CodingAssistant/ClaudeAgentConfig",
+    ),
+    "win32": (f"AppData/Roaming/{_COWORK_TASKS}",),
+}
 
 
 class Home(NamedTuple):
@@ -27,7 +39,7 @@ class Home(NamedTuple):
         if not path:
             from platformdirs import user_data_path
 
-            path = user_data_path("ccwatch")
+            path = user_data_path("ccwatch", appauthor=False)
         return cls(Path(path).expanduser().absolute())
 
     @property
@@ -133,6 +145,20 @@ class Config(NamedTuple):
     #: "budgets", "prices", "alerts", "ticket", "discount" or "plan_usd".
     mistakes: Mapping[str, str] = {}
 
+    def find_roots(self) -> list[str]:
+        """Return the Claude config folders of this environment, of other applications and of `roots`."""
+        found = [*claude_folders(), *_app_folders()]
+        for root in self.roots:
+            is_glob = not set("*?[").isdisjoint(root) and not os.path.isdir(root)
+            found += _matching_folders(root) if is_glob else [root]
+        return found
+
+    def account_of(self, root: str) -> str:
+        """Return a root's account name. Cowork's tasks share that of the folder which holds them."""
+        is_task = "/local-agent-mode-sessions/" in root and root.endswith("/.claude")
+        folder = root.rsplit("/", 2)[0] if is_task else root
+        return self.accounts.get(root) or self.accounts.get(folder, folder)
+
     def require(self, *parts: str) -> None:
         """Raise ConfigError if any of `parts` has a mistake. "prices" includes the discount."""
         for part in (*parts, "discount") if "prices" in parts else parts:
@@ -192,7 +218,7 @@ def load_for_ingest(home: Home) -> Config:
 def _with_real_path(glob: str) -> list[str]:
     """Return the glob, and the same with symlinks resolved, as the client records paths."""
     glob = os.path.expanduser(glob)
-    return sorted({glob, real_path(glob)}) if glob.startswith("/") else [glob]
+    return sorted({glob, real_path(glob)}) if os.path.isabs(glob) else [glob]
 
 
 def as_list(value: str | Sequence[str]) -> list[str]:
@@ -201,12 +227,35 @@ def as_list(value: str | Sequence[str]) -> list[str]:
 
 
 def real_path(path: str | os.PathLike[str], base: str | os.PathLike[str] = "") -> str:
-    """Return `path` as an absolute path from `base`, with ~ and symlinks resolved."""
-    return os.path.realpath(os.path.join(base, os.path.expanduser(path)))
+    """Return `path` as an absolute path from `base`, with ~ and symlinks resolved.
+
+    Its parts are joined with / on every system.
+    """
+    return system.with_slashes(os.path.realpath(os.path.join(base, os.path.expanduser(path))))
+
+
+def _matching_folders(pattern: str) -> list[str]:
+    from glob import glob
+
+    return sorted(real_path(os.path.dirname(found)) for found in glob(f"{pattern}/projects"))
+
+
+def _app_folders() -> list[str]:
+    """Return the config folders of Cowork's tasks and of Xcode, unless CLAUDE_CONFIG_DIR is set."""
+    if os.environ.get("CLAUDE_CONFIG_DIR") or sys.platform not in _APP_FOLDERS:
+        return []
+    from glob import escape
+
+    home = escape(os.path.expanduser("~"))
+    patterns = _APP_FOLDERS[sys.platform]
+    return [folder for pattern in patterns for folder in _matching_folders(f"{home}/{pattern}")]
 
 
 def claude_folders() -> list[str]:
     """Return the config folders that Claude Code uses in this environment."""
-    named = [part.strip() for part in os.environ.get("CLAUDE_CONFIG_DIR", "").split(",")]
+    value = os.environ.get("CLAUDE_CONFIG_DIR", "")
+    # To Claude Code it is one path, which can contain a comma.
+    is_one_path = "," in value and os.path.isdir(os.path.expanduser(value))
+    named = [value] if is_one_path else [part.strip() for part in value.split(",")]
     folders = [part for part in named if part] or ["~/.claude", "~/.config/claude"]
     return [real_path(folder) for folder in folders]

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from ccwatch.db.failures import primary_code
+from ccwatch.db.schema import require_sqlite
 
 _READING_ACTIONS = frozenset(
     {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
@@ -70,6 +71,7 @@ def _only_reads(action: int, name: str | None, argument: str | None) -> bool:
 
 def connect(database: Path, timeout: float = 30) -> Reader:
     """Open a read-only connection. It sees one moment, whatever is written meanwhile."""
+    require_sqlite()
     try:
         return _open(database, "mode=ro", timeout)
     except sqlite3.OperationalError as error:

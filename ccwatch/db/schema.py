@@ -21,6 +21,15 @@ def _steps() -> list[Path]:
     return sorted(resources.MIGRATIONS.glob("*.sql"))
 
 
+def require_sqlite() -> None:
+    """Raise if Python's SQLite is too old for the schema, which has STRICT tables."""
+    if sqlite3.sqlite_version_info < (3, 37):
+        raise DatabaseError(
+            f"ccwatch needs SQLite 3.37 or later, and this Python has {sqlite3.sqlite_version}. "
+            "Install ccwatch with a newer Python, such as one from uv or python.org."
+        )
+
+
 def is_current(db: sqlite3.Connection, path: Path) -> bool:
     """Whether no migration is due. Raises for a newer format, or another program's file."""
     (application_id,) = db.execute("PRAGMA application_id").fetchone()

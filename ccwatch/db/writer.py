@@ -21,6 +21,7 @@ _SETTINGS = """
 PRAGMA page_size = 4096;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
+PRAGMA checkpoint_fullfsync = ON;
 PRAGMA temp_store = MEMORY;
 PRAGMA cache_size = -32000;
 PRAGMA wal_autocheckpoint = 8000;
@@ -56,6 +57,7 @@ class Writer:
     def __init__(self, home: Home) -> None:
         """Open the database, creating or migrating it as needed."""
         self.home = home
+        schema.require_sqlite()
         with translate_errors(home.database, "write"):
             home.create()
             with write_lock(home):

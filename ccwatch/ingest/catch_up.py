@@ -74,7 +74,7 @@ def set_up(home: Home, config: Config, *, with_files: bool = False) -> DatabaseS
 
 def all_roots(config: Config, watched: Sequence[str]) -> list[str]:
     """Return every Claude config folder to read: from the environment, config and database."""
-    return list(dict.fromkeys([*claude_folders(), *config.roots, *watched]))
+    return list(dict.fromkeys([*config.find_roots(), *watched]))
 
 
 def changed_files(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ccwatch.parse import folders
 from ccwatch.parse.folders import CONTENT_FOLDERS, SUFFIXES
+from ccwatch.utils import system
 
 
 class FileInfo(NamedTuple):
@@ -93,7 +94,8 @@ def _walk(target: Target, problems: list[Problem]) -> Iterator[FileInfo]:
     while pending:
         folder = pending.pop()
         try:
-            entries = list(os.scandir(folder))
+            # After a slash, Windows adds no backslash.
+            entries = list(os.scandir(f"{folder.rstrip('/')}/"))
         except OSError as error:
             _report(problems, folder, error)
             continue
@@ -104,7 +106,7 @@ def _walk(target: Target, problems: list[Problem]) -> Iterator[FileInfo]:
                     if not is_content and not (entry.is_symlink() and _is_seen(entry.path, linked)):
                         pending.append(entry.path)
                 elif entry.name.endswith(suffixes):
-                    status = entry.stat()
+                    status = system.stat_entry(entry)
                     if stat.S_ISREG(status.st_mode):
                         yield FileInfo(entry.path, status.st_size, status.st_mtime_ns, target.root)
                     else:
@@ -116,10 +118,16 @@ def _walk(target: Target, problems: list[Problem]) -> Iterator[FileInfo]:
 def _is_seen(link: str, linked: set[str]) -> bool:
     """Return whether a symlink overlaps a folder that is already scanned. If not, record it."""
     real = os.path.realpath(link)
-    if any(os.path.commonpath([real, other]) in (real, other) for other in linked):
+    if any(overlap(real, other) for other in linked):
         return True
     linked.add(real)
     return False
+
+
+def overlap(one: str, other: str) -> bool:
+    """Return whether one of two resolved paths is, or lies inside, the other."""
+    one, other = (os.path.join(path, "") for path in (one, other))
+    return one.startswith(other) or other.startswith(one)
 
 
 def _report(problems: list[Problem], path: str, error: OSError) -> None:

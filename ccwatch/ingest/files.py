@@ -21,6 +21,7 @@ from ccwatch.parse.state import FileState
 from ccwatch.parse.values import time_from_epoch
 from ccwatch.render.cells import count_of
 from ccwatch.resources import PARSER_VERSION
+from ccwatch.utils import system
 
 #: The API refuses a whole request of this size. A row with a pasted image is about 1 MB.
 MAX_LINE_BYTES = 32 * 1024 * 1024
@@ -74,8 +75,7 @@ def read_files(jobs: list[Job], budget_bytes: int) -> Batch:
     done = []
     for job in jobs:
         try:
-            # Without O_NONBLOCK, a file that has just become a pipe would hang the read.
-            descriptor = os.open(job.path, os.O_RDONLY | os.O_NONBLOCK)
+            descriptor = system.open_to_read(job.path)
             try:
                 done.append(_read_file(descriptor, job, budget_bytes, output))
             finally:
@@ -127,7 +127,7 @@ def _fingerprint(descriptor: int, end: int) -> int:
     """Hash the bytes before `end`, to tell later whether the file was rewritten."""
     # A small file is read again anyway, so there this only tells that it was rewritten.
     start = max(end - (65536 if end >= _KEEP_STATE_FROM_BYTES else 4096), 0)
-    return content_hash(os.pread(descriptor, end - start, start))
+    return content_hash(system.read_at(descriptor, end - start, start))
 
 
 def _resume(descriptor: int, stored: Cursor, status: os.stat_result) -> Cursor:
@@ -160,7 +160,7 @@ def _read_document(
     size: int,
     output: _Output,
 ) -> None:
-    text = os.pread(descriptor, min(size, _MAX_DOCUMENT_BYTES), 0)
+    text = system.read_at(descriptor, min(size, _MAX_DOCUMENT_BYTES), 0)
     # A file that was just created is empty, not damaged.
     if text and not reader.read(source, text.decode("utf-8-sig", "replace"), output.facts):
         cursor.damaged_lines = 1
@@ -225,7 +225,7 @@ def _rows(descriptor: int, cursor: Cursor, state: FileState, size: int) -> Itera
     """Yield the rows up to `size`, one block at a time, and advance the cursor."""
     while cursor.read_bytes < size:
         start = cursor.read_bytes
-        block = os.pread(descriptor, min(_BLOCK_BYTES, size - start), start)
+        block = system.read_at(descriptor, min(_BLOCK_BYTES, size - start), start)
         if not block:
             return  # truncated during the read
         length = block.rfind(b"\n") + 1
@@ -235,7 +235,7 @@ def _rows(descriptor: int, cursor: Cursor, state: FileState, size: int) -> Itera
                 cursor.oversized_lines += not state.in_oversized_line
                 cursor.read_bytes, state.in_oversized_line = end or size, end is None
                 continue
-            block = os.pread(descriptor, (end or size) - start, start)
+            block = system.read_at(descriptor, (end or size) - start, start)
             length = len(block) if end else 0
         if length:
             decoded = decode.decode_lines(memoryview(block)[:length])
@@ -250,7 +250,7 @@ def _rows(descriptor: int, cursor: Cursor, state: FileState, size: int) -> Itera
 
 def _line_end(descriptor: int, position: int, size: int) -> int | None:
     """Return the offset after the next newline, without holding the line in memory."""
-    while block := os.pread(descriptor, min(_BLOCK_BYTES, size - position), position):
+    while block := system.read_at(descriptor, min(_BLOCK_BYTES, size - position), position):
         if (index := block.find(b"\n")) >= 0:
             return position + index + 1
         position += len(block)

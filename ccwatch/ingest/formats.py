@@ -1,11 +1,11 @@
 """Tells from a file's content whether it is a transcript, the output of `claude -p`, or neither."""
 
 import json
-import os
 import re
 
 from ccwatch.parse import decode, printed, transcript
 from ccwatch.parse.layout import Source
+from ccwatch.utils import system
 
 _HEAD_BYTES = 4096
 _SAMPLE_BYTES = 1024 * 1024
@@ -23,7 +23,7 @@ _REWRITTEN = "a transcript in {}; ccwatch reads it as Claude Code wrote it, in U
 
 def printed_records(descriptor: int, size: int) -> tuple[list[printed.Record], int]:
     """Return the file's printed records, and the number of damaged ones. Other files have none."""
-    head = os.pread(descriptor, _HEAD_BYTES, 0)
+    head = system.read_at(descriptor, _HEAD_BYTES, 0)
     first = _FIRST_KEY.search(head) or _FIRST_KEY.search(
         _text(descriptor, min(size, _SAMPLE_BYTES // 16)).encode(errors="replace")
     )
@@ -33,9 +33,9 @@ def printed_records(descriptor: int, size: int) -> tuple[list[printed.Record], i
 def refusal(descriptor: int, size: int, source: Source) -> str | None:
     """Return why a file without printed records is no transcript either, or None if it is one."""
     if source.session_id:  # it has a transcript's name, so anything else in it is damage
-        is_utf16 = os.pread(descriptor, 2, 0) in _UTF16_MARKS
+        is_utf16 = system.read_at(descriptor, 2, 0) in _UTF16_MARKS
         return _REWRITTEN.format("UTF-16") if is_utf16 else None
-    sample = os.pread(descriptor, _SAMPLE_BYTES, 0)
+    sample = system.read_at(descriptor, _SAMPLE_BYTES, 0)
     is_unfinished = b"\n" not in sample and sample[:1] == b"{" and sample[-1:] != b"}"
     first = _FIRST_KEY.search(sample)
     if is_unfinished and first and first[1]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ccwatch.config import Home
 from ccwatch.db import locks
+from ccwatch.utils import system
 
 #: A daemon that has not renewed its heartbeat for this long counts as stuck.
 VALID_SECONDS = 10
@@ -32,7 +33,7 @@ def write(home: Home, beat: Heartbeat) -> None:
     """Write the heartbeat file. hooks/feed.sh reads only its first line."""
     with open(f"{_path(home)}.new", "w", encoding="ascii") as file:
         file.write(f"{beat.pid}\n{json.dumps(beat[1:])}\n")
-    os.replace(file.name, _path(home))
+    system.replace(file.name, _path(home))
     renew(home)
 
 

@@ -15,6 +15,7 @@ from ccwatch.ingest import discovery, spool
 from ccwatch.parse import folders, hook_payloads
 from ccwatch.parse.values import time_from_epoch
 from ccwatch.store.store import Store
+from ccwatch.utils import system
 
 # A hook is cancelled long before this, so a file that is still incomplete will stay so.
 _GIVE_UP_SECONDS = 60
@@ -46,6 +47,7 @@ def drain(home: Home, store: Store) -> Drained:
                 hook_payloads.read(payload, time_from_epoch(mtime), facts)
                 transcript = hook_payloads.transcript_path(payload)
                 if transcript:
+                    transcript = system.with_slashes(transcript)
                     transcripts.add(transcript)
                     if hook_payloads.is_status_line(payload) and (root := _root_of(transcript)):
                         root_id = store.add_roots({root: False})[root]
@@ -65,7 +67,7 @@ def drain(home: Home, store: Store) -> Drained:
 def _read(path: str) -> tuple[bytes, float]:
     """Return the file's content and the time of its event."""
     try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        with open(system.open_to_read(path), "rb") as file:
             return file.read(2 * hook_payloads.KEPT_BYTES) or b"", os.fstat(file.fileno()).st_mtime
     except OSError:
         return b"", 0
@@ -73,7 +75,7 @@ def _read(path: str) -> tuple[bytes, float]:
 
 def _root_of(transcript: str) -> str | None:
     root = folders.root_of(transcript)
-    return real_path(root) if root and root.startswith("/") else None
+    return real_path(root) if root and os.path.isabs(root) else None
 
 
 def _remember_roots(store: Store, transcripts: set[str]) -> None:

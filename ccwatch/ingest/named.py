@@ -20,13 +20,14 @@ from ccwatch.parse import folders
 from ccwatch.parse.layout import source_of
 from ccwatch.store.store import Store
 from ccwatch.store.synced import column
+from ccwatch.utils import system
 
 
 def refusal(path: str) -> str | None:
     """Return why a file is in none of the formats that ccwatch reads, or None if it is in one."""
     source = source_of(path)
     # An unreadable file is reported when it is read.
-    with suppress(OSError), open(path, "rb") as file:
+    with suppress(OSError), open(system.open_to_read(path), "rb") as file:
         descriptor, size = file.fileno(), os.fstat(file.fileno()).st_size
         if not (size or source.session_id):
             return "empty"
@@ -48,10 +49,11 @@ def read_for_user(home: Home, config: Config, paths: Sequence[str], user: str) -
 
 def read_pipe(home: Home, config: Config, pipe: IO[bytes], name: str) -> Summary:
     """Read a pipe to its end, and store it as work of this environment's Claude config folder."""
-    with tempfile.TemporaryFile() as copy:  # it has no name, so no text outlives the process
+    with tempfile.TemporaryFile() as copy:  # the system deletes it, so no text outlives the process
         shutil.copyfileobj(pipe, copy)
-        copy.flush()
-        path, size = f"/dev/fd/{copy.fileno()}", copy.tell()
+        size = copy.tell()
+        copy.seek(0)
+        path = system.path_of(copy)
         if reason := refusal(path):
             raise UsageError(f"{name} is {reason}")
         root = claude_folders()[0]

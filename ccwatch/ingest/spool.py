@@ -3,6 +3,7 @@
 import os
 import time
 import zlib
+from collections.abc import Iterable
 from contextlib import suppress
 
 from ccwatch.config import Home
@@ -41,9 +42,25 @@ def close(home: Home) -> None:
 
 def put(home: Home, event: str, payload: str) -> None:
     """Add an event to the spool as a hook would, unless the same one is already waiting."""
+    data = f"{event} \n{payload}".encode()
+    _write(home, data, [_HOOK_SLOTS + zlib.crc32(data)])
+
+
+def put_event(home: Home, data: bytes) -> None:
+    """Add a hook's event under one of the names that hooks/feed.sh uses, which bounds the spool."""
+    _write(home, data, ((os.getpid() + attempt * 6151) % _HOOK_SLOTS for attempt in range(40)))
+
+
+def _write(home: Home, data: bytes, slots: Iterable[int]) -> None:
+    """Write to the first free slot, if events are being collected."""
+
+    def private(path: str, flags: int) -> int:
+        return os.open(path, flags, 0o600)
+
     with suppress(OSError):
         if (home.spool / _OPEN_UNTIL).stat().st_mtime > time.time():
-            data = f"{event} \n{payload}".encode()
-            name = home.spool / str(_HOOK_SLOTS + zlib.crc32(data))
-            with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-                file.write(data)
+            for slot in slots:
+                path = home.spool / str(slot)
+                with suppress(FileExistsError), open(path, "xb", opener=private) as file:
+                    file.write(data)
+                    return

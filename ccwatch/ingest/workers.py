@@ -12,6 +12,7 @@ import msgspec
 
 from ccwatch.errors import CcwatchError
 from ccwatch.ingest.files import Batch, Job, read_files
+from ccwatch.utils import system
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ProcessPoolExecutor
@@ -108,7 +109,7 @@ def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports Ctrl-C, once
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     gc.disable()  # parsing makes no cycles
-    os.nice(5)  # the writer is the one serial step, so it goes first
+    system.lower_priority()  # the writer is the one serial step, so it goes first
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

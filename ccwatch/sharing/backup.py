@@ -28,7 +28,7 @@ def backup(
     path = Path(real_path(file or home.backups))
     if path.is_dir():
         path /= timed_name("ccwatch")
-    if str(path).removesuffix("-wal").removesuffix("-shm") == real_path(home.database):
+    if Path(str(path).removesuffix("-wal").removesuffix("-shm")) == Path(real_path(home.database)):
         raise UsageError(f"{path} is the database itself")
     if not path.parent.is_dir():
         raise UsageError(f"no such folder: {path.parent}")

@@ -75,7 +75,7 @@ def _given(home: Home, file: str | os.PathLike[str]) -> Path:
     path = Path(real_path(file))
     if not path.exists():
         raise UsageError(f"no such file: {path}")
-    if str(path) == real_path(home.database):
+    if path == Path(real_path(home.database)):
         raise UsageError(f"{path} is the database itself")
     _verify(path)
     return path

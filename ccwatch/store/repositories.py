@@ -6,6 +6,8 @@ import re
 import stat
 from typing import NamedTuple
 
+from ccwatch.utils import system
+
 _REMOTE = re.compile(r'^\s*\[remote "([^"]*)"\][^[]*?^\s*url\s*=[ \t]*(.+)', re.MULTILINE)
 _COMMENT = re.compile(r"\s[#;].*")
 _SCHEME = re.compile(r"(?:[\w+.-]+::)?[\w+.-]+://")
@@ -28,11 +30,13 @@ def find(directory: str, if_gone: str) -> Repository | None:
 
     Raises OSError if something on the way cannot be read: the answer is then unknown.
     """
+    if not _is_local(directory):
+        return None
     folder = start = directory if stat.S_ISDIR(_mode(directory)) else if_gone
-    home = os.path.expanduser("~")
-    while folder.startswith("/") and folder.strip("/"):
+    home = os.path.normcase(os.path.expanduser("~"))
+    while _is_local(folder) and folder != os.path.dirname(folder):
         # Many people keep their dotfiles in a repository at ~. That says nothing of what is below.
-        if folder == home != start:
+        if os.path.normcase(folder) == home and folder != start:
             break
         if repository := _at(folder):
             return repository
@@ -67,6 +71,11 @@ def identity(remote: str | None) -> str | None:
     return path if path.startswith("/") else None
 
 
+def _is_local(path: str) -> bool:
+    """Whether a path is absolute on this system. On Windows, opening a share would call its host."""
+    return bool(re.match(r"[A-Za-z]:[\\/]" if system.IS_WINDOWS else "/", path))
+
+
 def _at(folder: str) -> Repository | None:
     git_dir = os.path.join(folder, ".git")
     if not _mode(git_dir):
@@ -93,7 +102,13 @@ def _mode(path: str) -> int:
     except ValueError:  # a character that no path can have
         return 0
     except OSError as error:
-        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP):
+        if error.errno in (
+            errno.ENOENT,
+            errno.ENOTDIR,
+            errno.ENAMETOOLONG,
+            errno.ELOOP,
+            errno.EINVAL,
+        ):
             return 0
         raise
 

@@ -8,6 +8,7 @@ from ccwatch.config import Config, claude_folders, real_path
 from ccwatch.db import identity, schema
 from ccwatch.errors import UsageError
 from ccwatch.store import users
+from ccwatch.utils import system
 
 _SAMPLE_FILES = 20
 _NOW = "strftime('%Y-%m-%dT%H:%M:%fZ')"
@@ -17,7 +18,7 @@ _IS_UNDER = "instr(path, ?1 || '/projects/') = 1"
 
 def machine_name(db: sqlite3.Connection, config: Config) -> str:
     """Return this machine's name. The first one is kept, since a laptop's host name changes."""
-    return config.machine or schema.setting(db, "machine") or os.uname().nodename
+    return config.machine or schema.setting(db, "machine") or system.host_name()
 
 
 def add(
@@ -45,7 +46,7 @@ def add(
         db.execute(
             "INSERT INTO roots (id, machine, path, account, is_watched, user) VALUES (?, ?, ?, ?, ?, ?) "
             "ON CONFLICT DO UPDATE SET is_watched = max(is_watched, excluded.is_watched)",
-            [ids[path], machine, path, config.accounts.get(path, path), is_watched, user],
+            [ids[path], machine, path, config.account_of(path), is_watched, user],
         )
     return ids
 
@@ -80,7 +81,7 @@ def _move(db: sqlite3.Connection, config: Config, machine: str, old: str, new: s
     """Give a root and its files' cursors a new path."""
     db.execute(
         f"UPDATE roots SET path = ?, account = ?, renamed_at = {_NOW} WHERE (machine, path) = (?, ?)",
-        [new, config.accounts.get(new, new), machine, old],
+        [new, config.account_of(new), machine, old],
     )
     query = f"SELECT id, ?2 || substr(path, length(?1) + 1) FROM files WHERE {_IS_UNDER}"
     db.executemany(
@@ -92,7 +93,7 @@ def _move(db: sqlite3.Connection, config: Config, machine: str, old: str, new: s
 
 def find_droppable(watched: list[str], config: Config, given: str) -> str:
     """Return the remembered root that `given` names. Raises if it would only be remembered again."""
-    path = os.path.abspath(os.path.expanduser(given))
+    path = system.with_slashes(os.path.abspath(os.path.expanduser(given)))
     path = path if path in watched else real_path(path)
     if path not in watched:
         raise UsageError(f"{path} is not a remembered folder. See: ccwatch db roots")
@@ -131,7 +132,7 @@ def rename(db: sqlite3.Connection, config: Config) -> None:
         f"""UPDATE roots SET machine = ?1, account = ?2, renamed_at = {_NOW}
         WHERE id = ?3 AND (machine, account) != (?1, ?2)""",
         [
-            (machine, config.accounts.get(path, path), id)
+            (machine, config.account_of(path), id)
             for id, path in db.execute(query, [machine, known_as]).fetchall()
         ],
     )

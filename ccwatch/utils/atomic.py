@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ccwatch.utils import system
+
 
 def unfinished(path: Path) -> Path:
     """Return the name of a file's draft. Spark and most sync tools skip such names."""
@@ -23,8 +25,7 @@ def replacing(path: Path, mode: int = 0o600, *, unique: bool = False) -> Iterato
     draft.touch(mode)
     try:
         yield draft
-        with draft.open("rb") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
+        system.flush_to_disk(draft)
+        system.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)

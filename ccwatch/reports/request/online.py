@@ -94,16 +94,23 @@ def measured(request: Request, max_calls: int) -> tuple[Request, int, int]:
     counts: dict[tuple[str, str], int] = {}
     shared, caveats = [], list(request.caveats)
     with _client() as client:
-        counter = _Counter(client, request.turn.model, max_calls - needed)
+        counter = _Counter(client, body.get("model") or request.turn.model, max_calls - needed)
         baseline = counter.count()
         if system:
             counts[SYSTEM, "system"] = counter.count(system=system) - baseline
         if tools:
             with_any = counter.count(tools=[_ANY_TOOL])
-            each = [counter.count(tools=[_ANY_TOOL, tool]) - with_any for tool in tools]
-            counts |= {(TOOL, tool_name(tool)): n for tool, n in zip(tools, each, strict=True)}
-            overhead = max(counter.count(tools=tools) - baseline - sum(each), 0)
-            shared = [Part("tool overhead", UNATTRIBUTED, tokens=overhead)]
+            each = {}
+            for tool in tools:
+                name = tool_name(tool)
+                try:
+                    each[name] = counter.count(tools=[_ANY_TOOL, tool]) - with_any
+                except _RefusedError:  # it cannot count a server tool, such as web search
+                    caveats.append(f"The API refused to count {name}, so that is estimated.")
+            counts |= {(TOOL, name): tokens for name, tokens in each.items()}
+            if counted := [tool for tool in tools if tool_name(tool) in each]:
+                overhead = max(counter.count(tools=counted) - baseline - sum(each.values()), 0)
+                shared = [Part("tool overhead", UNATTRIBUTED, tokens=overhead)]
         if needs_total:
             with suppress(_RefusedError):  # such as for a beta feature, whose header is not kept
                 total = counter.count(**{key: body[key] for key in _IN_THE_COUNT if key in body})

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import re
-import signal
 import tempfile
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -20,7 +19,7 @@ from mcp.client.streamable_http import streamable_http_client
 from msgspec import Struct
 
 from ccwatch.errors import UsageError, did_you_mean
-from ccwatch.utils import inputs
+from ccwatch.utils import inputs, signals, system
 
 Json = dict[str, Any]
 
@@ -93,9 +92,11 @@ async def _connected(entry: _Entry, log: TextIO, seconds: float) -> AsyncIterato
     async with httpx2.AsyncClient(headers=headers, timeout=seconds, event_hooks=hooks) as http:
         if entry.command:
             words = [_expanded(word) for word in (entry.command, *entry.args)]
+            if not system.IS_WINDOWS:  # there, the SDK's job object ends every child
+                words = ["/bin/sh", "-c", _RUN_THEN_KILL_GROUP, "sh", *words]
             process = StdioServerParameters(
-                command="/bin/sh",
-                args=["-c", _RUN_THEN_KILL_GROUP, "sh", *words],
+                command=words[0],
+                args=words[1:],
                 env={name: _expanded(value) for name, value in entry.env.items()},
                 cwd=entry.cwd and _expanded(entry.cwd),
             )
@@ -138,7 +139,7 @@ async def _offer(server: str, entry: _Entry, seconds: float) -> Offer:
             return offer
         except Exception as error:  # a server can fail in any way, and the others still count
             size = os.fstat(log.fileno()).st_size
-            tail = os.pread(log.fileno(), _LOG_TAIL_BYTES, max(size - _LOG_TAIL_BYTES, 0))
+            tail = system.read_at(log.fileno(), _LOG_TAIL_BYTES, max(size - _LOG_TAIL_BYTES, 0))
             last_line = tail.decode(errors="replace").strip().splitlines()[-1:]
             failure = "; it said: ".join([_reason(error, seconds), *last_line])
             return offer or Offer(server, [], error=failure)
@@ -171,8 +172,7 @@ def offers(config: Path, names: Sequence[str], seconds: float) -> list[Offer]:
         turn = anyio.Semaphore(_MAX_CONCURRENT)
         async with anyio.create_task_group() as group:
             # Servers have sessions of their own, so a signal to ccwatch does not reach them.
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                asyncio.get_running_loop().add_signal_handler(number, group.cancel_scope.cancel)
+            signals.on_stop(group.cancel_scope.cancel)
             for server in entries:
                 group.start_soon(ask, server, turn)
 

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -12,6 +11,7 @@ from ccwatch.config import Alerts, Home
 from ccwatch.ingest import failures
 from ccwatch.render.cells import escape_control
 from ccwatch.service.alerts.alert import Alert
+from ccwatch.utils import system
 
 #: The kind of failure that is recorded while the last alert could not be sent.
 FAILED = "alert-failed"
@@ -42,8 +42,9 @@ def send(home: Home, settings: Alerts, alert: Alert, *, show_output: bool = Fals
 
     The command's output is not recorded, since it may quote the alert or a secret.
     """
+    arguments: str | list[str]
     if settings.command:
-        name, arguments = "the alert command", ["/bin/sh", "-c", settings.command]
+        name, arguments = "the alert command", settings.command
         data = alert.to_json()
     else:
         arguments, data = _desktop_command(escape_control(alert.message))
@@ -68,12 +69,13 @@ def _desktop_command(text: str) -> tuple[list[str], str]:
 
 
 def _run(
-    home: Home, arguments: list[str], data: str, timeout: float, show_output: bool
+    home: Home, arguments: str | list[str], data: str, timeout: float, show_output: bool
 ) -> str | None:
     output = None if show_output else subprocess.DEVNULL
     try:
         process = subprocess.Popen(
             arguments,
+            shell=isinstance(arguments, str),
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
@@ -92,5 +94,5 @@ def _run(
         finally:
             if process.returncode is None:
                 with suppress(OSError):
-                    os.killpg(process.pid, signal.SIGKILL)
+                    system.kill_tree(process.pid)
     return f"exited with code {process.returncode}" if process.returncode else None

@@ -1,6 +1,5 @@
 """Background ingests: the one that a hook starts, and the daemon's backfill."""
 
-import os
 import time
 from contextlib import ExitStack, closing
 
@@ -12,6 +11,7 @@ from ccwatch.ingest.catch_up import catch_up
 from ccwatch.ingest.summary import Summary
 from ccwatch.service.alerts.monitor import Monitor
 from ccwatch.sharing.backup import take_if_due
+from ccwatch.utils import system
 
 # The client flushes its rows about every 100 ms, and writes its total cost only on exit.
 _FLUSH_DELAY_SECONDS = 0.5
@@ -54,10 +54,10 @@ def for_daemon(daemon_pid: int) -> None:
     """Run the daemon's backfill, and print a summary for its log."""
 
     def stop_if_orphaned(_summary: Summary) -> None:
-        if os.getppid() != daemon_pid:
+        if system.is_orphan(daemon_pid):
             raise SystemExit(1)
 
-    os.nice(5)
+    system.lower_priority()
     home = Home.find()
     settings = config.load_for_ingest(home)
     summary = catch_up(home, settings, (), stop_if_orphaned, True, _COMMIT_SECONDS)

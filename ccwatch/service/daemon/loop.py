@@ -20,6 +20,7 @@ from ccwatch.ingest.heartbeat import Heartbeat
 from ccwatch.service.alerts.monitor import Monitor
 from ccwatch.service.daemon.tailer import Tailer
 from ccwatch.service.install.settings import repair
+from ccwatch.utils import system
 
 log = logging.getLogger("ccwatch")
 
@@ -78,8 +79,8 @@ class Daemon:
 
         Only a permanent error at start-up is fatal. Any other is logged and retried.
         """
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            signal.signal(number, self._stop)
+        for name in system.STOP_SIGNALS:
+            signal.signal(signal.Signals[name], self._stop)
         while not self._should_exit():
             try:
                 with self._single_instance(), self._logging():
@@ -211,4 +212,4 @@ class Daemon:
                 return
             if seen == _installed_version() and all(seen):
                 os.environ["CCWATCH_HOME"] = str(self._home.path)
-                os.execv(sys.executable, [*resources.COMMAND, "daemon"])
+                system.restart_as([*resources.COMMAND, "daemon"])

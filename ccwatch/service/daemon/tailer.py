@@ -22,7 +22,7 @@ from ccwatch.service.daemon.jobs import DailyBackup, Job
 from ccwatch.service.daemon.syncing import SyncScheduler
 from ccwatch.service.daemon.watches import EVERYTHING, Watches, linked_folders
 from ccwatch.store.store import Store
-from ccwatch.utils import clock
+from ccwatch.utils import clock, system
 
 log = logging.getLogger("ccwatch")
 
@@ -45,6 +45,7 @@ class Tailer:
         """Open the database, watches and jobs. Closing `stack` closes them."""
         self._home = home
         self._config = config
+        self._spool = system.with_slashes(str(home.spool))
         self._store = stack.enter_context(closing(Store(home, config)))
         self._watches = stack.enter_context(closing(Watches(hints)))
         self._backfill = stack.enter_context(
@@ -133,7 +134,7 @@ class Tailer:
     def handle_hints(self, hints: Collection[str]) -> None:
         """Ingest the paths that file-system events have named."""
         paths = set(hints)
-        if any(path.startswith(str(self._home.spool)) for path in paths):
+        if any(path.startswith(self._spool) for path in paths):
             paths |= self._drain_spool()
         if EVERYTHING in paths:
             self._rescan()
@@ -150,7 +151,7 @@ class Tailer:
             ids = self._store.add_roots(unseen)
             self._root_ids |= {root: ids[root] for root in unseen}
             log.info("Watching %s.", ", ".join(unseen))
-        watched = [str(self._home.spool), *(target.path for target in targets)]
+        watched = [self._spool, *(target.path for target in targets)]
         watched += [link for target in targets for link in linked_folders(target.path)]
         return self._watches.update(watched, retry=retry)
 

@@ -10,6 +10,10 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
+from ccwatch.config import real_path
+from ccwatch.ingest.discovery import overlap
+from ccwatch.utils import system
+
 log = logging.getLogger("ccwatch")
 
 #: The hint that anything may have changed.
@@ -36,30 +40,35 @@ def linked_folders(projects: str) -> list[str]:
 
 @lru_cache(maxsize=32)
 def _linked_folders(projects: str, _mtime_ns: int) -> list[str]:
-    links = [entry.path for entry in os.scandir(projects) if entry.is_symlink()]
+    links = [entry.path for entry in os.scandir(f"{projects}/") if entry.is_symlink()]
     inside = os.path.realpath(projects)
     return [
         link
         for link in links
-        if os.path.isdir(link)
-        and os.path.commonpath([inside, real := os.path.realpath(link)]) not in (inside, real)
+        if os.path.isdir(link) and not overlap(inside, os.path.realpath(link))
     ]
 
 
 class _Forwarder(events.FileSystemEventHandler):
-    def __init__(self, hints: SimpleQueue[str]) -> None:
+    """Reports each changed path under the name by which its folder is watched."""
+
+    def __init__(self, hints: SimpleQueue[str], folder: str) -> None:
         self._hints = hints
+        self._folder = f"{folder}/"
+        self._resolved = f"{real_path(folder)}/"
 
     def dispatch(self, event: events.FileSystemEvent) -> None:
-        is_lost = isinstance(event, events.EventsLostEvent)
-        self._hints.put(EVERYTHING if is_lost else os.fsdecode(event.dest_path or event.src_path))
+        path = system.with_slashes(os.fsdecode(event.dest_path or event.src_path))
+        if path.startswith(self._resolved):  # FSEvents resolves symlinks
+            path = self._folder + path.removeprefix(self._resolved)
+        self._hints.put(EVERYTHING if isinstance(event, events.EventsLostEvent) else path)
 
 
 class Watches:
     """Watches folders, and puts each changed path into the `hints` queue."""
 
     def __init__(self, hints: SimpleQueue[str]) -> None:
-        self._handler = _Forwarder(hints)
+        self._hints = hints
         self._observer = Observer()
         self._observer.start()
         #: Each folder's (device, inode) and its watch, which is None if the system refused it.
@@ -90,7 +99,10 @@ class Watches:
         try:
             # With a trailing slash, a symlink's target is watched.
             return self._observer.schedule(
-                self._handler, f"{folder}/", recursive=True, event_filter=_EVENT_TYPES
+                _Forwarder(self._hints, folder),
+                f"{folder}/",
+                recursive=True,
+                event_filter=_EVENT_TYPES,
             )
         except OSError as error:
             problem = f"cannot watch {folder}: {error.strerror or error}"

@@ -2,12 +2,11 @@
 
 import os
 import stat
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from ccwatch.errors import CcwatchError
-from ccwatch.utils import atomic
+from ccwatch.utils import atomic, system
 
 
 def read(path: Path) -> str | None:
@@ -61,5 +60,4 @@ class Change(NamedTuple):
             draft.write_bytes(self.after.encode(errors="backslashreplace"))
             if status:
                 draft.chmod(stat.S_IMODE(status.st_mode))
-                with suppress(PermissionError):
-                    os.chown(draft, status.st_uid, status.st_gid)
+                system.copy_owner(status, draft)

@@ -1,39 +1,25 @@
 """Adds and removes ccwatch's hooks in a Claude Code settings.json, leaving the rest alone."""
 
 import json
-import os
 import re
-import shlex
-import sys
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ccwatch import resources
 from ccwatch.config import INSTALL_RECORD, Home
 from ccwatch.errors import CcwatchError
+from ccwatch.service.install import commands
 from ccwatch.service.install.changes import Change, read
 
 Json = dict[str, Any]
 
-_MARKER = "# ccwatch"
-_CANNOT_START = "ccwatch cannot start and is not collecting: reinstall it, then run ccwatch install"
 _BOM = "\ufeff"
 #: Earlier versions wrote this event. It adds little, and clients before 2.1.78 reject it.
 _RETIRED_EVENT = "StopFailure"
-
-
-class HookTarget(NamedTuple):
-    """The paths in an installed hook's command."""
-
-    script: str
-    home: str
-    python: str
-
-    def feeds(self, home: Home) -> bool:
-        """Whether the hook sends its events to `home`."""
-        return os.path.realpath(self.home) == os.path.realpath(home.path)
+#: Older clients drop a hook's `args`.
+_FIRST_WITH_ARGS = (2, 1, 139)
 
 
 def recorded(home: Home) -> dict[str, list[str]]:
@@ -47,23 +33,6 @@ def recorded(home: Home) -> dict[str, list[str]]:
 def _plugin_hooks() -> dict[str, Json]:
     plugin = json.loads((resources.HOOKS / "hooks.json").read_text(encoding="utf-8"))["hooks"]
     return {event: group for event, (group,) in plugin.items()}
-
-
-def wanted_hooks(home: Home) -> dict[str, Json]:
-    """Return the plugin's hooks with absolute paths, since hooks lack the user's PATH."""
-    script = shlex.quote(str(resources.HOOKS / "feed.sh"))
-    where = shlex.join([str(home.path), sys.executable])
-    groups = _plugin_hooks()
-    for event, group in groups.items():
-        # The test keeps the hook quiet if ccwatch is removed without `uninstall`.
-        command = f"[ -r {script} ] && exec /bin/sh {script} {event} {where}; cat >/dev/null"
-        group["hooks"][0]["command"] = f"{command} {_MARKER}"
-    return groups
-
-
-def status_line_command() -> str:
-    """Return the shell command that prints the status line."""
-    return shlex.join([*resources.COMMAND, "statusline"])
 
 
 class Settings:
@@ -95,19 +64,15 @@ class Settings:
     def our_hooks(self) -> dict[str, list[Json]]:
         """Return ccwatch's hooks by event."""
         found = {
-            event: [hook for group in groups for hook in _hooks_in(group) if _is_ours(hook)]
+            event: [hook for group in groups for hook in _hooks_in(group) if commands.is_ours(hook)]
             for event, groups in self.values.get("hooks", {}).items()
         }
         return {event: hooks for event, hooks in found.items() if hooks}
 
-    def hook_target(self) -> HookTarget | None:
+    def hook_target(self) -> commands.HookTarget | None:
         """Return the paths that ccwatch's hooks use, or None if there are no such hooks."""
-        for hook, *_ in self.our_hooks().values():
-            with suppress(ValueError):
-                words = shlex.split(hook["command"].removesuffix(f"; cat >/dev/null {_MARKER}"))
-                script, _event, home, python = words[-4:]
-                return HookTarget(script, home, python)
-        return None
+        targets = (commands.target_of(hook) for hook, *_ in self.our_hooks().values())
+        return next(filter(None, targets), None)
 
     def has_plugin(self) -> bool:
         """Whether the ccwatch plugin is enabled."""
@@ -117,11 +82,16 @@ class Settings:
         )
 
     @cached_property
+    def _oldest_client(self) -> tuple[int, ...] | None:
+        from ccwatch.service.install import clients
+
+        return clients.oldest_version(self.path.parent)
+
+    @cached_property
     def _accepted_events(self) -> list[str]:
         from ccwatch.service.install import clients
 
-        version = clients.oldest_version(self.path.parent)
-        return [event for event in _plugin_hooks() if clients.accepts(version, event)]
+        return [event for event in _plugin_hooks() if clients.accepts(self._oldest_client, event)]
 
     def omitted_events(self) -> list[str]:
         """Return the plugin's events that some client of this file is not known to accept."""
@@ -136,7 +106,11 @@ class Settings:
         return _RETIRED_EVENT in self.our_hooks()
 
     def _wanted_hooks(self, home: Home) -> dict[str, Json]:
-        return {e: group for e, group in wanted_hooks(home).items() if e in self._accepted_events}
+        accepts_args = (self._oldest_client or ()) >= _FIRST_WITH_ARGS
+        groups = {e: group for e, group in _plugin_hooks().items() if e in self._accepted_events}
+        for event, group in groups.items():
+            group["hooks"][0] |= commands.hook(home, event, accepts_args=accepts_args)
+        return groups
 
     def has_hooks(self, home: Home) -> bool:
         """Whether the hooks are exactly those that `install` would write for `home`."""
@@ -154,7 +128,7 @@ class Settings:
 
     def has_our_status_line(self) -> bool:
         """Whether the status line is ccwatch's."""
-        return _is_ours(self.values.get("statusLine"))
+        return commands.is_ours(self.values.get("statusLine"))
 
     def has_other_status_line(self) -> bool:
         """Whether another program's status line is set."""
@@ -172,8 +146,7 @@ class Settings:
             for event, group in self._wanted_hooks(home).items():
                 values.setdefault("hooks", {}).setdefault(event, []).append(group)
         if self.has_our_status_line() or (status_line and not self.has_other_status_line()):
-            command = f"CCWATCH_HOME={shlex.quote(str(home.path))} {status_line_command()}"
-            command += f" 2>/dev/null || echo {shlex.quote(_CANNOT_START)} {_MARKER}"
+            command = commands.status_line(home)
             values.setdefault("statusLine", {}).update(type="command", command=command)
         return self._change(values)
 
@@ -205,8 +178,10 @@ class Settings:
         values = self._parse()
         for event in self.our_hooks() if events is None else events:
             groups = values["hooks"][event]
-            for group in [group for group in groups if any(map(_is_ours, _hooks_in(group)))]:
-                group["hooks"] = [hook for hook in group["hooks"] if not _is_ours(hook)]
+            for group in [
+                group for group in groups if any(map(commands.is_ours, _hooks_in(group)))
+            ]:
+                group["hooks"] = [hook for hook in group["hooks"] if not commands.is_ours(hook)]
                 if not group["hooks"]:
                     groups[:] = [other for other in groups if other is not group]
             if not groups and event not in keep:
@@ -250,8 +225,3 @@ def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> Json:
 def _hooks_in(group: object) -> list[Any]:
     hooks = group.get("hooks") if isinstance(group, dict) else None
     return hooks if isinstance(hooks, list) else []
-
-
-def _is_ours(hook: object) -> bool:
-    command = hook.get("command") if isinstance(hook, dict) else None
-    return isinstance(command, str) and command.endswith(_MARKER)

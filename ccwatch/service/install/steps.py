@@ -3,25 +3,22 @@
 import json
 import os
 import re
-import signal
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from ccwatch import config
 from ccwatch.config import ADVICE_GIVEN, INSTALL_RECORD, Home, claude_folders
-from ccwatch.db import locks
 from ccwatch.errors import CcwatchError
-from ccwatch.ingest import catch_up, failures, heartbeat, spool
-from ccwatch.service.install import services
+from ccwatch.ingest import catch_up, failures, spool
+from ccwatch.service.install import commands, services
 from ccwatch.service.install.changes import Change, read
-from ccwatch.service.install.settings import Settings, recorded, status_line_command
+from ccwatch.service.install.settings import Settings, recorded
 
 # `purge` deletes only these, because the user may keep other files in the folder.
 _OWN_FILES = (
     "ccwatch.db ccwatch.db-wal ccwatch.db-shm config.toml daemon.log daemon.log.1 daemon.pid "
-    "daemon.pid.new daemon.lock write.lock next.lock spool.lock hook.lock hook-next.lock "
+    "daemon.pid.new daemon.err daemon.lock write.lock next.lock spool.lock hook.lock hook-next.lock "
     "prices.json .prices.json.tmp alerts.json .alerts.json.tmp alerts.lock alert-failed "
     f"copies.lock .ccwatch.db.tmp .snapshot.tmp id {INSTALL_RECORD} {ADVICE_GIVEN}"
 ).split() + list(failures.ALL)
@@ -74,7 +71,7 @@ def install(
         if with_status_line and settings.has_other_status_line():
             yield (
                 f"{settings.path} already has a status line, which was left as it is. To show "
-                f"both, have its script pass its input on to: {status_line_command()}"
+                f"both, have its script pass its input on to: {commands.plain_status_line()}"
             )
     service = services.for_this_system()
     unit = None
@@ -156,7 +153,9 @@ def _empty_spool(home: Home) -> None:
 
 def purge(home: Home) -> None:
     """Stop the daemon and delete ccwatch's own files from the data folder."""
-    _stop_daemon(home)
+    # One that was started by hand would otherwise recreate the database.
+    if not services.stop_daemon(home):
+        raise CcwatchError("a daemon is still running, so the data was kept: stop it first")
     for name in _OWN_FILES:
         (home.path / name).unlink(missing_ok=True)
     for name, pattern in _OWN_FILES_BY_FOLDER.items():
@@ -167,17 +166,6 @@ def purge(home: Home) -> None:
             (home.path / name).rmdir()
     with suppress(OSError):
         home.path.rmdir()
-
-
-def _stop_daemon(home: Home) -> None:
-    """Stop a daemon that was started by hand, which would otherwise recreate the database."""
-    if beat := heartbeat.read(home):
-        os.kill(beat.pid, signal.SIGTERM)
-    deadline = time.monotonic() + 10
-    while locks.is_held(home.daemon_lock):
-        if time.monotonic() > deadline:
-            raise CcwatchError("a daemon is still running, so the data was kept: stop it first")
-        time.sleep(0.05)
 
 
 def _apply(change: Change) -> bool:

@@ -1,8 +1,10 @@
 """Checks the config, daemon, hooks and transcripts for `ccwatch status`. Changes nothing."""
 
 import os
+import sys
 import time
 from pathlib import Path
+from typing import Any
 
 from ccwatch import config
 from ccwatch.config import Config, Home
@@ -18,6 +20,12 @@ from ccwatch.service.status import collection, database
 from ccwatch.service.status.status import MAX_LISTED, Status
 
 _MAX_LAG_SECONDS = 120
+_MANAGED_FOLDER = Path(
+    {
+        "darwin": "/Library/Application Support/ClaudeCode",
+        "win32": "C:/Program Files/ClaudeCode",
+    }.get(sys.platform, "/etc/claude-code")
+)
 
 
 def check(home: Home, *, with_integrity: bool) -> Status:
@@ -72,7 +80,18 @@ def _check_daemon(home: Home, status: Status) -> None:
         )
 
 
+def _managed_settings() -> dict[str, Any]:
+    """Return the settings that an administrator has set, which override the user's."""
+    try:
+        return Settings(_MANAGED_FOLDER / "managed-settings.json").values
+    except (CcwatchError, OSError):
+        return {}
+
+
 def _check_hooks(home: Home, status: Status) -> None:
+    managed = _managed_settings()
+    policy = next(filter(managed.get, ("disableAllHooks", "allowManagedHooksOnly")), None)
+    periods = []
     for path in dict.fromkeys([*steps.settings_files(), *map(Path, recorded(home))]):
         try:
             settings = Settings(path)
@@ -81,7 +100,16 @@ def _check_hooks(home: Home, status: Status) -> None:
             status.add_problem(str(error), "Claude Code cannot read it either.")
             continue
         state = status.hooks[str(path)] = _hook_state(settings, home)
-        if unsafe := settings.unsafe_events():
+        periods.append((settings.values | managed).get("cleanupPeriodDays"))
+        # An administrator can still enable the plugin.
+        if policy and state != "none" and (state != "plugin" or policy == "disableAllHooks"):
+            status.hooks[str(path)] = "disabled"
+            if status.daemon == "stopped":
+                status.add_problem(
+                    f"Managed settings have `{policy}`, so the hooks in {path} do not run.",
+                    "Keep the daemon running: ccwatch install",
+                )
+        elif unsafe := settings.unsafe_events():
             status.add_problem(
                 f"Your Claude Code may not know {', '.join(unsafe)}, and would then ignore all of "
                 f"{path}, permission rules included.",
@@ -97,8 +125,9 @@ def _check_hooks(home: Home, status: Status) -> None:
         elif state == "disabled":
             status.add_problem(f"{path} turns all hooks off.", "Remove `disableAllHooks` from it.")
     if status.daemon == "stopped" and set(status.hooks.values()) == {"none"}:
+        days = min((days if isinstance(days, int) else 30 for days in periods), default=30)
         status.add_problem(
-            "Nothing reads transcripts by itself, and Claude Code deletes them after 30 days.",
+            f"Nothing reads transcripts by itself, and Claude Code deletes them after {days} days.",
             "Run: ccwatch install",
         )
 

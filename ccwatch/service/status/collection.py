@@ -44,5 +44,5 @@ def _hook_problems(home: Home) -> Iterator[tuple[str, str]]:
             yield f"the hooks are gone from {path}", f"{_INSTALL} (or: ccwatch uninstall)"
         elif not target.feeds(home):
             yield f"the hooks in {path} now feed {target.home}", f"{_INSTALL} --replace"
-        elif gone := [file for file in (target.python, target.script) if not os.path.exists(file)]:
+        elif gone := [f for f in (target.python, target.script) if f and not os.path.exists(f)]:
             yield f"the hooks need {gone[0]}, which is gone", _INSTALL

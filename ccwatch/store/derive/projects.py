@@ -17,6 +17,10 @@ from ccwatch.store.derive import clones, stale
 Aliases = Mapping[str, Sequence[str]]
 
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:(?:[\\/]|$)|\\\\")
+# Each task has its own directory, on the host or under a made-up name in a virtual machine.
+_COWORK_TASK = re.compile(
+    r"[\\/]local-agent-mode-sessions[\\/]|^/sessions/[a-z]+-[a-z]+-[a-z]+(?:/|$)"
+)
 _WORKTREE = re.compile(
     r"(?:[\\/]\.claude[\\/]worktrees|[\\/]\.worktrees|(?<![\\/])[-.]worktrees)[\\/].+"
 )
@@ -66,6 +70,8 @@ def normalize_path(cwd: str) -> str:
 @lru_cache(maxsize=4096)
 def folder_of(cwd: str) -> str:
     """Guess a directory's project from its name alone, by removing any worktree suffix."""
+    if _COWORK_TASK.search(cwd):
+        return "Cowork"
     return _WORKTREE.sub("", normalize_path(cwd)) or cwd
 
 

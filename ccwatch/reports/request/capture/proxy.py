@@ -1,11 +1,13 @@
 """Passes requests to one upstream and its answers back, byte for byte and as they arrive."""
 
 import asyncio
-import signal
 import socket
+import ssl
+import sys
 import zlib
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -16,6 +18,7 @@ from yarl import URL
 
 from ccwatch.errors import UsageError
 from ccwatch.reports.request.capture.exchange import Body, Exchange, save
+from ccwatch.utils import signals
 
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 _HOP_BY_HOP_HEADERS = (
@@ -68,6 +71,15 @@ def _error(status: int, message: str) -> web.Response:
     return web.json_response({"type": "error", "error": error}, status=status)
 
 
+def _tls_context() -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    # python.org's Python for macOS has no certificates until its installer script is run.
+    if sys.platform == "darwin" and not context.get_ca_certs():
+        with suppress(OSError):
+            context.load_verify_locations("/etc/ssl/cert.pem")
+    return context
+
+
 class _Proxy:
     def __init__(
         self, upstream: str, folder: Path, writer: Executor, tell: Callable[[str], None]
@@ -76,7 +88,7 @@ class _Proxy:
         # An HTTPS proxy only tunnels. aiohttp's own look-up would also add passwords from .netrc.
         is_direct = upstream.startswith("http:") or proxy_bypass(urlsplit(upstream).netloc)
         self.client = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=0, ssl=_tls_context()),
             proxy=None if is_direct else getproxies().get("https"),
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
@@ -152,8 +164,7 @@ def serve(
 
     async def run(writer: Executor) -> None:
         stopped = asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+        signals.on_stop(stopped.set)
         proxy = _Proxy(upstream, folder, writer, tell)
         app = web.Application(client_max_size=_MAX_REQUEST_BYTES)
         app.router.add_route("*", "/{path:.*}", proxy.handle)
