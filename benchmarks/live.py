@@ -18,7 +18,7 @@ from harness import CCWATCH, HOME, WORK, one_huge_session, report, reset_home, r
 from ccwatch.config import Home
 from ccwatch.facts import key
 from ccwatch.ingest import heartbeat
-from ccwatch.service.install.settings import wanted_hooks
+from ccwatch.service.install import commands
 
 LIVE_ROOT = WORK / "live"
 
@@ -31,7 +31,11 @@ def hook():
     run([sys.executable, "-m", "venv", "--without-pip", clean])
     payload = WORK / "payload.json"
     payload.write_text(json.dumps({"hook_event_name": "PostToolUse", "tool_response": "x" * 4000}))
-    command = ["/bin/sh", "-c", wanted_hooks(Home(HOME))["PostToolUse"]["hooks"][0]["command"]]
+    command = [
+        "/bin/sh",
+        "-c",
+        commands.hook(Home(HOME), "PostToolUse", accepts_args=False)["command"],
+    ]
 
     def mean_ms(command, runs):
         times = []
