@@ -52,12 +52,16 @@ def scratch(tmp_path, monkeypatch):
     for program in ("systemctl", "launchctl"):
         (tmp_path / "bin" / program).write_text("#!/bin/sh\nexit 1\n")
         (tmp_path / "bin" / program).chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    for name in ("HOME", "USERPROFILE", "LOCALAPPDATA"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "claude"))
     monkeypatch.setenv("CCWATCH_HOME", str(tmp_path / "ccwatch"))
     monkeypatch.setenv("TZ", "UTC")
-    time.tzset()
+    if sys.platform == "win32":  # the registry has no scratch copy
+        monkeypatch.setattr("ccwatch.service.install.services.RunKey.is_available", lambda _: False)
+    else:
+        time.tzset()
     return tmp_path
 
 

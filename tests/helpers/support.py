@@ -35,7 +35,7 @@ ONLY_HOOKS_KNOW = {
 
 def select(home, sql, *parameters):
     """Run a query directly on the database file, as any SQLite client would."""
-    with closing(sqlite3.connect(f"file:{home}/ccwatch.db?mode=ro", uri=True)) as db:
+    with closing(sqlite3.connect(f"{Path(home).as_uri()}/ccwatch.db?mode=ro", uri=True)) as db:
         return db.execute(sql, parameters).fetchall()
 
 
