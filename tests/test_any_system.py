@@ -80,6 +80,7 @@ def test_the_python_hook_stops_a_session_over_its_limit(session, home, configure
     assert run("hook", "PostToolUse", input="{}", CLAUDE_CODE_SESSION_ID="another") == ""
     assert run("hook", "PostToolUse", input="not JSON") == run("hook") == ""
     wait_until(lambda: not list((home / "spool").glob("[0-9]*")) or run("ingest"))
+    wait_until(lambda: not locks.is_held(home / "hook.lock"))
 
 
 def test_backup_merge_and_restore(session, scratch, home):
@@ -96,6 +97,21 @@ def test_backup_merge_and_restore(session, scratch, home):
     (home / "ccwatch.db").write_bytes(b"damaged" * 1000)
     run("db", "restore")
     assert spend(home) == 0.3
+
+
+def test_two_machines_sync_through_a_folder(session, scratch, home):
+    other = {"CCWATCH_HOME": str(scratch / "other"), "CLAUDE_CONFIG_DIR": str(scratch / "theirs")}
+    for folder in (home, scratch / "other", scratch / "shared"):
+        folder.mkdir()
+        text = f"machine = '{folder.name}'\nsync_dir = '{scratch / 'shared'}'"
+        (folder / "config.toml").write_text(text)
+    session.reply(0)
+    Transcript(scratch / "theirs").reply(0, dimes=2)
+    for total in (0.3, 0.4):
+        run("db", "sync")
+        run("db", "sync", **other)
+        assert spend(scratch / "other") == total
+        session.reply(1)
 
 
 def test_a_backup_never_replaces_the_database(cli, session, home):
@@ -140,11 +156,11 @@ def test_a_lock_has_one_holder(scratch):
     ("command", "expected"),
     [
         ("", "$"),
-        ("--help", "Commands"),
+        ("--help", "statusline"),
         ("cost --since 2026-06-01 --until 2026-06-30 --tz Asia/Tokyo", "$0.20"),
         ("show {id}", "$0.20"),
-        ("report 2026-06-10", "$0.20"),
-        ("report 2026-06-10 --format html", "<html"),
+        ("report --since 2026-06-08 --until 2026-06-14", "$0.20"),
+        ("report --since 2026-06-08 --until 2026-06-14 --format html", "<html"),
         ("why 2026-06-10", "$0.20"),
         ("profile session {id}", "$0.20"),
         ("context", "tokens"),
@@ -152,10 +168,8 @@ def test_a_lock_has_one_holder(scratch):
         ("prices list", "opus"),
         ("db schema", "turns"),
         ("db roots", "claude"),
-        ("db export {scratch}/out", "turns"),
-        ("db sync {scratch}", ""),
+        ("db export {scratch}/out", "5 files"),
         ("db forget --session {id} --yes", "1 session"),
-        ("completion powershell", "ccwatch"),
     ],
 )
 def test_commands_answer(cli, session, scratch, command, expected):
