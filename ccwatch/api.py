@@ -192,6 +192,8 @@ class History:
             config.load(self.home)  # so that a mistake is reported under the file's own name
             if self.home.config.is_file():
                 copyfile(self.home.config, temporary.home.config)
+            if self.home.prices.is_file():
+                copyfile(self.home.prices, temporary.home.prices)
             files = (os.path.splitext(os.path.expanduser(path)) for path in paths)
             agents = [stem for stem, suffix in files if suffix == ".jsonl" and os.path.isdir(stem)]
             temporary._skipped = temporary.ingest(*paths, *agents).caveats()

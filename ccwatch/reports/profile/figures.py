@@ -113,7 +113,7 @@ def profile(
 
 def _override_prices(scope: Scope, home: Home, prices: Sequence[Mapping[str, Any]]) -> None:
     """Apply --prices to this scope. A partial name such as `opus` matches every such model."""
-    from ccwatch.config.prices import periods
+    from ccwatch.config.prices import in_force
 
     known = {
         row[0]
@@ -126,7 +126,8 @@ def _override_prices(scope: Scope, home: Home, prices: Sequence[Mapping[str, Any
         if not models:
             raise UsageError(f"--prices: no model is called {name!r}")
         entries.append({**entry, "model": models})
-    rows = periods([*config.load(home).prices, *entries])
+    settings = config.load(home)
+    rows = in_force(settings._replace(prices=[*settings.prices, *entries]), known)
     values = ", ".join(f"({', '.join(map(literal, row))})" for row in rows)
     select = f"SELECT * FROM main.price_periods WHERE false UNION ALL VALUES {values}"
     scope.db.create_temporary_views({"price_periods": select})

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from ccwatch import config
 from ccwatch.config import Home
-from ccwatch.config.prices import periods
+from ccwatch.config.prices import in_force
 from ccwatch.facts import Turn
 from ccwatch.metrics.pricing import cost_sql, fee_sql, rate_sql
 
@@ -35,19 +35,23 @@ class Bill(NamedTuple):
 
 
 class Prices:
-    """The built-in prices and those in config.toml."""
+    """The prices in force: built-in, configured and fetched, after the discount."""
 
     def __init__(self, home: Home) -> None:
         self.config = home.config
-        self._periods = periods(config.load(home).prices)
+        self._settings = config.load(home)
+        self._periods: dict[str, list[tuple[object, ...]]] = {}
 
     def bill(self, turn: Turn) -> Bill | None:
         """Price a turn. Returns None if its model had no price at that time."""
+        if turn.model not in self._periods:
+            self._periods[turn.model] = in_force(self._settings, [turn.model])
         with closing(sqlite3.connect(":memory:")) as db:
             db.execute(f"CREATE TABLE price_periods ({', '.join(_COLUMNS)})")
             marks = ", ".join("?" * len(_COLUMNS))
             db.executemany(
-                f"INSERT INTO price_periods ({', '.join(_COLUMNS)}) VALUES ({marks})", self._periods
+                f"INSERT INTO price_periods ({', '.join(_COLUMNS)}) VALUES ({marks})",
+                self._periods[turn.model],
             )
             row = db.execute(_PRICED, asdict(turn)).fetchone()
         return None if row[0] is None else Bill(*row)

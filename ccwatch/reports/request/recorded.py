@@ -65,7 +65,10 @@ def transcript(home: Home, path: str) -> Iterator[Scope]:
         raise UsageError(f"{path}: no such file")
     with tempfile.TemporaryDirectory(prefix="ccwatch-") as folder:
         temporary = Home.find(folder)
-        settings = config.Config(prices=config.load(home).prices)
+        own = config.load(home)
+        settings = config.Config(
+            prices=own.prices, discount=own.discount, fetched_prices=own.fetched_prices
+        )
         catch_up.catch_up(temporary, settings, [config.real_path(path)])
         with open_scope(temporary, Filters()) as scope:
             if not scope.result(_CONVERSATION, [None], limit=1).rows:
