@@ -74,11 +74,14 @@ def describe(relation, in_full=False):
     if relation.is_view and not in_full:
         columns = ", ".join(f"`{column.name}`" for column in relation.columns)
     else:
-        rows = [
-            f"| `{name}` | {kind} | {markdown_text(meaning)}{f' → [{to}](#{to})' if to else ''} |"
+        rows = [["column", "type", "meaning"], ["---"] * 3]
+        rows += [
+            [f"`{name}`", kind, markdown_text(meaning) + (f" → [{to}](#{to})" if to else "")]
             for name, kind, meaning, to in relation.columns
         ]
-        columns = "\n".join(["| column | type | meaning |", "|---|---|---|", *rows])
+        if relation.is_view:  # SQLite versions disagree on the types of a view's columns
+            rows = [[name, meaning] for name, _, meaning in rows]
+        columns = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     return f"### {relation.name}\n\n{relation.meaning}\n\n{columns}"
 
 
