@@ -98,7 +98,7 @@ class TranscriptWriter:
             "cache_read_input_tokens": read,
             "output_tokens": output_tokens,
         }
-        message = {
+        message: Json = {
             "id": self.new_id("msg_01"),
             "model": self.model,
             "content": blocks,
