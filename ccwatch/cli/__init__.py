@@ -12,12 +12,11 @@ import click
 from ccwatch.errors import CcwatchError, UsageError
 
 SECTIONS = {
-    "Ask": ["query", "cost", "sql"],
-    "Explain": ["show", "report", "why", "profile", "context", "request"],
-    "Watch": ["browse", "top", "statusline", "budget", "alerts", "mcp"],
-    "Collect": ["ingest", "daemon"],
-    "Look after": ["install", "uninstall", "status", "prices", "db", "completion"],
-    "Try": ["demo"],
+    "Every day": ["report", "why", "show", "query", "cost", "browse", "top"],
+    "Get started": ["demo", "install", "status"],
+    "Go deeper": ["context", "profile", "request", "sql"],
+    "Keep watch": ["budget", "alerts", "statusline", "mcp"],
+    "Maintain": ["ingest", "daemon", "prices", "db", "completion", "uninstall"],
 }
 _CCUSAGE_COMMANDS = {
     "daily": "cost --by day",
