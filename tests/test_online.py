@@ -59,6 +59,22 @@ def test_tools_and_system_are_counted_and_the_estimate_is_judged(api, online):
     assert not any(b"tool_result" in body for _, _, body in api.seen)
 
 
+def test_a_tool_that_the_api_cannot_count_is_estimated(api, online):
+    api.answer = lambda call: refuse(call, 400) if b"mcp__depot" in call.body else count(call)
+    found = online()
+    assert {c["name"] for c in found["components"] if c["exact"]} == {
+        "read",
+        "system",
+        "tool overhead",
+    }
+
+
+def test_the_model_is_named_as_in_the_request(api, online):
+    model = "us.anthropic.claude-opus-4-8-v1:0"
+    online(request=conversation() | {"model": model})
+    assert {json.loads(body)["model"] for _, _, body in api.seen} == {model}
+
+
 def test_without_usage_the_total_is_counted_too(online):
     found = online(
         "--bytes-per-token",

@@ -30,11 +30,11 @@ def find(directory: str, if_gone: str) -> Repository | None:
 
     Raises OSError if something on the way cannot be read: the answer is then unknown.
     """
-    if not _is_local(directory):
+    if not system.is_local_path(directory):
         return None
     folder = start = directory if stat.S_ISDIR(_mode(directory)) else if_gone
     home = os.path.normcase(os.path.expanduser("~"))
-    while _is_local(folder) and folder != os.path.dirname(folder):
+    while system.is_local_path(folder) and folder != os.path.dirname(folder):
         # Many people keep their dotfiles in a repository at ~. That says nothing of what is below.
         if os.path.normcase(folder) == home and folder != start:
             break
@@ -69,11 +69,6 @@ def identity(remote: str | None) -> str | None:
     if address := _ADDRESS.fullmatch(path):
         return f"{address[1] or address[2]}/{address[3]}".lower()
     return path if path.startswith("/") else None
-
-
-def _is_local(path: str) -> bool:
-    """Whether a path is absolute on this system. On Windows, opening a share would call its host."""
-    return bool(re.match(r"[A-Za-z]:[\\/]" if system.IS_WINDOWS else "/", path))
 
 
 def _at(folder: str) -> Repository | None:

@@ -1,7 +1,9 @@
 """Stores the Claude config folders, with the names of their machine and accounts."""
 
 import os
+import re
 import sqlite3
+from contextlib import suppress
 
 from ccwatch import facts
 from ccwatch.config import Config, claude_folders, real_path
@@ -11,6 +13,7 @@ from ccwatch.store import users
 from ccwatch.utils import system
 
 _SAMPLE_FILES = 20
+_FACTORY_NAME = r"(MacBook(?:-?Pro|-?Air)?|iMac|Mac(?:-mini|-Studio|-Pro)?)(?:-\d+)?(?:\..*)?"
 _NOW = "strftime('%Y-%m-%dT%H:%M:%fZ')"
 # Whether a row of `files` is in the root ?1.
 _IS_UNDER = "instr(path, ?1 || '/projects/') = 1"
@@ -18,7 +21,18 @@ _IS_UNDER = "instr(path, ?1 || '/projects/') = 1"
 
 def machine_name(db: sqlite3.Connection, config: Config) -> str:
     """Return this machine's name. The first one is kept, since a laptop's host name changes."""
-    return config.machine or schema.setting(db, "machine") or system.host_name()
+    return config.machine or schema.setting(db, "machine") or _default_machine_name()
+
+
+def _default_machine_name() -> str:
+    """Return the host name. One that many Macs share gets a suffix from the home folder."""
+    name = system.host_name()
+    if factory := re.fullmatch(_FACTORY_NAME, name):
+        with suppress(OSError):
+            status = os.stat(os.path.expanduser("~"))
+            unique = f"{status.st_ino} {getattr(status, 'st_birthtime', 0)}"
+            return f"{factory[1]}-{facts.key(unique) & 0xFFFF:04x}"
+    return name
 
 
 def add(

@@ -17,6 +17,8 @@ def require(extra: str, module: str, feature: str) -> None:
     missing = [name.strip() for name, _, marker in listed if extra in shlex.split(marker)]
     # Name the libraries, not ccwatch[extra]: ccwatch on PyPI is an unrelated project.
     install = shlex.join([sys.executable, "-m", "pip", "install", *missing])
+    if sys.platform == "win32":  # where single quotes mean nothing to cmd
+        install = " ".join([sys.executable, "-m", "pip", "install", *(f'"{m}"' for m in missing)])
     raise CcwatchError(
         f'{feature} needs the `{extra}` extra. Use pipx install --force ".[{extra}]" in the clone, '
         f"or run: {install}"

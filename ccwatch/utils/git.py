@@ -67,7 +67,7 @@ def history(file: Path, max_commits: int) -> list[tuple[str, datetime, bytes]] |
         "--no-renames",
         "--root",
     ]
-    log = run(folder, "log", *options, "--no-color", "--", str(file.relative_to(folder)))
+    log = run(folder, "log", *options, "--no-color", "--", file.relative_to(folder).as_posix())
     if log is None:
         return None
     changes = _CHANGE.findall(log)

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from ccwatch.parse import instructions
-from ccwatch.utils import inputs
+from ccwatch.utils import inputs, system
 
 _OWN_NAMES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 #: Loaded at start-up where there is none of the above.
@@ -65,7 +66,7 @@ def _is_searched(folder: os.DirEntry[str]) -> bool:
 
 
 def _is_inside(real_path: str, root: str) -> bool:
-    return os.path.commonpath([real_path, root]) == root
+    return Path(real_path).is_relative_to(root)
 
 
 def _rules(folder: str, root: str) -> Iterator[str]:
@@ -95,9 +96,10 @@ def _entry_points(folder: str, root: str) -> list[_Wanted]:
     ]
 
 
-def _imported(written: str, importer: str) -> str:
+def _imported(written: str, importer: str, root: str) -> str:
     path = os.path.normpath(os.path.join(os.path.dirname(importer), os.path.expanduser(written)))
-    return path if os.path.isfile(path) else path.rstrip(".,;:!?)")
+    # On Windows, even a look at a path outside could call another host.
+    return path if _is_inside(path, root) and os.path.isfile(path) else path.rstrip(".,;:!?)")
 
 
 def loaded(repository: str | os.PathLike[str]) -> Loaded:
@@ -110,7 +112,9 @@ def loaded(repository: str | os.PathLike[str]) -> Loaded:
         waiting = _entry_points(folder, root)[::-1]
         while waiting:
             wanted = waiting.pop()
-            real_path, name = os.path.realpath(wanted.path), os.path.relpath(wanted.path, root)
+            real_path = os.path.realpath(wanted.path)
+            # Names go into the lock file, which every system must read alike.
+            name = system.with_slashes(os.path.relpath(wanted.path, root))
             if not _is_inside(real_path, root):
                 found.outside.append(name)
             elif real_path not in known and os.path.isfile(real_path):
@@ -122,7 +126,7 @@ def loaded(repository: str | os.PathLike[str]) -> Loaded:
                 size = len(read.text.encode())
                 known[real_path] = File(kind, name, size, is_startup, wanted.imported_by)
                 for written in reversed(read.imports) if wanted.hops < _MAX_HOPS else ():
-                    path = _imported(written, real_path)
+                    path = _imported(written, real_path, root)
                     if not _is_inside(path, root):
                         found.outside.append(written)
                     elif not path.lower().endswith(_NOT_TEXT):

@@ -35,6 +35,11 @@ def path_of(temporary: IO[bytes]) -> str:
     return f"/dev/fd/{temporary.fileno()}"
 
 
+def is_local_path(path: str) -> bool:
+    """Whether a path from a transcript is an absolute path of this system, and not a share."""
+    return path.startswith("/") and not path.startswith("//")
+
+
 def host_name() -> str:
     """Return this machine's host name."""
     return os.uname().nodename

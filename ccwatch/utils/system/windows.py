@@ -19,6 +19,9 @@ STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGBREAK")
 # A directory listing has an old size for a file that is open for writing.
 stat_entry = os.stat
 
+# Otherwise a git.exe in the working directory, which may be a stranger's repository, would be run.
+os.environ["NODEFAULTCURRENTDIRECTORYINEXEPATH"] = "1"
+
 _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
 _kernel.CreateFileW.restype = ctypes.c_ssize_t
 _kernel.OpenProcess.restype = ctypes.c_void_p
@@ -77,6 +80,11 @@ def with_slashes(path: str) -> str:
 def path_of(temporary: IO[bytes]) -> str:
     """Return the path of a `TemporaryFile`."""
     return with_slashes(temporary.name)
+
+
+def is_local_path(path: str) -> bool:
+    """Whether a path is absolute and on a drive. Opening a share would call its host."""
+    return path[:1].isalpha() and path[1:3] in (":/", ":\\")
 
 
 def host_name() -> str:
