@@ -172,9 +172,12 @@ def find_project(db: sqlite3.Connection, given: str) -> str:
         return _only(found, "project", given)
 
     # A path stands for the project of the nearest directory around it that Claude has worked in.
-    if given.startswith((".", "~")) or "/" in given:
-        for path in (os.path.abspath(os.path.expanduser(given)), real_path(given)):
-            while path != "/":
+    if given.startswith((".", "~")) or "/" in given or os.sep in given:
+        for path in (
+            os.path.abspath(os.path.expanduser(given)),
+            os.path.normpath(real_path(given)),
+        ):
+            while path != os.path.dirname(path):
                 query = "SELECT project FROM places WHERE cwd = ? ORDER BY at DESC LIMIT 1"
                 if path in names:
                     return path
