@@ -41,7 +41,7 @@ def _dimension(*args: Any, **options: Any) -> Any:
 
 
 def _path(typed: str) -> str:
-    is_relative = typed.partition("/")[0] in (".", "..", "~")
+    is_relative = typed.replace(os.sep, "/").partition("/")[0] in (".", "..", "~")
     return os.path.abspath(os.path.expanduser(typed)) if is_relative else typed.rstrip("/") or typed
 
 
