@@ -119,7 +119,9 @@ def local_time(stored: str) -> str:
 def short_path(path: str) -> str:
     """Replace the home folder with ~."""
     home = os.path.expanduser("~")
-    return escape_control(f"~{path[len(home) :]}" if f"{path}/".startswith(f"{home}/") else path)
+    return escape_control(
+        f"~{path[len(home) :]}" if (path + os.sep).startswith(home + os.sep) else path
+    )
 
 
 def last_part(path: str) -> str:
