@@ -9,7 +9,7 @@ from ccwatch.facts import content_hash
 from ccwatch.parse import instructions
 from ccwatch.query.result import Result
 from ccwatch.query.run import Scope
-from ccwatch.utils import git
+from ccwatch.utils import git, system
 from ccwatch.utils.clock import stored
 
 _MAX_COMMITS = 500
@@ -59,7 +59,7 @@ def versions(scope: Scope) -> Result:
 
 def _is_local(path: str) -> bool:
     """Tell whether a path is safe to open. A transcript can name a Windows path or a share."""
-    return path.startswith("/") and not path.startswith("//") and "\0" not in path
+    return system.is_local_path(path) and "\0" not in path
 
 
 def _as_loaded(content: bytes) -> bytes:
