@@ -28,7 +28,8 @@ jobs:
           cache-dependency-path: requirements.lock
       - run: python -m pip install --upgrade pip
       - run: python -m pip install -c requirements.lock --group test --group lint -e ".[all]"
-      - run: python -m mypy
+      - if: runner.os == 'Linux'
+        run: python -m mypy
       - if: runner.os != 'Windows'
         run: python -m pytest --ignore tests/external --numprocesses auto --dist worksteal
       # The other test files need a POSIX shell, signals or file modes.

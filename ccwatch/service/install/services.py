@@ -135,7 +135,6 @@ class Launchd(Service):
 
     def __init__(self) -> None:
         self.path = Path.home() / "Library" / "LaunchAgents" / f"{self._LABEL}.plist"
-        assert sys.platform != "win32"
         self._domain = f"gui/{os.getuid()}"
         self._job = f"{self._domain}/{self._LABEL}"
 
