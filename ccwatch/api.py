@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ccwatch import config
@@ -16,7 +17,7 @@ from ccwatch.query import saved, times
 from ccwatch.query.cost import cost_sql
 from ccwatch.query.filters import Filters
 from ccwatch.query.result import Result
-from ccwatch.query.run import Parameters, open_scope, run
+from ccwatch.query.run import IncompleteError, Parameters, open_scope, run
 from ccwatch.query.saved import SavedQuery
 from ccwatch.reports.refreshing import after_refresh
 
@@ -66,8 +67,12 @@ class History:
         real_paths = [config.real_path(path) for path in paths]
         return self._ingest(config.load_for_ingest(self.home), real_paths)
 
-    def _ingest(self, settings: Config, paths: Sequence[str] = ()) -> Summary:
-        summary = catch_up.catch_up(self.home, settings, paths, self._progress, self._may_spawn)
+    def _ingest(
+        self, settings: Config, paths: Sequence[str] = (), *, finish: bool = True
+    ) -> Summary:
+        summary = catch_up.catch_up(
+            self.home, settings, paths, self._progress, self._may_spawn, finish=finish
+        )
         if not paths:
             failures.record_success(self.home, settings)
         return summary
@@ -225,21 +230,26 @@ class History:
 
     def refresh(self) -> list[str]:
         """Bring the database up to date, as every query does, and return caveats."""
+        return self._refresh(finish=True)
+
+    def _refresh(self, *, finish: bool) -> list[str]:
         settings = config.load_for_ingest(self.home)
-        caveats = self._catch_up(settings)
+        caveats = self._catch_up(settings, finish)
         settings.require("prices")  # checked last, so a bad price does not stop the ingest
         return caveats
 
-    def _catch_up(self, settings: Config) -> list[str]:
+    def _catch_up(self, settings: Config, finish: bool) -> list[str]:
         try:
             if not self.auto_ingest:
-                catch_up.set_up(self.home, settings)
+                if catch_up.set_up(self.home, settings).has_pending_work and finish:
+                    catch_up.finish_pending(self.home, settings, self._may_spawn)
                 return [*self._skipped]
             if catch_up.is_left_to_daemon(self.home, settings):
                 return []
-            return self._ingest(settings).caveats()
+            return self._ingest(settings, finish=finish).caveats()
         except NotWritableError as error:
-            if not catch_up.read_state(self.home, settings).is_readable:
+            state = catch_up.read_state(self.home, settings)
+            if not state.is_readable or (finish and state.has_pending_work):
                 raise
             return [f"This may be out of date: {error}."]
 
@@ -249,6 +259,12 @@ class History:
         if limit is not None and not (isinstance(limit, int) and 0 <= limit < 2**31):
             raise UsageError(f"limit must be a whole number from 0 to {2**31 - 1}, not {limit!r}")
         filters.period()  # a mistyped date should not have to wait for a backfill
-        return after_refresh(
-            self.refresh, lambda: run(self.home, label, sql, filters, limit, parameters)
-        )
+        answer = partial(run, self.home, label, sql, filters, limit, parameters)
+        caveats = self._refresh(finish=False)  # most queries need none of the slow derivations
+        while True:
+            try:
+                return after_refresh(lambda: caveats, answer)
+            except IncompleteError:
+                catch_up.finish_pending(
+                    self.home, config.load_for_ingest(self.home), self._may_spawn
+                )

@@ -117,7 +117,8 @@ CREATE TABLE tool_calls (
   is_reported INTEGER NOT NULL DEFAULT 0, -- 1 if the client itself timed transcript_work_ms
   is_timed_by_hooks INTEGER GENERATED ALWAYS AS (coalesce(run_ms <= iif(tool = 'Bash', 610000, 3600000) AND tool NOT IN ('AskUserQuestion', 'ExitPlanMode'), 0)), -- 0 without run_ms, or if that is so long that it may span a sleep
   agent_work_ms INTEGER, -- Of the agent that the call waited for
-  agent_wait_ms INTEGER -- That agent's waits for a person
+  agent_wait_ms INTEGER, -- That agent's waits for a person
+  is_printed INTEGER NOT NULL DEFAULT 0 -- 1 if only the output of claude -p shows the call
 );
 INSERT INTO tool_calls (
   id, tool_use_id, turn_id, at, tool, program, bucket, status, error_class, wall_ms, run_ms,
@@ -178,11 +179,14 @@ CREATE TABLE agent_invocations (
 CREATE INDEX agent_invocations_by_session ON agent_invocations (session_id);
 CREATE INDEX agent_invocations_by_thread ON agent_invocations (thread_id);
 
+-- The key's columns come first, or SQLite 3.40's integrity check reports NULLs that are not there.
 DROP TABLE time_totals;
 CREATE TABLE time_totals (
   -- What one session's wall time went to in one quarter of an hour, under one prompt and skill. Each moment counts once.
   session_id TEXT NOT NULL REFERENCES sessions (session_id),
   at TEXT NOT NULL, -- Start of the quarter, UTC
+  prompt_id INTEGER NOT NULL, -- The latest prompt that was answered; 0 before the first
+  skill_call_id INTEGER NOT NULL, -- The latest call of a skill in the main conversation since that prompt; else 0
   place_id INTEGER NOT NULL REFERENCES places (id), -- Where its first part was spent
   api_ms INTEGER NOT NULL,
   permission_ms INTEGER NOT NULL,
@@ -191,9 +195,22 @@ CREATE TABLE time_totals (
   user_ms INTEGER NOT NULL,
   idle_ms INTEGER NOT NULL,
   work_ms INTEGER GENERATED ALWAYS AS (api_ms + tool_ms + overhead_ms),
-  prompt_id INTEGER NOT NULL, -- The latest prompt that was answered; 0 before the first
-  skill_call_id INTEGER NOT NULL, -- The latest call of a skill in the main conversation since that prompt; else 0
   PRIMARY KEY (session_id, at, prompt_id, skill_call_id)
+) WITHOUT ROWID;
+
+CREATE TABLE pending_context (
+  -- One thread whose context is still to be attributed. Empty after `ccwatch ingest`, and under the daemon.
+  thread_id INTEGER NOT NULL,
+  is_conversation INTEGER NOT NULL, -- 0 for its turns outside the conversation
+  position INTEGER NOT NULL, -- The first record that has changed
+  at TEXT NOT NULL, -- The first turn that has changed, UTC
+  PRIMARY KEY (thread_id, is_conversation)
+) WITHOUT ROWID;
+
+CREATE TABLE pending_times (
+  -- One session whose wall time is still to be split. Empty after `ccwatch ingest`, and under the daemon.
+  session_id TEXT PRIMARY KEY,
+  since TEXT NOT NULL -- The first time that has changed, UTC
 ) WITHOUT ROWID;
 
 CREATE TABLE tool_results (
@@ -227,6 +244,19 @@ ALTER TABLE turn_totals ADD undercount_usd REAL DEFAULT 0.0;
 ALTER TABLE unlogged_spend ADD covers_since TEXT;
 ALTER TABLE unlogged_spend ADD covers_until TEXT;
 ALTER TABLE later_rows ADD thread_id INTEGER /* Of the response; NULL if stored in format 1 */;
+ALTER TABLE client_totals ADD COLUMN source TEXT /* transcript; result, for one that claude -p printed, whose usage is that since the result before; or last-result, if the earlier ones are missing */ NOT NULL DEFAULT 'transcript';
+ALTER TABLE client_totals ADD COLUMN printed_usd REAL /* What a printed result's usage cost, by the client's own prices */ DEFAULT NULL;
+ALTER TABLE client_totals ADD COLUMN is_fast INTEGER /* 1 if a printed result's run was in fast mode */ NOT NULL DEFAULT 0;
+ALTER TABLE task_endings ADD COLUMN is_printed INTEGER /* 1 if only the output of claude -p shows it */ NOT NULL DEFAULT 0;
+ALTER TABLE roots ADD user TEXT /* Login name, or `user` in config.toml; NULL if merged from format 1 */;
+ALTER TABLE places ADD ticket TEXT /* The part of the branch name that `ticket` in config.toml matches */;
+
+CREATE TABLE session_users (
+  -- The user that `ccwatch ingest --user` gave one session. It overrides the user of the session's root.
+  session_id TEXT PRIMARY KEY REFERENCES sessions (session_id),
+  user TEXT NOT NULL, -- As given
+  at TEXT NOT NULL -- When it was given, UTC; in a merge the latest wins
+) WITHOUT ROWID;
 
 -- A latency across a sleep, or to a copy that was given a new timestamp, is unknown.
 UPDATE turns SET api_ms = NULL, api_measured = 0 WHERE api_ms - stream_ms > 1800000 OR stream_ms > 3600000;

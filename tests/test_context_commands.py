@@ -107,7 +107,7 @@ def test_what_cannot_be_shown_gets_a_message(claude, scratch, cli):
         (["abc-1", "--tree"], "window size of mystery-1 is unknown: give it with --window-max"),
         (["--tree", "--steps"], "only one of"),
         ([scratch / "gone.jsonl"], "no such file"),
-        ([scratch / "notes.jsonl"], "holds no turn"),
+        ([scratch / "notes.jsonl"], "is not a Claude Code transcript"),
         (["--tree", "--since", "2030-01-01"], "no turn is selected"),
     ]:
         assert message in cli("context", *arguments, exit_code=2).stderr

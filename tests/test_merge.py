@@ -73,6 +73,7 @@ def test_every_table_and_column_is_accounted_for(laptop):
     derived = {"agent_invocations", "unlogged_spend", "turn_totals", "time_totals"}
     derived |= {"stretches", "context_totals", "rebuilds"}
     local = {"projects", "price_periods", "budgets", "files", "settings", "tombstones"}
+    local |= {"pending_context", "pending_times"}
     # Forgetting knows these by name, or they hold nothing of a session.
     unlinked = {"roots", "directories", "task_endings", "context_parts"}
     unlinked |= {"limit_readings"}

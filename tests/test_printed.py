@@ -12,8 +12,6 @@ from support import count, select
 
 from ccwatch import History
 from ccwatch.ingest import spool
-from ccwatch.query.filters import Selection
-from ccwatch.query.unrecorded import about_unrecorded_sessions
 
 SECRET = "zanzibar"
 
@@ -272,9 +270,7 @@ def test_a_newer_parser_keeps_a_piped_run(run, history, home, cli):
 
 def test_sessions_that_only_hooks_saw_are_counted(run, history, home):
     def caveats():
-        history.ingest()
-        with closing(sqlite3.connect(home / "ccwatch.db")) as db:
-            return about_unrecorded_sessions(db, Selection())
+        return [text for text in history.cost("day").caveats if "hook events" in text]
 
     assert caveats() == []
     spool.put(history.home, "Stop", json.dumps({"session_id": run.id}))

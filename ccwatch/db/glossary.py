@@ -28,7 +28,7 @@ INTERNAL = frozenset(
     (
         "agent_calls client_usage context_parts context_totals directories files later_rows "
         "permission_requests prompt_times "
-        "session_exits settings stops stretches task_endings thread_projects "
+        "pending_context pending_times session_exits settings stops stretches task_endings thread_projects "
         "tombstones tool_results tool_timings turn_totals"
     ).split()
 )

@@ -28,17 +28,21 @@ class Reader(sqlite3.Connection):
 
     #: The views that statements have read so far, directly or not.
     views_used: set[str]
+    tables_used: set[str]
 
     def guard(self) -> None:
-        """Refuse every statement that could write, and record the views that are read."""
+        """Refuse every statement that could write, and record the relations that are read."""
         views: set[str] = set()
-        self.views_used = views
+        tables: set[str] = set()
+        self.views_used, self.tables_used = views, tables
 
         def authorize(
             action: int, name: str | None, argument: str | None, _db: str | None, view: str | None
         ) -> int:
             if view:
                 views.add(view.lower())
+            if name and action == sqlite3.SQLITE_READ:
+                tables.add(name.lower())
             return sqlite3.SQLITE_OK if _only_reads(action, name, argument) else sqlite3.SQLITE_DENY
 
         self.set_authorizer(authorize)

@@ -121,3 +121,13 @@ def watched_roots(db: sqlite3.Connection) -> list[str]:
     """List the config folders that every catch-up on this machine reads."""
     query = "SELECT path FROM roots WHERE is_watched AND machine = ? ORDER BY path"
     return [path for (path,) in db.execute(query, [setting(db, "machine")])]
+
+
+#: The tables that are incomplete while `has_pending_work`.
+FILLED_LATER = frozenset({"stretches", "context_totals", "rebuilds", "time_totals"})
+
+
+def has_pending_work(db: sqlite3.Connection) -> bool:
+    """Whether a derivation was left for later: see store/derive/pending.py."""
+    query = "SELECT 1 FROM main.pending_context UNION ALL SELECT 1 FROM main.pending_times LIMIT 1"
+    return db.execute(query).fetchone() is not None

@@ -19,6 +19,8 @@ from ccwatch.resources import PARSER_VERSION
 from ccwatch.store.store import Store
 from ccwatch.store.synced import Rows, column
 
+POSTPONE_FROM_BYTES = 8_000_000
+
 _FILES_AT_ONCE = 1000
 _COST_OF_OPENING_BYTES = 8192  # keeps a task of many tiny files from growing without bound
 _HELD_BACK = -2  # stored as a cursor's size while its file may belong to an excluded repository
@@ -37,10 +39,13 @@ def read(
     progress: Callable[[Summary], None],
     may_spawn: bool,
     commit_seconds: float,
+    *,
+    may_postpone: bool = False,
 ) -> None:
     """Parse `files` and store their facts.
 
-    Commits are slow, so commit about every `commit_seconds`. `files` is iterated twice.
+    Commits are slow, so commit about every `commit_seconds`. `files` is iterated twice. With
+    `may_postpone`, a large backlog leaves the slow derivations for `finishing.finish`.
     """
     unknown = store.look_up(store.held_files.values())
     store.held_files = {id: cwd for id, cwd in store.held_files.items() if cwd in unknown}
@@ -48,6 +53,7 @@ def read(
     tasks = _tasks(store, files, root_ids)
     summary.backlog_bytes += backlog_bytes
     progress(summary)
+    store.is_postponing = may_postpone and backlog_bytes >= POSTPONE_FROM_BYTES
     count = workers.worker_count(backlog_bytes, may_spawn)
     with closing(workers.read_all(tasks, count)) as batches:
         parsed = map(_decode, batches)

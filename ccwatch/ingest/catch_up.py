@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
 from ccwatch.config import Config, Home, claude_folders
-from ccwatch.db import checksums, reader, schema
+from ccwatch.db import checksums, locks, reader, schema
 from ccwatch.db.failures import translate_errors
 from ccwatch.errors import UsageError
 from ccwatch.ingest import discovery, heartbeat, spool
@@ -38,6 +38,7 @@ class DatabaseState(NamedTuple):
     #: The tuples themselves would leave the daemon several megabytes larger.
     files: frozenset[int] = frozenset()
     has_sessions: bool = False
+    has_pending_work: bool = False
 
 
 def read_state(home: Home, config: Config, *, with_files: bool = False) -> DatabaseState:
@@ -54,6 +55,7 @@ def read_state(home: Home, config: Config, *, with_files: bool = False) -> Datab
                 schema.watched_roots(db),
                 frozenset(map(hash, _read_files(db)) if with_files else ()),
                 db.execute("SELECT 1 FROM sessions").fetchone() is not None,
+                schema.has_pending_work(db),
             )
 
 
@@ -119,8 +121,13 @@ def catch_up(
     progress: Progress | None = None,
     may_spawn: bool = False,
     commit_seconds: float = 3,
+    *,
+    finish: bool = True,
 ) -> Summary:
-    """Read what is new under `paths`. Without paths, read the spool and every root."""
+    """Read what is new under `paths`. Without paths, read the spool and every root.
+
+    Without `finish`, the slow derivations may be left for a later call of `finish_pending`.
+    """
     summary = Summary()
     report = progress or (lambda _: None)
     known = set_up(home, config, with_files=True)
@@ -145,13 +152,33 @@ def catch_up(
 
             with _store(home, config) as store:
                 root_ids = store.add_roots(roots)
-                backlog.read(store, changed, root_ids, summary, report, may_spawn, commit_seconds)
+                backlog.read(
+                    store,
+                    changed,
+                    root_ids,
+                    summary,
+                    report,
+                    may_spawn,
+                    commit_seconds,
+                    may_postpone=True,
+                )
                 if not paths:
                     store.retract_old_facts()
+        # A daemon keeps every table complete, and would not notice what is left here.
+        if (roots or known.has_pending_work) and (finish or locks.is_held(home.daemon_lock)):
+            finish_pending(home, config, may_spawn)
     finally:
         summary.is_finished = True
         report(summary)
     return summary
+
+
+def finish_pending(home: Home, config: Config, may_spawn: bool) -> None:
+    """Complete the derivations that were left for later, if there are any."""
+    if read_state(home, config).has_pending_work:
+        from ccwatch.ingest import finishing
+
+        finishing.finish(home, config, may_spawn)
 
 
 def _named_target(path: str) -> Target:
@@ -188,7 +215,7 @@ def drain_spool(home: Home, config: Config) -> tuple[int, list[str]]:
 def _store(home: Home, config: Config) -> "closing[Store]":
     from ccwatch.store.store import Store
 
-    return closing(Store(home, config))
+    return closing(Store(home, config, finish_pending=False))
 
 
 def is_left_to_daemon(home: Home, config: Config) -> bool:
@@ -202,7 +229,7 @@ def is_left_to_daemon(home: Home, config: Config) -> bool:
         for root in all_roots(config, known.watched_roots)
         if os.path.isdir(folders.projects_folder(root))
     }
-    return known.is_set_up and existing <= set(beat.roots)
+    return known.is_set_up and not known.has_pending_work and existing <= set(beat.roots)
 
 
 def remember_roots(home: Home, config: Config) -> None:

@@ -5,8 +5,9 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Generator, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
@@ -16,6 +17,9 @@ from ccwatch.utils import system
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ProcessPoolExecutor
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 #: About how much one task reads. It bounds a worker's memory.
 TASK_BYTES = 16 * 1024 * 1024
@@ -55,34 +59,53 @@ def read_all(tasks: Iterator[list[Job]], workers: int) -> Generator[Batch, None,
             yield _queue_unfinished(read_files(task, TASK_BYTES), unfinished)
         return
 
+    def next_encoded() -> bytes | None:
+        return msgspec.msgpack.encode(task) if (task := next_task()) else None
+
+    with started(workers) as pool:
+        for result in results(pool, _work, next_encoded, workers * _TASKS_AHEAD):
+            yield _queue_unfinished(_decode_batch(result), unfinished)
+
+
+@contextmanager
+def started(workers: int) -> Iterator["ProcessPoolExecutor"]:
+    """Start a pool of workers, and stop it at the end of the block."""
     import multiprocessing
-    from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, ProcessPoolExecutor, wait
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
     context = multiprocessing.get_context("fork" if _can_fork() else "spawn")
     pool = ProcessPoolExecutor(workers, context, _start_worker)
-    pending: set[Future[bytes]] = set()
-
-    def keep_busy() -> None:
-        while len(pending) < workers * _TASKS_AHEAD and (task := next_task()):
-            pending.add(pool.submit(_work, msgspec.msgpack.encode(task)))
-
     try:
-        keep_busy()
-        while pending:
-            done = wait(pending, _CHECK_SECONDS, FIRST_COMPLETED).done
-            if not done:
-                _stop_if_broken(pool)
-            for future in done:
-                pending.remove(future)
-                batch = _queue_unfinished(_decode_batch(future.result()), unfinished)
-                keep_busy()
-                yield batch
+        pool.submit(int)  # forks now, before the caller opens anything else
+        yield pool
     except BrokenExecutor as error:
         message = "a worker process was killed; run the command again to continue"
         raise CcwatchError(message) from error
     finally:
         _stop_if_broken(pool)
         pool.shutdown(cancel_futures=True)
+
+
+def results(
+    pool: "ProcessPoolExecutor",
+    work: Callable[[T], R],
+    next_task: Callable[[], T | None],
+    ahead: int,
+) -> Iterator[R]:
+    """Yield the results as they come, with up to `ahead` tasks handed out."""
+    from concurrent.futures import FIRST_COMPLETED, wait
+
+    pending: set[Future[R]] = set()
+    while True:
+        while len(pending) < ahead and (task := next_task()):
+            pending.add(pool.submit(work, task))
+        if not pending:
+            return
+        if done := wait(pending, _CHECK_SECONDS, FIRST_COMPLETED).done:
+            pending.remove(future := done.pop())
+            yield future.result()
+        else:
+            _stop_if_broken(pool)
 
 
 def _stop_if_broken(pool: "ProcessPoolExecutor") -> None:

@@ -6,16 +6,20 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from ccwatch.config import Home
-from ccwatch.db import reader
+from ccwatch.db import reader, schema
 from ccwatch.db.failures import primary_code, translate_errors
-from ccwatch.errors import UsageError
-from ccwatch.query import arrange, caveats, local_time, shadows, times
+from ccwatch.errors import DatabaseError, UsageError
+from ccwatch.query import arrange, caveats, local_time, shadows, times, unrecorded
 from ccwatch.query.dimensions import option_name
 from ccwatch.query.filters import Filters, Selection, resolve
 from ccwatch.query.result import Result
 from ccwatch.utils import zones
 
 Parameters = Sequence[Any] | Mapping[str, Any]
+
+
+class IncompleteError(DatabaseError):
+    """The query read a table whose derivation was left for later."""
 
 
 class Scope:
@@ -51,7 +55,11 @@ class Scope:
 
     def cost_caveats(self) -> list[str]:
         """Return the caveats for all the selected spend."""
-        return caveats.about_cost(self.db, self.home.config)
+        return caveats.about_cost(self.db, self.home.config) + self.unrecorded_caveats()
+
+    def unrecorded_caveats(self) -> list[str]:
+        """Return the caveat for the selected sessions that left no transcript."""
+        return unrecorded.about_unrecorded_sessions(self.db, self.selection)
 
 
 @contextmanager
@@ -91,6 +99,8 @@ def run(
     """Run one query under `filters`, and add its caveats."""
     with open_scope(home, filters, label, seconds) as scope:
         result = scope.result(sql, parameters, None if arrange.needs_all_rows(filters) else limit)
+        if scope.db.tables_used & schema.FILLED_LATER and schema.has_pending_work(scope.db):
+            raise IncompleteError("the history is still being read; ask again in a moment")
         if not result.columns:
             raise UsageError(f"{label} holds no query")
         if scope.filtered and not scope.db.views_used & scope.filtered.keys():
@@ -101,6 +111,8 @@ def run(
         if not result.rows:
             result.caveats += scope.name_caveats()
         result.caveats += caveats.about_result(scope.db, home.config, result)
+        if "cost_usd" in result.columns:
+            result.caveats += scope.unrecorded_caveats()
         arrange.choose_columns(result, filters)  # last, because the caveats need the other columns
         return result
 

@@ -18,9 +18,9 @@ from ccwatch.store.derive import (
     agent_totals,
     agents,
     context,
+    pending,
     projects,
     stale,
-    time_totals,
     timings,
     tool_calls,
     turns,
@@ -37,12 +37,18 @@ from ccwatch.store.synced import Rows, column
 _CURSOR_COLUMNS = Cursor.__struct_fields__
 # Derive after this many turns, so that memory use stays bounded in a large transaction.
 _MAX_UNDERIVED_TURNS = 6000
+_TASKS_PER_TRANSACTION = 16
+
+Compute = Callable[[list[pending.Task]], Iterable[pending.Result]]
 
 
 class Store:
     """An open database that ingest, merge and forget write through."""
 
-    def __init__(self, home: Home, config: Config) -> None:
+    def __init__(self, home: Home, config: Config, *, finish_pending: bool = True) -> None:
+        """With `finish_pending`, first complete any derivation that was left for later."""
+        #: Whether transactions leave the slow derivations for later.
+        self.is_postponing = False
         self._writer = Writer(home)
         self._config = config
         self._underived_turns = 0
@@ -58,6 +64,8 @@ class Store:
                 self.machine = roots.machine_name(db, config)
                 set_up.set_up(db, config)
             self._directories = Directories(self._writer.connection, self.machine)
+            if finish_pending:
+                self.finish_pending()
         except BaseException:
             self.close()
             raise
@@ -221,6 +229,23 @@ class Store:
             turns.drop_partial_copies(db, ids.union(column(rows, "tool_calls", "turn_id")))
         return added
 
+    def finish_pending(self, compute: Compute | None = None) -> None:
+        """Complete the derivations that were left for later, in several transactions.
+
+        `compute` may share the tasks among other processes. They read what is committed, and the
+        write lock keeps that the same until their results are saved.
+        """
+        with translate_errors(self._writer.home.database, "read"):
+            has_work = schema.has_pending_work(self._writer.connection)
+        while has_work:
+            with self._writer.transaction() as db:
+                tasks = pending.tasks(db, _TASKS_PER_TRANSACTION)
+                for result in (
+                    compute(tasks) if compute else (pending.compute(db, task) for task in tasks)
+                ):
+                    pending.save(db, result)
+                has_work = schema.has_pending_work(db)
+
     def retract_old_facts(self) -> None:
         """Replace what an older parser stored. Call this when every file has been read again."""
         with self.transaction() as db:
@@ -233,8 +258,9 @@ class Store:
         turns.refresh(db)
         stale.mark_sessions_of_quarters(db)
         agent_totals.refresh(db)
-        context.refresh(db)
-        time_totals.refresh(db)
+        pending.note(db)
+        if not self.is_postponing:
+            pending.finish_stale(db)
         unlogged.refresh(db)
         projects.refresh(db, self._config.aliases, self._config.ticket)
         prices.add_new_models(db, self._config)

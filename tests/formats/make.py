@@ -45,9 +45,7 @@ def write_history(claude):
         subtype="stop_hook_summary",
         hookInfos=[{"command": "lint", "durationMs": 80}],
     )
-    session.append(
-        {"type": "custom-title", "sessionId": session.id, "customTitle": "Mend the cart"}
-    )
+    session.append({"type": "custom-title", "sessionId": session.id, "customTitle": "Fix the cart"})
     return session
 
 

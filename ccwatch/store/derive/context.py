@@ -22,18 +22,22 @@ _COLUMNS = {
         "thread_id position turn_id cause pause_ms rebuilt_tokens excess_usd".split()
     ),
 }
-_MAX_BUFFERED_ROWS = 5000
+
+#: A row of pending_context: thread, whether in the conversation, first position and first time.
+Change = tuple[int, int, int, str]
+#: The ranges of positions to delete, each as thread, first and last; and the new rows by table.
+Update = tuple[list[tuple[int, int, int]], dict[str, list[Any]]]
 
 # The turns outside the conversation, at position 0, depend on no others.
-_CHANGES = f"""
-SELECT thread_id, min(position), min(at), thread_id IN (SELECT thread_id FROM stretches)
+CHANGES = f"""
+SELECT thread_id, position > 0, min(position), min(at)
 FROM (
     SELECT q.thread_id, min({segments.POSITION}) AS position, min(q.at) AS at
     FROM {QUARTER_TURNS} GROUP BY q.thread_id, {segments.POSITION} > 0
     UNION ALL
     SELECT thread_id, position, '9999' FROM stale_context
 )
-GROUP BY thread_id, position > 0"""
+WHERE true GROUP BY 1, 2"""
 
 
 def mark(db: sqlite3.Connection, rows: dict[str, list[list[Any]]]) -> None:
@@ -45,28 +49,31 @@ def mark(db: sqlite3.Connection, rows: dict[str, list[list[Any]]]) -> None:
     insert(db, "stale_context", ("thread_id", "position"), list(earliest.items()))
 
 
-def refresh(db: sqlite3.Connection) -> None:
-    """Work out the stale context segments again."""
+def compute(db: sqlite3.Connection, changes: list[Change]) -> Update:
+    """Attribute the changed segments. This only reads, so another process can do it."""
+    query = "SELECT value FROM json_each(?) WHERE value IN (SELECT thread_id FROM stretches)"
+    stored = {id for (id,) in db.execute(query, [str([change[0] for change in changes])])}
+    outdated = []
     new: dict[str, list[Any]] = {table: [] for table in _COLUMNS}
-    for thread_id, position, at, is_stored in db.execute(_CHANGES).fetchall():
+    for thread_id, _, position, at in changes:
         first, last, since = (1, segments.END, "") if position else (0, 0, "")
-        if is_stored:
+        if thread_id in stored:
             first, since = segments.start_of(db, thread_id, position, last) or (first, "")
-            for table in _COLUMNS:
-                query = f"DELETE FROM {table} WHERE thread_id = ? AND position BETWEEN ? AND ?"
-                db.execute(query, (thread_id, first, last))
+            outdated.append((thread_id, first, last))
         for segment in segments.read(db, thread_id, first, min(since, at), last):
             ledger = Ledger(segment)
             times = [turn.at for turn in segment.turns]
             new["stretches"].append((thread_id, segment.position, min(times), max(times)))
             new["context_totals"] += ledger.rows(thread_id)
             new["rebuilds"] += ((thread_id, segment.position, *astuple(r)) for r in ledger.rebuilds)
-        if len(new["context_totals"]) > _MAX_BUFFERED_ROWS:
-            _save(db, new)
-    _save(db, new)
+    return outdated, new
 
 
-def _save(db: sqlite3.Connection, new: dict[str, list[Any]]) -> None:
+def save(db: sqlite3.Connection, update: Update) -> None:
+    """Replace the changed segments' rows."""
+    outdated, new = update
     for table, rows in new.items():
+        db.executemany(
+            f"DELETE FROM {table} WHERE thread_id = ? AND position BETWEEN ? AND ?", outdated
+        )
         insert(db, table, _COLUMNS[table], rows)
-        rows.clear()

@@ -1,5 +1,6 @@
 """Stores how each session's wall time was spent, by quarter of an hour, prompt and skill."""
 
+import json
 import sqlite3
 from bisect import bisect_right
 from collections import defaultdict
@@ -28,9 +29,13 @@ _RANGES = f"""ranges AS MATERIALIZED (
     FROM (
         SELECT session_id,
             coalesce(({epoch_ms("since")} - {_CHANGES_BACK_MS}) / {_QUARTER_MS} * {_QUARTER_MS}, 0) AS from_ms
-        FROM stale_sessions WHERE since < '{stale.NEVER}'
+        FROM (
+            SELECT json_extract(value, '$[0]') AS session_id, json_extract(value, '$[1]') AS since
+            FROM json_each(?1)
+        )
     )
 )"""
+_INTERVALS = intervals.of_sessions("ranges")
 _DELETE = f"DELETE FROM time_totals WHERE session_id = ? AND at >= {_time('?')}"
 _INSERT = f"""
 INSERT INTO time_totals (
@@ -56,27 +61,40 @@ ORDER BY 2, 4, 3"""
 Owner = tuple[int, int, int]
 
 
-def refresh(db: sqlite3.Connection) -> None:
-    """Split the stale sessions' time again, from the first quarter that can have changed."""
-    from_ms: dict[str, int] = dict(
-        db.execute(f"WITH {_RANGES} SELECT session_id, from_ms FROM ranges")
-    )
+#: A row of pending_times: a session, and the first time that has changed.
+Change = tuple[str, str]
+#: Each session with the epoch millisecond from which its rows are outdated; and the new rows.
+Update = tuple[list[tuple[str, int]], list[tuple[str | int, ...]]]
+
+CHANGES = f"SELECT session_id, since FROM stale_sessions WHERE since < '{stale.NEVER}'"
+
+
+def compute(db: sqlite3.Connection, changes: list[Change]) -> Update:
+    """Split the sessions' time from the first quarter that can have changed. This only reads."""
+
+    def select(query: str) -> sqlite3.Cursor:
+        return db.execute(f"WITH {_RANGES} {query}", [json.dumps(changes)])
+
+    from_ms: dict[str, int] = dict(select("SELECT session_id, from_ms FROM ranges"))
     by_session: dict[str, list[wall_clock.Interval]] = defaultdict(list)
-    for row in db.execute(f"WITH {_RANGES} {intervals.of_sessions('ranges')}"):
+    for row in select(_INTERVALS):
         by_session[row[0]].append(row[1:])
     owners: dict[str, list[Owner]] = defaultdict(lambda: [(-_END_OF_TIME_MS, 0, 0)])
-    for row in db.execute(f"WITH {_RANGES} {_OWNERS}") if by_session else ():
+    for row in select(_OWNERS):
         owners[row[0]].append(row[1:])
-    db.executemany(_DELETE, from_ms.items())
-    db.executemany(
-        _INSERT,
-        (
-            (session_id, *key, *totals)
-            for session_id, found in by_session.items()
-            for key, totals in _add_up(sorted(found), owners[session_id]).items()
-            if key[0] >= from_ms[session_id]
-        ),
-    )
+    rows: list[tuple[str | int, ...]] = [
+        (session_id, *key, *totals)
+        for session_id, found in by_session.items()
+        for key, totals in _add_up(sorted(found), owners[session_id]).items()
+        if key[0] >= from_ms[session_id]
+    ]
+    return list(from_ms.items()), rows
+
+
+def save(db: sqlite3.Connection, update: Update) -> None:
+    """Replace the changed quarters' rows."""
+    db.executemany(_DELETE, update[0])
+    db.executemany(_INSERT, update[1])
 
 
 def _add_up(found: list[wall_clock.Interval], owners: list[Owner]) -> dict[Owner, list[int]]:
