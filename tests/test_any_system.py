@@ -14,6 +14,7 @@ from ccwatch.config import Home
 from ccwatch.db import locks
 from ccwatch.ingest import heartbeat
 from ccwatch.resources import COMMAND
+from ccwatch.service.install.services import stop_daemon
 
 IS_WINDOWS = sys.platform == "win32"
 
@@ -97,6 +98,23 @@ def test_backup_merge_and_restore(session, scratch, home):
     (home / "ccwatch.db").write_bytes(b"damaged" * 1000)
     run("db", "restore")
     assert spend(home) == 0.3
+
+
+def test_restore_leaves_a_daemon_running(session, home, start):
+    session.reply(0)
+    run("db", "backup")
+    start("daemon", stdin=subprocess.DEVNULL)
+    wait_until(lambda: (beat := heartbeat.read(Home(home))) and beat.is_current)
+    wait_until(lambda: list(home.glob("reports/*.html")))
+    with (home / "ccwatch.db").open("r+b") as file:
+        file.seek(4096)
+        file.write(b"damage" * 50_000)
+    try:
+        assert "Moved the damaged" in run("db", "restore")
+        session.reply(1)
+        wait_until(lambda: count(home, "turns") == 2 and heartbeat.read(Home(home)))
+    finally:
+        assert stop_daemon(Home(home))
 
 
 def test_two_machines_sync_through_a_folder(session, scratch, home):
@@ -199,8 +217,6 @@ def test_the_daemon_starts_at_logon(session, home):
         path = r"Software\Microsoft\Windows\CurrentVersion\Run"
         with winreg.OpenKey(winreg.HKEY_CURRENT_USER, path) as key:
             return winreg.QueryValueEx(key, "ccwatch")[0]
-
-    from ccwatch.service.install.services import stop_daemon
 
     session.reply(0)
     try:

@@ -99,10 +99,12 @@ def restore(file: str | None) -> None:
     A damaged database is moved to backups/. An undamaged one stays, and gets the rows that it lacks.
     What `db forget` removed stays removed. The daemon may be running.
     """
+    from ccwatch.service.install.services import database_released
     from ccwatch.sharing.restore import restore
 
     history = options.history(no_ingest=False)
-    done = restore(history.home, config.load_for_ingest(history.home), file)
+    with database_released(history.home):
+        done = restore(history.home, config.load_for_ingest(history.home), file)
     if done.kept:
         click.echo(escape_control(f"Moved the damaged database to {done.kept}."))
     if done.source:

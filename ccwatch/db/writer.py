@@ -17,11 +17,13 @@ from ccwatch.db.failures import translate_errors
 from ccwatch.errors import NotWritableError
 
 _LOCK_TIMEOUT_SECONDS = 60
+# Builds of SQLite differ in secure_delete. Without it, deleted rows stay readable in the file.
 _SETTINGS = """
 PRAGMA page_size = 4096;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 PRAGMA checkpoint_fullfsync = ON;
+PRAGMA secure_delete = ON;
 PRAGMA temp_store = MEMORY;
 PRAGMA cache_size = -32000;
 PRAGMA wal_autocheckpoint = 8000;

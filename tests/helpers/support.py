@@ -71,8 +71,10 @@ def wait_until(condition, seconds=30):
 def fire(event, payload, *arguments, **environment):
     """Run the hook script as Claude Code does, and check that it exits 0 in silence."""
     data = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
+    is_windows = sys.platform == "win32"
+    hook = [*resources.COMMAND, "hook"] if is_windows else ["/bin/sh", resources.HOOKS / "feed.sh"]
     done = subprocess.run(
-        ["/bin/sh", resources.HOOKS / "feed.sh", event, *map(str, arguments)],
+        [*hook, event, *map(str, arguments)],
         input=data,
         capture_output=True,
         env=os.environ | environment,

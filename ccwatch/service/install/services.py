@@ -8,8 +8,8 @@ import subprocess
 import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ccwatch.config import Home
@@ -17,6 +17,7 @@ from ccwatch.db import locks
 from ccwatch.errors import CcwatchError
 from ccwatch.ingest import heartbeat
 from ccwatch.resources import COMMAND
+from ccwatch.utils import system
 
 _DAEMON = (*COMMAND, "daemon")
 _STOP_TIMEOUT_SECONDS = 10
@@ -51,6 +52,18 @@ def stop_daemon(home: Home) -> bool:
         with suppress(OSError):
             os.kill(beat.pid, signal.SIGTERM)
     return _wait_until(lambda: not locks.is_held(home.daemon_lock))
+
+
+@contextmanager
+def database_released(home: Home) -> Iterator[None]:
+    """On Windows, stop the daemon for the length of the block: an open file cannot be replaced."""
+    was_stopped = system.IS_WINDOWS and heartbeat.read(home) and stop_daemon(home)
+    try:
+        yield
+    finally:
+        if was_stopped:
+            os.environ["CCWATCH_HOME"] = str(home.path)
+            system.start_detached(_DAEMON)
 
 
 class Service(ABC):
