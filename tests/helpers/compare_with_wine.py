@@ -34,7 +34,9 @@ def rows(home, view):
     """Return a view's rows without the columns that name this machine's folders."""
     names = [name for _, name, *_ in select(home, f"PRAGMA table_xinfo({view})")]
     kept = [f'"{name}"' for name in names if name not in ("place_id", "root_id", "account")]
-    return sorted(select(home, f"SELECT {', '.join(kept)} FROM {view}"), key=repr)
+    found = select(home, f"SELECT {', '.join(kept)} FROM {view}")
+    # The last digit of a sum depends on the version of SQLite.
+    return sorted(repr([round(v, 9) if isinstance(v, float) else v for v in row]) for row in found)
 
 
 def faults_of(case, scratch, windows):
