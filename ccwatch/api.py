@@ -241,8 +241,8 @@ class History:
     def _catch_up(self, settings: Config, finish: bool) -> list[str]:
         try:
             if not self.auto_ingest:
-                if catch_up.set_up(self.home, settings).has_pending_work and finish:
-                    catch_up.finish_pending(self.home, settings, self._may_spawn)
+                if catch_up.set_up(self.home, settings, self._progress).has_pending_work and finish:
+                    self._finish_pending(settings)
                 return [*self._skipped]
             if catch_up.is_left_to_daemon(self.home, settings):
                 return []
@@ -265,6 +265,7 @@ class History:
             try:
                 return after_refresh(lambda: caveats, answer)
             except IncompleteError:
-                catch_up.finish_pending(
-                    self.home, config.load_for_ingest(self.home), self._may_spawn
-                )
+                self._finish_pending(config.load_for_ingest(self.home))
+
+    def _finish_pending(self, settings: Config) -> None:
+        catch_up.finish_pending(self.home, settings, self._progress, self._may_spawn)

@@ -58,6 +58,17 @@ def test_it_opens_with_every_row_and_gives_the_same_answers(old):
         History(folder).query(query.name)
 
 
+@pytest.mark.parametrize("old", [1], indirect=True)
+def test_an_upgrade_says_what_it_is_doing(old):
+    steps = []
+    history = History(old[0], progress=lambda summary: steps.append(summary.step))
+    history.ingest()
+    assert steps[0].startswith("Upgrading the database")
+    steps.clear()
+    history.ingest()
+    assert not any(steps)
+
+
 def test_its_facts_alone_give_those_answers_again(old, history):
     folder, answers = old
     history.merge(folder)

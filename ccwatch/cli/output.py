@@ -164,7 +164,12 @@ class ProgressBar:
         self._bar: Any = None
 
     def __call__(self, summary: Summary) -> None:
-        if summary.backlog_bytes < _PROGRESS_FROM_BYTES or not sys.stderr.isatty():
+        if not sys.stderr.isatty():
+            return
+        if summary.step is not None:
+            print(_ERASE_LINE_AND_SHOW_CURSOR + summary.step, end="", file=sys.stderr, flush=True)
+            return
+        if summary.backlog_bytes < _PROGRESS_FROM_BYTES:
             return
         if summary.is_finished:
             self._bar = None

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -64,14 +64,29 @@ def _read_files(db: sqlite3.Connection) -> Iterable[tuple[str, int, int]]:
     return db.execute(query, [PARSER_VERSION])
 
 
-def set_up(home: Home, config: Config, *, with_files: bool = False) -> DatabaseState:
+def set_up(
+    home: Home, config: Config, progress: Progress | None = None, *, with_files: bool = False
+) -> DatabaseState:
     """Make the database ready to be read, without looking at any transcript."""
     known = read_state(home, config, with_files=with_files)
     if not known.is_set_up:
-        with _store(home, config):
-            pass
+        is_upgrade = not known.is_readable and home.database.exists()
+        with _step(progress if is_upgrade else None) as show:
+            show("Upgrading the database. This happens once, and is safe to interrupt.")
+            with _store(home, config):
+                pass
         known = read_state(home, config, with_files=with_files)
     return known
+
+
+@contextmanager
+def _step(progress: Progress | None) -> Iterator[Callable[[str], None]]:
+    """Yield a function that says what is going on, until the block ends."""
+    report = progress or (lambda _: None)
+    try:
+        yield lambda text: report(Summary(step=text))
+    finally:
+        report(Summary(step=""))
 
 
 def all_roots(config: Config, watched: Sequence[str]) -> list[str]:
@@ -130,7 +145,7 @@ def catch_up(
     """
     summary = Summary()
     report = progress or (lambda _: None)
-    known = set_up(home, config, with_files=True)
+    known = set_up(home, config, progress, with_files=True)
     if paths:
         targets = [_named_target(path) for path in paths]
     else:
@@ -166,19 +181,20 @@ def catch_up(
                     store.retract_old_facts()
         # A daemon keeps every table complete, and would not notice what is left here.
         if (roots or known.has_pending_work) and (finish or locks.is_held(home.daemon_lock)):
-            finish_pending(home, config, may_spawn)
+            finish_pending(home, config, progress, may_spawn)
     finally:
         summary.is_finished = True
         report(summary)
     return summary
 
 
-def finish_pending(home: Home, config: Config, may_spawn: bool) -> None:
+def finish_pending(home: Home, config: Config, progress: Progress | None, may_spawn: bool) -> None:
     """Complete the derivations that were left for later, if there are any."""
     if read_state(home, config).has_pending_work:
         from ccwatch.ingest import finishing
 
-        finishing.finish(home, config, may_spawn)
+        with _step(progress) as show:
+            finishing.finish(home, config, show, may_spawn)
 
 
 def _named_target(path: str) -> Target:

@@ -1,6 +1,6 @@
 """Completes the derivations that a backlog left for later, on every core if there are many."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -16,8 +16,8 @@ from ccwatch.store.store import Store
 _THREADS_PER_TASK = 300
 
 
-def finish(home: Home, config: Config, may_spawn: bool) -> None:
-    """Leave every table complete."""
+def finish(home: Home, config: Config, show: Callable[[str], None], may_spawn: bool) -> None:
+    """Leave every table complete. `show` is told how far the work is."""
     with translate_errors(home.database, "read"), closing(reader.connect(home.database)) as db:
         (threads,) = db.execute("SELECT count(*) FROM pending_context").fetchone()
     count = workers.worker_count(threads * workers.TASK_BYTES // _THREADS_PER_TASK, may_spawn)
@@ -29,12 +29,16 @@ def finish(home: Home, config: Config, may_spawn: bool) -> None:
         workers.started(count) as pool,
         closing(Store(home, config, finish_pending=False)) as store,
     ):
+        done = 0
 
         def compute(tasks: list[pending.Task]) -> Iterator[pending.Result]:
+            nonlocal done
             rest = iter(tasks)
-            return workers.results(
-                pool, partial(_compute, home.database), lambda: next(rest, None), 2 * count
-            )
+            work = partial(_compute, home.database)
+            for result in workers.results(pool, work, lambda: next(rest, None), 2 * count):
+                done += len(result[0].threads)
+                show(f"Adding up context and time: {min(done / max(threads, 1), 1):.0%}")
+                yield result
 
         store.finish_pending(compute)
 

@@ -24,6 +24,8 @@ class Summary:
     backlog_bytes: int = 0
     read_bytes: int = 0
     is_finished: bool = False
+    #: What is going on, during long work other than reading. Empty once that has ended.
+    step: str | None = None
     #: Rows added.
     turns: int = 0
     prompts: int = 0

@@ -83,6 +83,8 @@ def open_scope(
             if seconds is not None:
                 db.limit(seconds)
             yield Scope(home, db, filters)
+            if db.tables_used & schema.FILLED_LATER and schema.has_pending_work(db):
+                raise IncompleteError("the history is still being read; ask again in a moment")
     except (sqlite3.Error, UnicodeEncodeError, OverflowError) as error:
         raise _user_error(label, error, seconds) from error
 
@@ -99,8 +101,6 @@ def run(
     """Run one query under `filters`, and add its caveats."""
     with open_scope(home, filters, label, seconds) as scope:
         result = scope.result(sql, parameters, None if arrange.needs_all_rows(filters) else limit)
-        if scope.db.tables_used & schema.FILLED_LATER and schema.has_pending_work(scope.db):
-            raise IncompleteError("the history is still being read; ask again in a moment")
         if not result.columns:
             raise UsageError(f"{label} holds no query")
         if scope.filtered and not scope.db.views_used & scope.filtered.keys():

@@ -9,7 +9,7 @@ from msgspec.structs import astuple, replace
 
 from ccwatch import facts
 from ccwatch.config import Config, Home
-from ccwatch.db import identity, schema
+from ccwatch.db import checksums, identity, schema
 from ccwatch.db.failures import translate_errors
 from ccwatch.db.writer import Writer
 from ccwatch.facts import Cursor
@@ -62,7 +62,10 @@ class Store:
             turns.install(self._writer.connection)
             with self.transaction() as db:
                 self.machine = roots.machine_name(db, config)
+                # An upgrade derives everything again, and then reads the transcripts again too.
+                self.is_postponing = "derived" in checksums.outdated(db, config)
                 set_up.set_up(db, config)
+            self.is_postponing = False
             self._directories = Directories(self._writer.connection, self.machine)
             if finish_pending:
                 self.finish_pending()

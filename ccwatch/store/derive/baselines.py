@@ -127,7 +127,8 @@ def _can_be_ancestor(
     is_twin = (other.total_usd, other.origin_turn_id) == (total.total_usd, total.origin_turn_id)
     if is_twin and (other.at, other.id) > (total.at, total.id):
         return False  # else each would inherit from the other, and neither would count the spend
-    if logged_usage(db, other.session_id, "", other.at + "+", "main"):
+    has_turns = f"SELECT 1 FROM {SESSION_TURNS} WHERE t.at <= ? AND t.agent_type = 'main'"
+    if db.execute(has_turns, [other.session_id, other.at]).fetchone():
         # Its turns would have been copied, and would show, unless copies are not marked as such.
         marked = "SELECT 1 FROM context_items WHERE thread_id = ? AND kind = 'copied turn'"
         if origin is None or db.execute(marked, [total.thread_id]).fetchone():
