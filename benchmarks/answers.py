@@ -28,6 +28,8 @@ COMMANDS = [
     "report",
     "report --month --format html",
     "why 2026-12-01..2026-12-07",
+    "show agent:main",
+    "show tool:Bash",
     "profile retro",
     "profile list",
     "context",

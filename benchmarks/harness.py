@@ -81,6 +81,7 @@ def histories():
     one_huge_session(700)
     labels = {
         "tiny": "6 MB",
+        "team": "157 MB, real",
         "corpus": "1 GB",
         "corpus-large": "1 GB, large files",
         "one-700": "700 MB, one file",

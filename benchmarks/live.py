@@ -1,7 +1,6 @@
 """Times the hook and the daemon."""
 
 import json
-import os
 import shutil
 import sqlite3
 import subprocess
@@ -13,7 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from statistics import mean, median, quantiles
 
-from harness import CCWATCH, HOME, WORK, one_huge_session, report, reset_home, run, use
+from harness import CCWATCH, HOME, WORK, report, reset_home, run, use
 
 from ccwatch.config import Home
 from ccwatch.facts import key
@@ -21,6 +20,8 @@ from ccwatch.ingest import heartbeat
 from ccwatch.service.install import commands
 
 LIVE_ROOT = WORK / "live"
+# Every check runs, and none can fire.
+ALERTS = "[alerts]\nsession_usd = 1e6\nhourly_usd = 1e6\nlimit_rate = 1\nwaiting_minutes = 1000"
 
 
 def hook():
@@ -70,15 +71,22 @@ def running_daemon():
             process.terminate()
 
 
+def row_of(path, at, **fields):
+    return json.dumps({"sessionId": path.stem, "timestamp": at.isoformat(), **fields}) + "\n"
+
+
+def response_row(path, at, message_id):
+    usage = {"cache_read_input_tokens": 50_000, "output_tokens": 1}
+    message = {"id": message_id, "model": "claude-opus-5", "usage": usage}
+    return row_of(path, at, type="assistant", message=message)
+
+
 def append_and_wait(path):
     """Milliseconds from the write of a response's row until a reader sees its turn."""
     message_id = f"msg_{uuid.uuid4().hex}"
-    usage = {"cache_read_input_tokens": 50_000, "output_tokens": 1}
-    message = {"id": message_id, "model": "claude-opus-5", "usage": usage}
-    row = {"type": "assistant", "sessionId": path.stem, "message": message}
     with closing(sqlite3.connect(f"file:{HOME}/ccwatch.db?mode=ro", uri=True)) as db:
         with path.open("a") as file:
-            file.write(json.dumps(row | {"timestamp": datetime.now(UTC).isoformat()}) + "\n")
+            file.write(response_row(path, datetime.now(UTC), message_id))
         started = time.perf_counter()
         while not db.execute("SELECT 1 FROM turns WHERE id = ?", [key(message_id)]).fetchone():
             time.sleep(0.001)
@@ -112,6 +120,8 @@ def daemon():
     report("line to row during a backfill, p95", p95(times))
 
     reset_home()
+    HOME.mkdir(parents=True)
+    (HOME / "config.toml").write_text(ALERTS)
     with running_daemon() as process:
         wait_for("watching")
         report("line to row, p95", p95([append_and_wait(small) for _ in range(200)]))
@@ -121,21 +131,37 @@ def daemon():
         status = Path(f"/proc/{process.pid}/status").read_text()
         resident_mb = int(status.partition("VmRSS:")[2].split()[0]) / 1000
         report("idle for 3 minutes", f"{resident_mb:.0f} MB, {share:.2%} of a core")
-    append_cost(small)
+    append_cost()
 
 
-def append_cost(small):
-    root, huge = one_huge_session(500)
-    size = huge.stat().st_size
-    use(root, LIVE_ROOT)
+def session_of(turns, compact_every):
+    """Write a session of that many turns, ten seconds apart, that ends now."""
+    path = LIVE_ROOT / "projects" / "-live" / f"{uuid.uuid4()}.jsonl"
+    start = time.time() - 10 * turns
+    with path.open("w") as file:
+        for nth in range(turns):
+            at = datetime.fromtimestamp(start + 10 * nth, UTC)
+            if nth and nth % compact_every == 0:
+                file.write(row_of(path, at, type="system", subtype="compact_boundary"))
+            file.write(row_of(path, at, type="user", message={"content": "go on"}))
+            file.write(response_row(path, at, f"msg_{uuid.uuid4().hex}"))
+    return path
+
+
+def append_cost():
+    sessions = {
+        "500 turns": session_of(500, 500),
+        "40,000 turns, compacted every 500": session_of(40_000, 500),
+        "40,000 turns, never compacted": session_of(40_000, 40_000),
+    }
+    use(LIVE_ROOT)
     reset_home()
     with running_daemon() as process:
         wait_for("watching")
-        for label, path in (("a small transcript", small), ("a 500 MB transcript", huge)):
+        for label, path in sessions.items():
             before = cpu_seconds(process.pid)
-            times = [append_and_wait(path) for _ in range(100)]
-            cpu_ms = (cpu_seconds(process.pid) - before) * 10
+            times = [append_and_wait(path) for _ in range(20)]
+            cpu_ms = (cpu_seconds(process.pid) - before) * 1000 / len(times)
             report(
                 f"one append to {label}", f"{cpu_ms:.1f} ms of CPU, {median(times):.0f} ms to row"
             )
-    os.truncate(huge, size)
