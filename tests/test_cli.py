@@ -176,7 +176,7 @@ def test_an_answer_with_nothing_new_imports_nothing_heavy(session, cli):
 
 def test_a_top_level_config_key_inside_a_table_is_refused(configure, cli):
     configure('[accounts]\nwork = "/w"\nsync_dir = "/sync"')
-    assert "`sync_dir` stands under [accounts]" in cli("cost", exit_code=1).stderr
+    assert "`sync_dir` is under [accounts]" in cli("cost", exit_code=1).stderr
 
 
 @pytest.mark.parametrize("group", ["profile", "context"])

@@ -103,7 +103,7 @@ def _warn() -> None:
     if not isinstance(sys.exception(), SystemExit | None):
         return  # the error is what matters, and is often the same one
     home = Home.find()
-    notes = [f"Collection has stopped: {why}. {fix}" for why, fix in collection.stoppages(home)]
+    notes = [f"Collection has stopped: {why}. {fix}" for why, fix in collection.stop_reasons(home)]
     if mistakes := failures.read(home, failures.CONFIG):
         notes += [f"Ignored until it is fixed: {line}" for line in mistakes.splitlines()]
     if os.path.exists(home.path / INSTALL_RECORD):

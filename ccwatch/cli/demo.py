@@ -3,7 +3,7 @@ from datetime import datetime
 
 import click
 
-_NOT_ON_SAMPLE_DATA = ("install", "uninstall", "demo")
+_NOT_ON_SAMPLE_DATA = ("install", "uninstall", "alerts", "demo")
 
 
 @click.command(

@@ -153,7 +153,7 @@ def is_path(value: object) -> bool:
 
 def misplaced(name: str, table: str, path: Path) -> str:
     """Return the error message for a top-level key that is inside a table."""
-    return f"{path}: `{name}` stands under [{table}]. Move it above the first [table]."
+    return f"{path}: `{name}` is under [{table}]. Move it above the first [table]."
 
 
 def parse(text: str, path: Path) -> ConfigFile:

@@ -41,7 +41,7 @@ def main() -> None:
 def _spend_or_warning(payload: dict[str, Any]) -> Iterator[str]:
     """Yield the spend, or a warning if collection has stopped and the spend would be too low."""
     home = Home.find()
-    if any(collection.stoppages(home)):
+    if any(collection.stop_reasons(home)):
         yield _STOPPED
         return
     if failures.read(home, failures.CONFIG):

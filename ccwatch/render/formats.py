@@ -41,6 +41,10 @@ def write_jsonl(columns: Sequence[str], rows: Rows, out: TextIO) -> None:
 def _csv_value(value: Any) -> Any:
     if isinstance(value, bytes):
         return value.hex()
+    if isinstance(value, float):
+        return float(
+            f"{value:.14g}"
+        )  # without the noise of adding floats, as in 0.9712371319999998
     if not isinstance(value, str):
         return value
     # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.

@@ -41,7 +41,7 @@ def check(home: Home, *, with_integrity: bool) -> Status:
             mistake, f"Fix the file. Collection goes on, with the {part} it had before."
         )
     known = database.check(home, settings, status, with_integrity=with_integrity)
-    for reason, remedy in collection.stoppages(home):
+    for reason, remedy in collection.stop_reasons(home):
         status.is_stopped = True
         if not any(reason in found.problem for found in status.problems):
             status.add_problem(f"Collection has stopped: {reason}.", remedy)

@@ -11,7 +11,7 @@ from ccwatch.ingest import failures, heartbeat
 _INSTALL = "Run: ccwatch install"
 
 
-def stoppages(home: Home) -> Iterator[tuple[str, str]]:
+def stop_reasons(home: Home) -> Iterator[tuple[str, str]]:
     """Yield each reason why transcripts are not read automatically, with its remedy."""
     if reason := failures.read(home, failures.INGEST):
         yield reason.rstrip("."), "Fix that, then run: ccwatch ingest"
