@@ -1,5 +1,5 @@
 -- What did each single subagent run take and cost?
--- One row per run, newest first; the client's own agents too. Milliseconds; dollars at list prices.
+-- One row per run, newest first; the client's own agents too. Milliseconds; US dollars.
 -- work_ms is duration_ms minus waits for a person (wait_ms), queueing and sleep.
 SELECT
   run.at, agent_type, status, work_ms, cost_usd, CAST(run.id AS TEXT) AS run_id, description, cause, duration_ms,

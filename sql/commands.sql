@@ -1,6 +1,6 @@
 -- What does each skill and slash command cost, with the work that it sets off?
 -- One row per name, typed or called by Claude. A command that calls a skill shares those turns with it, so the rows
--- do not add up. Dollars at list prices; milliseconds of working time; medians are nearest-rank.
+-- do not add up. US dollars; milliseconds of working time; medians are nearest-rank.
 WITH ranked AS (
   SELECT
     *,

@@ -1,6 +1,6 @@
 -- What does each working directory cost?
 -- One row per directory.
--- Dollars at list prices; cost_usd includes unlogged_usd, but not the estimate undercount_usd.
+-- US dollars; cost_usd includes unlogged_usd, but not the estimate undercount_usd.
 SELECT
   cwd,
   sum(turns) AS turns,

@@ -1,6 +1,6 @@
 -- What does each model cost?
 -- One row per model.
--- Dollars at list prices; cost_usd includes unlogged_usd, but not the estimate undercount_usd.
+-- US dollars; cost_usd includes unlogged_usd, but not the estimate undercount_usd.
 SELECT
   model,
   sum(turns) AS turns,

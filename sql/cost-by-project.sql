@@ -1,6 +1,6 @@
 -- What does each project cost?
 -- One row per repository, worktrees included.
--- Dollars at list prices; cost_usd includes unlogged_usd, but not the estimate undercount_usd.
+-- US dollars; cost_usd includes unlogged_usd, but not the estimate undercount_usd.
 SELECT
   project,
   sum(turns) AS turns,

@@ -1,6 +1,6 @@
 -- Which sessions cost the most?
 -- One row per session, its subagents included.
--- Dollars at list prices; cost_usd includes unlogged_usd, but not the estimate undercount_usd.
+-- US dollars; cost_usd includes unlogged_usd, but not the estimate undercount_usd.
 SELECT
   session_id, started_at, project, title, turns, cost_usd, unlogged_usd, undercount_usd, unpriced_turns,
   input_tokens, output_tokens, cache_write_5m_tokens, cache_write_1h_tokens, cache_read_tokens

@@ -1,6 +1,6 @@
 -- What did each day cost?
 -- One row per day in the reader's zone.
--- Dollars at list prices; cost_usd includes unlogged_usd, but not the estimate undercount_usd.
+-- US dollars; cost_usd includes unlogged_usd, but not the estimate undercount_usd.
 SELECT
   date(at, 'localtime') AS day,
   sum(turns) AS turns,

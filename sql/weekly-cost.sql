@@ -1,6 +1,6 @@
 -- What did each week cost?
 -- One row per week in the reader's zone, named by its Monday.
--- Dollars at list prices; cost_usd includes unlogged_usd, but not the estimate undercount_usd.
+-- US dollars; cost_usd includes unlogged_usd, but not the estimate undercount_usd.
 SELECT
   date(at, 'localtime', '-6 days', 'weekday 1') AS week,
   sum(turns) AS turns,

@@ -38,7 +38,8 @@ def test_the_latest_session_is_the_default_and_each_format_agrees(talk, claude, 
     assert sum(float(row["cost_usd"]) for row in rows) == pytest.approx(usd)
     assert json.loads(cli("context", "2026-06-10", "--format", "json").stdout)["sessions"] == 2
     page = cli("context", "--format", "html").stdout
-    assert "<script" not in page and "&lt;script&gt;" in page
+    assert "<script>\\x1b" not in page and "&lt;script&gt;" in page
+    assert "Context at every turn" in page
 
 
 def test_a_transcript_is_read_with_its_agents_but_not_kept(scratch, cli, home):

@@ -131,6 +131,8 @@ def show(
                 if format != "html" or not found.turns:
                     return ranking
                 whole = contexts.allocation(filters, window_max)
+                if whole.session_id:
+                    ranking.zoomables = lambda: [contexts.chart(filters)]
                 return page.with_pictures(ranking, whole, contexts.growth(filters))
 
             output.show_report(found, layout, format, tz)

@@ -1,7 +1,7 @@
 -- What work did each use of a skill or slash command set off?
 -- One row per use. A typed command covers its whole prompt. A skill that Claude calls covers the turns after
 -- the call, up to its thread's next skill or the prompt's end, or just its agent if it forks. Both include
--- subagents, so a command that calls a skill shares those turns with it. Milliseconds; dollars at list prices.
+-- subagents, so a command that calls a skill shares those turns with it. Milliseconds; US dollars.
 WITH
   calls AS MATERIALIZED (
     SELECT

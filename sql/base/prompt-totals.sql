@@ -1,5 +1,5 @@
 -- What did each prompt lead to, and what did that cost?
--- One row per prompt, with its subagents and unlogged spend. Dollars at list prices; milliseconds up to
+-- One row per prompt, with its subagents and unlogged spend. US dollars; milliseconds up to
 -- the next prompt.
 SELECT
   p.at, d.session_id, d.project, d.cwd, d.branch, d.account, d.machine, p.kind, p.command,

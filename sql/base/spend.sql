@@ -1,5 +1,5 @@
 -- What was spent, when, where and on what?
--- One row per turn (turns = 1) or piece of unlogged spend (turns = 0). Dollars at list prices.
+-- One row per turn (turns = 1) or piece of unlogged spend (turns = 0). US dollars.
 SELECT
   at, session_id, project, cwd, branch, model, agent_type, account, machine, route,
   turns, cost_usd, unlogged_usd, undercount_usd, unpriced_turns, undercounted_turns,

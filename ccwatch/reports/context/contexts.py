@@ -8,6 +8,7 @@ from ccwatch.config import Home
 from ccwatch.query.filters import Filters
 from ccwatch.query.result import Result
 from ccwatch.query.run import Scope, open_scope
+from ccwatch.render.page import ContextChart
 from ccwatch.reports.context import allocation, sources
 from ccwatch.reports.context.allocation import Allocation
 from ccwatch.reports.context.sources import Sources
@@ -100,3 +101,11 @@ class Contexts:
         self._refresh()
         with open_scope(self._home, filters) as scope:
             return sources.growth(scope)
+
+    def chart(self, filters: Filters) -> ContextChart:
+        """Return the chart of one session's context at every turn, as `show` draws it."""
+        from ccwatch.reports.show import charts, session
+
+        self._refresh()
+        with open_scope(self._home, filters) as scope:
+            return charts.context(session.context_points(scope))
