@@ -51,7 +51,12 @@ def stop_daemon(home: Home) -> bool:
     if beat := heartbeat.read(home):
         with suppress(OSError):
             os.kill(beat.pid, signal.SIGTERM)
-    return _wait_until(lambda: not locks.is_held(home.daemon_lock))
+    if not _wait_until(lambda: not locks.is_held(home.daemon_lock)):
+        return False
+    # On Windows it had no chance to do this, and the next daemon would seem to have its process id.
+    with suppress(OSError):
+        heartbeat.clear(home)
+    return True
 
 
 @contextmanager
