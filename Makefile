@@ -27,7 +27,7 @@ lint: .venv/has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: setup
+docs: setup .venv/has-test
 	$(BIN)/python docs/generate.py
 
 bench: setup-all

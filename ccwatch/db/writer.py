@@ -73,7 +73,10 @@ class Writer:
                     self.connection.executescript(_SETTINGS)
                     if not is_current:
                         backups.before_migration(self.connection, home)
+                        # Copying and indexing a whole table would take hundreds of MB in memory.
+                        self.connection.execute("PRAGMA temp_store = FILE")
                         schema.migrate(self.connection)
+                        self.connection.execute("PRAGMA temp_store = MEMORY")
                     identity.note_home(self.connection, home)
                 except BaseException:
                     self.connection.close()
