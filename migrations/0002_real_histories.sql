@@ -247,6 +247,8 @@ ALTER TABLE later_rows ADD thread_id INTEGER /* Of the response; NULL if stored 
 ALTER TABLE client_totals ADD COLUMN source TEXT /* transcript; result, for one that claude -p printed, whose usage is that since the result before; or last-result, if the earlier ones are missing */ NOT NULL DEFAULT 'transcript';
 ALTER TABLE client_totals ADD COLUMN printed_usd REAL /* What a printed result's usage cost, by the client's own prices */ DEFAULT NULL;
 ALTER TABLE client_totals ADD COLUMN is_fast INTEGER /* 1 if a printed result's run was in fast mode */ NOT NULL DEFAULT 0;
+DROP INDEX client_totals_by_chain;
+CREATE INDEX client_totals_by_chain ON client_totals (started_at, total_usd, at);
 ALTER TABLE task_endings ADD COLUMN is_printed INTEGER /* 1 if only the output of claude -p shows it */ NOT NULL DEFAULT 0;
 ALTER TABLE roots ADD user TEXT /* Login name, or `user` in config.toml; NULL if merged from format 1 */;
 ALTER TABLE places ADD ticket TEXT /* The part of the branch name that `ticket` in config.toml matches */;

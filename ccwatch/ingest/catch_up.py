@@ -70,21 +70,21 @@ def set_up(
     """Make the database ready to be read, without looking at any transcript."""
     known = read_state(home, config, with_files=with_files)
     if not known.is_set_up:
+        from ccwatch.store.store import Store
+
         is_upgrade = not known.is_readable and home.database.exists()
-        with _step(progress if is_upgrade else None) as show:
-            show("Upgrading the database. This happens once, and is safe to interrupt.")
-            with _store(home, config):
-                pass
+        with _step(progress if is_upgrade else None, "Upgrading the database") as show:
+            Store(home, config, finish_pending=False, show=show).close()
         known = read_state(home, config, with_files=with_files)
     return known
 
 
 @contextmanager
-def _step(progress: Progress | None) -> Iterator[Callable[[str], None]]:
-    """Yield a function that says what is going on, until the block ends."""
+def _step(progress: Progress | None, title: str) -> Iterator[Callable[[str], None]]:
+    """Yield a function that says how far the work is, until the block ends."""
     report = progress or (lambda _: None)
     try:
-        yield lambda text: report(Summary(step=text))
+        yield lambda text: report(Summary(step=f"{title}: {text}"))
     finally:
         report(Summary(step=""))
 
@@ -193,7 +193,7 @@ def finish_pending(home: Home, config: Config, progress: Progress | None, may_sp
     if read_state(home, config).has_pending_work:
         from ccwatch.ingest import finishing
 
-        with _step(progress) as show:
+        with _step(progress, "Adding up context and time") as show:
             finishing.finish(home, config, show, may_spawn)
 
 

@@ -37,7 +37,7 @@ def finish(home: Home, config: Config, show: Callable[[str], None], may_spawn: b
             work = partial(_compute, home.database)
             for result in workers.results(pool, work, lambda: next(rest, None), 2 * count):
                 done += len(result[0].threads)
-                show(f"Adding up context and time: {min(done / max(threads, 1), 1):.0%}")
+                show(f"{min(done / max(threads, 1), 1):.0%}")
                 yield result
 
         store.finish_pending(compute)

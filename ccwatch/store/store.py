@@ -45,10 +45,22 @@ Compute = Callable[[list[pending.Task]], Iterable[pending.Result]]
 class Store:
     """An open database that ingest, merge and forget write through."""
 
-    def __init__(self, home: Home, config: Config, *, finish_pending: bool = True) -> None:
-        """With `finish_pending`, first complete any derivation that was left for later."""
+    def __init__(
+        self,
+        home: Home,
+        config: Config,
+        *,
+        finish_pending: bool = True,
+        show: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        """With `finish_pending`, first complete any derivation that was left for later.
+
+        `show` is told each step of an upgrade.
+        """
+        self._show = show
         #: Whether transactions leave the slow derivations for later.
         self.is_postponing = False
+        show("backing up, and changing the tables")
         self._writer = Writer(home)
         self._config = config
         self._underived_turns = 0
@@ -57,9 +69,11 @@ class Store:
         try:
             with translate_errors(home.database, "read"):
                 if schema.setting(self._writer.connection, old_text.PENDING):
+                    show("removing text that should not have been stored")
                     old_text.remove(home)
             stale.install(self._writer.connection)
             turns.install(self._writer.connection)
+            show("working out the figures again")
             with self.transaction() as db:
                 self.machine = roots.machine_name(db, config)
                 # An upgrade derives everything again, and then reads the transcripts again too.
@@ -85,6 +99,7 @@ class Store:
             self._derive(db)
             while stale.mark_next_whole_sessions(db):
                 self._derive(db)
+                self._show(f"{stale.whole_sessions_left(db):,} sessions to go")
 
     def add_roots(self, is_watched_by_path: dict[str, bool]) -> dict[str, int]:
         """Store config folders, and return the id of each. A watched root stays watched."""

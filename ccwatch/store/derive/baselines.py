@@ -61,10 +61,16 @@ class _Origin(NamedTuple):
     is_file_read: bool
 
 
+# The parent's totals, and the nearest of the others. No real chain has so many, but the copies that
+# a script makes of one session can share a chain by the thousand.
+_MAX_CANDIDATES = 20
+_EARLIER = f"""SELECT {", ".join(Total._fields)} FROM client_totals {{index}}
+WHERE started_at = ?1 AND session_id != ?2 AND at <= ?3 AND total_usd <= ?4 AND source = '{TRANSCRIPT}'"""
+_NEAREST_FIRST = "ORDER BY total_usd DESC, at DESC, id DESC"
 _EARLIER_IN_CHAIN = f"""
-SELECT {", ".join(Total._fields)} FROM client_totals
-WHERE started_at = ? AND session_id != ? AND at <= ? AND total_usd <= ? AND source = '{TRANSCRIPT}'
-ORDER BY total_usd DESC, at DESC, id DESC"""
+{_EARLIER.format(index="INDEXED BY client_totals_by_session")} AND session_id = ?5
+UNION SELECT * FROM ({_EARLIER.format(index="")} {_NEAREST_FIRST} LIMIT {_MAX_CANDIDATES})
+{_NEAREST_FIRST}"""
 
 
 def unlogged_usage(db: sqlite3.Connection, total: Total, baseline: Baseline) -> Usage:
@@ -112,10 +118,10 @@ def _inherited(db: sqlite3.Connection, total: Total, origin: _Origin | None) -> 
     """The largest earlier total of the chain that the session can have been forked from."""
     query = f"SELECT min(t.at) FROM {SESSION_TURNS}"
     forked_at = min(db.execute(query, [total.session_id]).fetchone()[0] or total.at, total.at)
-    values = [total.started_at, total.session_id, forked_at, total.total_usd]
+    parent_id = origin and origin.session_id
+    values = [total.started_at, total.session_id, forked_at, total.total_usd, parent_id]
     for other in map(Total._make, db.execute(_EARLIER_IN_CHAIN, values).fetchall()):
-        is_parent = origin is not None and other.session_id == origin.session_id
-        if is_parent or _can_be_ancestor(db, other, total, origin):
+        if other.session_id == parent_id or _can_be_ancestor(db, other, total, origin):
             return other
     return None
 

@@ -185,6 +185,11 @@ def mark_next_whole_sessions(db: sqlite3.Connection) -> bool:
     return db.execute(f"DELETE FROM stale_whole_sessions WHERE session_id IN {some}").rowcount > 0
 
 
+def whole_sessions_left(db: sqlite3.Connection) -> int:
+    """Count the sessions that still have to be derived in full."""
+    return int(db.execute("SELECT count(*) FROM stale_whole_sessions").fetchone()[0])
+
+
 def clear(db: sqlite3.Connection) -> None:
     """Clear the marks that have just been derived."""
     for table in ("stale_quarters", "stale_sessions", "stale_agents", "stale_context"):

@@ -3,7 +3,7 @@
 import sqlite3
 from itertools import groupby
 
-from ccwatch.facts import TRANSCRIPT
+from ccwatch.facts import COPIED_SUMMARY, TRANSCRIPT
 from ccwatch.metrics.pricing import cost_sql
 from ccwatch.store.derive import baselines, printed_spend, stale, undercount
 from ccwatch.store.derive.baselines import COUNTS, SESSION_TURNS, Baseline, Total, Usage
@@ -14,12 +14,26 @@ FROM stale_sessions CROSS JOIN client_totals USING (session_id) WHERE source = '
 ORDER BY session_id, started_at, at, total_usd, id"""
 
 # A fork continues its parent's chain, so a new total may be the one that it started from. And the
-# parent's file can show that there is none.
+# parent's file can show that there is none. Without copied turns, it can only be a fork of a
+# session that had no turns.
 _FORKS_OF_STALE_SESSIONS = f"""
-SELECT fork.session_id, '' FROM stale_sessions s
-CROSS JOIN client_totals changed ON changed.session_id = s.session_id AND since <= changed.at
-CROSS JOIN client_totals fork ON fork.started_at = changed.started_at
-WHERE fork.session_id != changed.session_id AND fork.source = '{TRANSCRIPT}'
+WITH chains AS MATERIALIZED (
+    SELECT started_at, min(session_id) AS one, max(session_id) AS another, NOT min(EXISTS (
+        SELECT 1 FROM threads CROSS JOIN turns t ON t.thread_id = threads.id
+        WHERE threads.session_id = c.session_id AND t.at <= c.at AND t.agent_type = 'main'
+    )) AS has_empty_session
+    FROM stale_sessions CROSS JOIN client_totals c USING (session_id) WHERE since <= c.at GROUP BY 1
+)
+SELECT fork.session_id, '' FROM chains CROSS JOIN client_totals fork USING (started_at)
+WHERE (fork.session_id != one OR fork.session_id != another) AND fork.source = '{TRANSCRIPT}' AND (
+    has_empty_session OR origin_turn_id = {COPIED_SUMMARY}
+    OR (SELECT session_id FROM turns WHERE id = origin_turn_id) != fork.session_id
+    OR growth_usd IS NOT total_usd AND NOT EXISTS (  -- a first total that has inherited
+        SELECT 1 FROM client_totals earlier INDEXED BY client_totals_by_session
+        WHERE earlier.session_id = fork.session_id AND earlier.started_at = fork.started_at
+            AND earlier.at < fork.at
+    )
+)
 UNION
 SELECT fork.session_id, '' FROM client_totals fork CROSS JOIN turns t ON t.id = fork.origin_turn_id
 WHERE growth_usd IS NULL AND t.session_id IN (SELECT session_id FROM stale_sessions)"""
