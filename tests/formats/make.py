@@ -15,7 +15,7 @@ from random import Random
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent / "helpers"))
 
-from builder import Transcript, new_id  # noqa: E402
+from builder import Transcript, new_id, stamp  # noqa: E402
 from conversation import Conversation  # noqa: E402
 from replay import tangled_history  # noqa: E402
 from support import select  # noqa: E402
@@ -46,6 +46,9 @@ def write_history(claude):
         hookInfos=[{"command": "lint", "durationMs": 80}],
     )
     session.append({"type": "custom-title", "sessionId": session.id, "customTitle": "Fix the cart"})
+    link = {"type": "pr-link", "sessionId": session.id, "timestamp": stamp(960)}
+    session.append(link | {"prNumber": 7, "prRepository": "acme/shop"})
+    session.result(970, new_id("toolu"))  # its call is in no file
     return session
 
 
@@ -67,10 +70,11 @@ def main(folder):
     )
     os.chdir(folder)
     home.mkdir()
-    (home / "config.toml").write_text('machine = "laptop"')
+    (home / "config.toml").write_text('machine = "laptop"\nuser = "dev"')
     session, secret = write_history(claude), Transcript(claude, "/home/dev/secret")
     secret.reply(0)
     History().ingest()
+    cli(["ingest", "--user", "ci", str(session.path)], standalone_mode=False)
     spool_events(home, session)
     for command in ("profile start first", "profile mark halfway", "profile stop"):
         cli([*command.split(), "--session", session.id], standalone_mode=False)

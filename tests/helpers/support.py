@@ -28,6 +28,9 @@ ONLY_HOOKS_KNOW = {
     "measured_wait_ms",
     "wait_ms",
     "work_ms",
+    "model_ms",
+    "tool_ms",
+    "measured_rate",
     "is_measured",
     "is_timed_by_hooks",
 }
