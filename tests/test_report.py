@@ -36,6 +36,8 @@ def test_the_last_full_week_across_new_year(session, report, history):
     )
     figures = (week["cost_usd"], week["previous_cost_usd"], week["change_rate"])
     assert figures == pytest.approx((0.6, 0.1, 5))
+    assert week["previous_recorded_since"] == "2025-12-28"
+    assert report("--week", "2026-01-05")["previous_recorded_since"] is None
     assert [row["cost_usd"] for row in week["trend"][-3:]] == pytest.approx([0, 0.1, 0.6])
     assert [day["cost_usd"] for day in week["days"]] == pytest.approx([0.2, 0, 0, 0, 0, 0, 0.4])
     assert (

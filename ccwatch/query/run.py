@@ -110,10 +110,12 @@ def run(
         arrange.arrange_rows(result, filters, limit, label)
         if not result.rows:
             result.caveats += scope.name_caveats()
-        result.caveats += caveats.about_result(scope.db, home.config, result)
+        about_cost = caveats.about_result(scope.db, home.config, result)
         if "cost_usd" in result.columns:
-            result.caveats += scope.unrecorded_caveats()
-        arrange.choose_columns(result, filters)  # last, because the caveats need the other columns
+            about_cost += scope.unrecorded_caveats()
+        arrange.choose_columns(result, filters)  # only now: the caveats need the other columns
+        if any(column.endswith("_usd") for column in result.columns):
+            result.caveats += about_cost
         return result
 
 

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
 
@@ -209,7 +210,9 @@ def _session(session: Session, is_whole: bool) -> Page:
             None if is_whole else _MAX_PROMPTS,
         ),
         _table("Agent runs by cost", _RUN_COLUMNS, session.runs, limit),
-        wall_time(session.time_ms),
+        replace(
+            wall_time(session.time_ms), title="Where the time went, without breaks of over 2 hours"
+        ),
         _table(
             "What filled the context",
             ["kind", "cost_usd", "cost_share", "name"],

@@ -47,6 +47,8 @@ def _figures(report: Rollup) -> list[Figure]:
         rate = report.change_rate
         size = "up from" if rate > _MAX_SHOWN_RATE else f"{rate:+.0%} on"
         change = f"{size} {previous} the {report.unit} before"
+        if report.previous_recorded_since:
+            change += f", which is recorded only from {report.previous_recorded_since}"
     elif report.previous_cost_usd == 0 and not report.previous_unpriced_turns:
         change = f"nothing to compare with in the {report.unit} before"
     else:

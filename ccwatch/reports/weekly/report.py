@@ -72,6 +72,8 @@ class Rollup:
     session_count: int
     #: The dates of the period that it is compared with.
     previous_label: str
+    #: The history's first day, if that cuts off the start of the period before.
+    previous_recorded_since: str | None
     previous_cost_usd: float | None
     previous_unpriced_turns: int
     #: None if the previous period cost nothing, or either has too many turns without a price.
@@ -230,6 +232,14 @@ def _change_usd(now: Rows, before: Rows) -> float | None:
     return usd - previous_usd
 
 
+def _first_day_within(scope: Scope, span: Range) -> str | None:
+    """Return the history's first day if it is one of the span's days, other than the first."""
+    query = "SELECT date(min(at), 'localtime') AS day FROM main.turn_totals"
+    day: str | None = scope.row(query)["day"]
+    is_within = span.end > span.start and day in map(str, span.days[1:])
+    return day if is_within else None
+
+
 def _gather(
     scope: Scope,
     filters: Filters,
@@ -270,6 +280,7 @@ def _gather(
         unpriced_turns=_count(models, "unpriced_turns"),
         session_count=len(sessions),
         previous_label=frame.before.label,
+        previous_recorded_since=_first_day_within(scope, frame.before),
         previous_cost_usd=previous_usd,
         previous_unpriced_turns=_count(previous["model"], "unpriced_turns"),
         change_rate=change_usd / previous_usd if previous_usd and change_usd is not None else None,
