@@ -4,16 +4,9 @@ import sqlite3
 from typing import NamedTuple
 
 from ccwatch.facts import COPIED_SUMMARY, TRANSCRIPT
+from ccwatch.metrics.cost_parts import COUNTS
 from ccwatch.store.derive import stale
 
-COUNTS = (
-    "input_tokens",
-    "output_tokens",
-    "cache_write_tokens",
-    "cache_write_1h_tokens",
-    "cache_read_tokens",
-    "web_searches",
-)
 #: Each model's COUNTS.
 Usage = dict[str, tuple[int, ...]]
 

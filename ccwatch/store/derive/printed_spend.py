@@ -9,8 +9,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ccwatch.facts import LAST_RESULT, PRINTED_RANK, TRANSCRIPT, UNKNOWN_START
+from ccwatch.metrics.cost_parts import COUNTS
 from ccwatch.store.derive import baselines, stale
-from ccwatch.store.derive.baselines import COUNTS, Total, Usage
+from ccwatch.store.derive.baselines import Total, Usage
 
 _SUMS = ", ".join(f"sum({count})" for count in COUNTS)
 # The two sources add the same costs up in different orders.

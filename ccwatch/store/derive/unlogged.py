@@ -4,9 +4,10 @@ import sqlite3
 from itertools import groupby
 
 from ccwatch.facts import COPIED_SUMMARY, TRANSCRIPT
+from ccwatch.metrics.cost_parts import COUNTS
 from ccwatch.metrics.pricing import cost_sql
 from ccwatch.store.derive import baselines, printed_spend, stale, undercount
-from ccwatch.store.derive.baselines import COUNTS, SESSION_TURNS, Baseline, Total, Usage
+from ccwatch.store.derive.baselines import SESSION_TURNS, Baseline, Total, Usage
 
 _TOTALS = f"""
 SELECT since, {", ".join(Total._fields)}
