@@ -14,7 +14,8 @@ def require(extra: str, module: str, feature: str) -> None:
     from importlib.metadata import requires
 
     listed = (requirement.partition(";") for requirement in requires("ccwatch") or ())
-    missing = [name.strip() for name, _, marker in listed if extra in shlex.split(marker)]
+    wanted = ["extra", "==", extra]  # A longer marker is a pin for one platform.
+    missing = [name.strip() for name, _, marker in listed if shlex.split(marker) == wanted]
     # Name the libraries, not ccwatch[extra]: ccwatch on PyPI is an unrelated project.
     install = shlex.join([sys.executable, "-m", "pip", "install", *missing])
     if sys.platform == "win32":  # where single quotes mean nothing to cmd
