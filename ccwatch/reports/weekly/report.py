@@ -236,7 +236,7 @@ def _first_day_within(scope: Scope, span: Range) -> str | None:
     """Return the history's first day if it is one of the span's days, other than the first."""
     query = "SELECT date(min(at), 'localtime') AS day FROM main.turn_totals"
     day: str | None = scope.row(query)["day"]
-    is_within = span.end > span.start and day in map(str, span.days[1:])
+    is_within = span.end > span.start and day in [str(each) for each in span.days[1:]]
     return day if is_within else None
 
 
