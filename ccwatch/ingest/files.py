@@ -26,7 +26,7 @@ from ccwatch.utils import system
 #: The API refuses a whole request of this size. A row with a pasted image is about 1 MB.
 MAX_LINE_BYTES = 32 * 1024 * 1024
 
-_BLOCK_BYTES = 512 * 1024
+_BLOCK_BYTES = 128 * 1024  # so that a block and its rows stay in the processor's cache
 # Most files are small and never grow again. Rereading one costs less than storing its state.
 # For an idle session the threshold is ten times higher.
 _KEEP_STATE_FROM_BYTES = 100_000

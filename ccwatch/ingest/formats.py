@@ -1,5 +1,6 @@
 """Tells from a file's content whether it is a transcript, the output of `claude -p`, or neither."""
 
+import io
 import json
 import re
 
@@ -35,17 +36,18 @@ def refusal(descriptor: int, size: int, source: Source) -> str | None:
     if source.session_id:  # it has a transcript's name, so anything else in it is damage
         is_utf16 = system.read_at(descriptor, 2, 0) in _UTF16_MARKS
         return _REWRITTEN.format("UTF-16") if is_utf16 else None
-    sample = system.read_at(descriptor, _SAMPLE_BYTES, 0)
+    sample = system.read_at(descriptor, min(size, _SAMPLE_BYTES), 0)
     is_unfinished = b"\n" not in sample and sample[:1] == b"{" and sample[-1:] != b"}"
     first = _FIRST_KEY.search(sample)
     if is_unfinished and first and first[1]:
         return "output of claude -p that is cut off before the end of its first record"
-    if not sample.strip() or is_unfinished:
+    if not sample or sample.isspace() or is_unfinished:
         return None
     if sample.startswith(_UTF16_MARKS):
         return _REWRITTEN.format("UTF-16") if '"parentUuid"' in _text(descriptor, size) else UNKNOWN
-    if any(map(transcript.is_known, decode.decode_lines(memoryview(sample)).rows)):
-        return None
+    for line in io.BytesIO(sample):
+        if any(map(transcript.is_known, decode.decode_lines(memoryview(line)).rows)):
+            return None
     if first and first[0].startswith(b'"parentUuid"'):
         is_cut = len(sample) < size and b"\n" not in sample[first.end() :]
         return None if is_cut else _REWRITTEN.format("another layout")

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from ccwatch.facts import DENIED, ToolCall
+from ccwatch.facts import DENIED, ToolCall, Turn
 from ccwatch.utils import clock
 from ccwatch.utils.tool_names import (
     BOOKKEEPERS,
@@ -76,8 +76,8 @@ class Evidence(Struct, gc=False):
     limit: Limit | None = None
     #: Whether a person was asked for permission. None if the transcript does not say.
     was_asked: bool | None = None
-    #: When the response that made the call was complete. Older clients start no tool before.
-    response_end: str = ""
+    #: The response that made the call. Older clients start no tool before it is complete.
+    response: Turn | None = None
 
 
 def timeout_limit(timeout_ms: int) -> Limit:
@@ -101,8 +101,6 @@ def split(call: ToolCall, ended_at: str, siblings: Iterable[Sibling], evidence: 
             held_until = max(held_until, sibling_end)
             if was_alone or runs_alone(call):
                 queued_until = max(queued_until, sibling_end)
-    if evidence.response_end <= ended_at:
-        held_until = max(held_until, evidence.response_end)
 
     queue_ms = _ms_after(call, queued_until)
     limit = _limit(call, evidence)
@@ -120,12 +118,12 @@ def split(call: ToolCall, ended_at: str, siblings: Iterable[Sibling], evidence: 
         call.queue_ms, call.transcript_work_ms = queue_ms, work_ms
         return
     else:
-        work_ms = call.wall_ms - _ms_after(call, held_until)
+        work_ms = call.wall_ms - _held_ms(call, held_until, evidence.response)
         work_ms = work_ms if work_ms <= limit.max_ms else limit.typical_ms
 
     work_ms = work_ms and min(work_ms, call.wall_ms)
     before_ms = call.wall_ms - (work_ms or 0)
-    call.queue_ms = min(_ms_after(call, held_until), before_ms)
+    call.queue_ms = min(_held_ms(call, held_until, evidence.response), before_ms)
     wait_ms = before_ms - call.queue_ms
     # A slow agent is no sign of a prompt: its own calls show what it waited for.
     may_have_asked = was_asked is None and not (call.bucket == "agent_dispatch" and work_ms is None)
@@ -135,6 +133,16 @@ def split(call: ToolCall, ended_at: str, siblings: Iterable[Sibling], evidence: 
         call.transcript_work_ms = work_ms
     elif work_ms is not None and work_ms <= max(limit.max_ms, _UNKNOWN_TOOL.max_ms):
         call.transcript_work_ms, call.is_reported = work_ms, 1  # else it ran across a sleep
+
+
+def _held_ms(call: ToolCall, siblings_end: str, response: Turn | None) -> int:
+    """Return how long the call may have waited for its siblings, or for the rest of its response."""
+    held_ms = _ms_after(call, siblings_end)
+    if response and response.stream_ms:
+        rest_ms = response.stream_ms - clock.ms_between(response.at, call.at)
+        if held_ms < rest_ms <= (call.wall_ms or 0):
+            return rest_ms
+    return held_ms
 
 
 def _ms_after(call: ToolCall, time: str) -> int:

@@ -9,7 +9,6 @@ from ccwatch.parse.reading import Reading
 from ccwatch.parse.rows import Amount, ClientObject, Progress, Row
 from ccwatch.parse.state import OpenCall, Outcome, ThreadState, remember
 from ccwatch.parse.values import elapsed_ms, round_or_none, stored_time
-from ccwatch.utils import clock
 from ccwatch.utils.tool_names import SHELLS
 
 _MAX_CALL_STARTS = 50
@@ -105,9 +104,8 @@ def split_time(reading: Reading, thread: ThreadState, opened: OpenCall, outcome:
         evidence.limit = working_time.LAUNCH
     elif opened.agent and not evidence.was_asked:
         evidence.reported_ms = None  # it would include the agent's own waits
-    turn = thread.response
-    if turn and turn.stream_ms and turn.id == call.turn_id:
-        evidence.response_end = clock.after(turn.at, turn.stream_ms)
+    if thread.response and thread.response.id == call.turn_id:
+        evidence.response = thread.response
 
     by_turn = reading.state.finished_calls
     siblings = by_turn.get(call.turn_id, [])

@@ -6,8 +6,8 @@ are split into reads changes the tables.
 
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
-from itertools import chain
+from functools import cache, reduce
+from operator import iadd
 from typing import Any, NamedTuple, get_type_hints
 
 from ccwatch import facts, resources
@@ -15,7 +15,9 @@ from ccwatch.db import schema
 from ccwatch.metrics.pricing import cost_sql
 
 # SQLite journals each page once per statement, so one statement for many rows is a third quicker.
-_ROWS_PER_STATEMENT = (128, 16, 1)
+_ROWS_PER_STATEMENT = (32, 4, 1)
+# This changes no value. Without an adapter, sqlite3 searches for one each time that it binds None.
+sqlite3.register_adapter(type(None), lambda _: None)
 
 
 class Merge(NamedTuple):
@@ -203,7 +205,7 @@ def in_groups(rows: Sequence[Sequence[Any]]) -> Iterator[tuple[int, list[Any]]]:
     start = 0
     for count in _ROWS_PER_STATEMENT:
         while len(rows) - start >= count:
-            yield count, [*chain(*rows[start : start + count])]
+            yield count, reduce(iadd, rows[start : start + count], [])
             start += count
 
 

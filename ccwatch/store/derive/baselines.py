@@ -57,12 +57,19 @@ class _Origin(NamedTuple):
 # The parent's totals, and the nearest of the others. No real chain has so many, but the copies that
 # a script makes of one session can share a chain by the thousand.
 _MAX_CANDIDATES = 20
-_EARLIER = f"""SELECT {", ".join(Total._fields)} FROM client_totals {{index}}
+_EARLIER = f"""SELECT id FROM client_totals {{index}}
 WHERE started_at = ?1 AND session_id != ?2 AND at <= ?3 AND total_usd <= ?4 AND source = '{TRANSCRIPT}'"""
 _NEAREST_FIRST = "ORDER BY total_usd DESC, at DESC, id DESC"
+#: SQL for whether the session of the total `c` had made a turn by then.
+HAS_TURNS = """EXISTS (
+    SELECT 1 FROM threads CROSS JOIN turns t ON t.thread_id = threads.id
+    WHERE threads.session_id = c.session_id AND t.at <= c.at AND t.agent_type = 'main'
+)"""
 _EARLIER_IN_CHAIN = f"""
-{_EARLIER.format(index="INDEXED BY client_totals_by_session")} AND session_id = ?5
-UNION SELECT * FROM ({_EARLIER.format(index="")} {_NEAREST_FIRST} LIMIT {_MAX_CANDIDATES})
+SELECT {", ".join(Total._fields)} FROM client_totals c WHERE id IN (
+    {_EARLIER.format(index="INDEXED BY client_totals_by_session")} AND session_id = ?5
+    UNION ALL SELECT * FROM ({_EARLIER.format(index="")} {_NEAREST_FIRST} LIMIT {_MAX_CANDIDATES})
+) AND (session_id = ?5 OR ?6 OR NOT {HAS_TURNS})
 {_NEAREST_FIRST}"""
 
 
@@ -112,26 +119,28 @@ def _inherited(db: sqlite3.Connection, total: Total, origin: _Origin | None) -> 
     query = f"SELECT min(t.at) FROM {SESSION_TURNS}"
     forked_at = min(db.execute(query, [total.session_id]).fetchone()[0] or total.at, total.at)
     parent_id = origin and origin.session_id
-    values = [total.started_at, total.session_id, forked_at, total.total_usd, parent_id]
+    # An ancestor's turns would have been copied, and would show, unless copies are not marked as such.
+    marked = "SELECT 1 FROM context_items WHERE thread_id = ? AND kind = 'copied turn'"
+    may_hide_turns = bool(origin and not db.execute(marked, [total.thread_id]).fetchone())
+    values = [
+        total.started_at,
+        total.session_id,
+        forked_at,
+        total.total_usd,
+        parent_id,
+        may_hide_turns,
+    ]
     for other in map(Total._make, db.execute(_EARLIER_IN_CHAIN, values).fetchall()):
-        if other.session_id == parent_id or _can_be_ancestor(db, other, total, origin):
+        if other.session_id == parent_id or _can_be_ancestor(db, other, total):
             return other
     return None
 
 
-def _can_be_ancestor(
-    db: sqlite3.Connection, other: Total, total: Total, origin: _Origin | None
-) -> bool:
+def _can_be_ancestor(db: sqlite3.Connection, other: Total, total: Total) -> bool:
     """Whether a session that does not own the last copied turn can have passed its total on."""
     is_twin = (other.total_usd, other.origin_turn_id) == (total.total_usd, total.origin_turn_id)
     if is_twin and (other.at, other.id) > (total.at, total.id):
         return False  # else each would inherit from the other, and neither would count the spend
-    has_turns = f"SELECT 1 FROM {SESSION_TURNS} WHERE t.at <= ? AND t.agent_type = 'main'"
-    if db.execute(has_turns, [other.session_id, other.at]).fetchone():
-        # Its turns would have been copied, and would show, unless copies are not marked as such.
-        marked = "SELECT 1 FROM context_items WHERE thread_id = ? AND kind = 'copied turn'"
-        if origin is None or db.execute(marked, [total.thread_id]).fetchone():
-            return False
     return _is_possible(unlogged_usage(db, total, Baseline(other.id, other.total_usd, "")))
 
 

@@ -34,11 +34,12 @@ _ADD_UP = f"""
 INSERT INTO turn_totals (
     thread_id, at, place_id, agent_type, model, turns, cost_usd, unpriced_turns, undercounted_turns,
     input_tokens, output_tokens, cache_write_5m_tokens, cache_write_1h_tokens, cache_read_tokens,
-    web_searches
+    web_searches, undercount_usd
 )
 SELECT q.thread_id, q.at, place_id, coalesce(agent_type, 'unknown'), model, count(*), sum(cost_usd),
     sum(cost_usd IS NULL), sum(is_undercounted), sum(input_tokens), sum(output_tokens),
-    sum(cache_write_5m_tokens), sum(cache_write_1h_tokens), sum(cache_read_tokens), sum(web_searches)
+    sum(cache_write_5m_tokens), sum(cache_write_1h_tokens), sum(cache_read_tokens), sum(web_searches),
+    sum(undercount_usd)
 FROM {QUARTER_TURNS}
 GROUP BY 1, 2, 3, 4, 5"""
 
@@ -77,8 +78,12 @@ def mark_those_after_new_prompts(db: sqlite3.Connection) -> None:
     )
 
 
-def refresh(db: sqlite3.Connection) -> None:
-    """Link the stale turns to their runs and prompts, and add them up again."""
+def link(db: sqlite3.Connection) -> None:
+    """Link the stale turns to their runs and prompts."""
     db.execute(_LINK)
+
+
+def add_up(db: sqlite3.Connection) -> None:
+    """Add up the stale quarters again."""
     db.execute("DELETE FROM turn_totals WHERE (thread_id, at) IN (SELECT * FROM stale_quarters)")
     db.execute(_ADD_UP)

@@ -54,17 +54,6 @@ WHERE rowid IN (
     WHERE {lacks_final_count_sql("t")} OR cost_usd IS NULL OR undercount_usd IS NOT 0
 )"""
 
-_ADD_UP = f"""
-UPDATE turn_totals SET undercount_usd = sums.usd
-FROM (
-    SELECT q.thread_id, q.at, place_id, coalesce(agent_type, 'unknown') AS agent_type, model,
-        sum(undercount_usd) AS usd
-    FROM {QUARTER_TURNS}
-    GROUP BY 1, 2, 3, 4, 5
-) sums
-WHERE (turn_totals.thread_id, turn_totals.at, turn_totals.place_id, turn_totals.agent_type, turn_totals.model)
-    = (sums.thread_id, sums.at, sums.place_id, sums.agent_type, sums.model)"""
-
 _MARK_COVERED = f"""
 INSERT OR IGNORE INTO stale_quarters (thread_id, at)
 SELECT t.thread_id, {stale.quarter("t.at")} FROM unlogged_spend u
@@ -79,6 +68,5 @@ def mark_covered_turns(db: sqlite3.Connection, total_id: int) -> None:
 
 
 def refresh(db: sqlite3.Connection) -> None:
-    """Estimate the turns of the stale quarters. Their totals and unlogged spend must be current."""
-    if db.execute(_ESTIMATE).rowcount:
-        db.execute(_ADD_UP)
+    """Estimate the turns of the stale quarters. Their unlogged spend must be current."""
+    db.execute(_ESTIMATE)

@@ -7,7 +7,7 @@ from ccwatch.facts import COPIED_SUMMARY, TRANSCRIPT
 from ccwatch.metrics.cost_parts import COUNTS
 from ccwatch.metrics.pricing import cost_sql
 from ccwatch.store.derive import baselines, printed_spend, stale, undercount
-from ccwatch.store.derive.baselines import SESSION_TURNS, Baseline, Total, Usage
+from ccwatch.store.derive.baselines import HAS_TURNS, SESSION_TURNS, Baseline, Total, Usage
 
 _TOTALS = f"""
 SELECT since, {", ".join(Total._fields)}
@@ -19,10 +19,8 @@ ORDER BY session_id, started_at, at, total_usd, id"""
 # session that had no turns.
 _FORKS_OF_STALE_SESSIONS = f"""
 WITH chains AS MATERIALIZED (
-    SELECT started_at, min(session_id) AS one, max(session_id) AS another, NOT min(EXISTS (
-        SELECT 1 FROM threads CROSS JOIN turns t ON t.thread_id = threads.id
-        WHERE threads.session_id = c.session_id AND t.at <= c.at AND t.agent_type = 'main'
-    )) AS has_empty_session
+    SELECT started_at, min(session_id) AS one, max(session_id) AS another,
+        NOT min({HAS_TURNS}) AS has_empty_session
     FROM stale_sessions CROSS JOIN client_totals c USING (session_id) WHERE since <= c.at GROUP BY 1
 )
 SELECT fork.session_id, '' FROM chains CROSS JOIN client_totals fork USING (started_at)
