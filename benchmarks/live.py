@@ -18,6 +18,7 @@ from ccwatch.config import Home
 from ccwatch.facts import key
 from ccwatch.ingest import heartbeat
 from ccwatch.service.install import commands
+from ccwatch.store.derive import long_segments
 
 LIVE_ROOT = WORK / "live"
 # Every check runs, and none can fire.
@@ -161,7 +162,11 @@ def append_cost():
         for label, path in sessions.items():
             before = cpu_seconds(process.pid)
             times = [append_and_wait(path) for _ in range(20)]
-            cpu_ms = (cpu_seconds(process.pid) - before) * 1000 / len(times)
+            appended = cpu_seconds(process.pid)
+            time.sleep(long_segments.PAUSE_SECONDS + 4)
             report(
-                f"one append to {label}", f"{cpu_ms:.1f} ms of CPU, {median(times):.0f} ms to row"
+                f"one append to {label}",
+                f"{(appended - before) * 1000 / len(times):.1f} ms of CPU, "
+                f"{median(times):.0f} ms to row; "
+                f"{(cpu_seconds(process.pid) - appended) * 1000:.0f} ms in the pause after 20",
             )

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
-from functools import partial
 from typing import TYPE_CHECKING
 
 from ccwatch import config
@@ -259,13 +258,15 @@ class History:
         if limit is not None and not (isinstance(limit, int) and 0 <= limit < 2**31):
             raise UsageError(f"limit must be a whole number from 0 to {2**31 - 1}, not {limit!r}")
         filters.period()  # a mistyped date should not have to wait for a backfill
-        answer = partial(run, self.home, label, sql, filters, limit, parameters)
         caveats = self._refresh(finish=False)  # most queries need none of the slow derivations
         while True:
             try:
-                return after_refresh(lambda: caveats, answer)
+                result = run(self.home, label, sql, filters, limit, parameters)
             except IncompleteError:
                 self._finish_pending(config.load_for_ingest(self.home))
+            else:
+                result.caveats[:0] = caveats
+                return result
 
     def _finish_pending(self, settings: Config) -> None:
         catch_up.finish_pending(self.home, settings, self._progress, self._may_spawn)

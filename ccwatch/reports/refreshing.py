@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Protocol, TypeVar
 
+from ccwatch.query.run import IncompleteError
+
 #: Ingests what is new and returns caveats, such as the files that it skipped.
 Refresh = Callable[[], list[str]]
 
@@ -18,6 +20,10 @@ Report = TypeVar("Report", bound=_HasCaveats)
 def after_refresh(refresh: Refresh, build: Callable[[], Report]) -> Report:
     """Refresh, then build a report and put the refresh's caveats before its own."""
     caveats = refresh()
-    report = build()
+    try:
+        report = build()
+    except IncompleteError:  # the daemon has put work off since the refresh
+        refresh()
+        report = build()
     report.caveats[:0] = caveats
     return report

@@ -26,6 +26,7 @@ from ccwatch.store.derive import (
     turns,
     unlogged,
 )
+from ccwatch.store.derive.long_segments import LongSegments
 from ccwatch.store.directories import Directories
 from ccwatch.store.forget import old_text
 from ccwatch.store.forget.exclusion import ExclusionFilter, StateFilter
@@ -60,6 +61,8 @@ class Store:
         self._show = show
         #: Whether transactions leave the slow derivations for later.
         self.is_postponing = False
+        #: Set by the daemon, which comes back to what this puts off.
+        self.long_segments: LongSegments | None = None
         show("backing up, and changing the tables")
         self._writer = Writer(home)
         self._config = config
@@ -276,9 +279,11 @@ class Store:
         turns.link(db)
         stale.mark_sessions_of_quarters(db)
         agent_totals.refresh(db)
+        if self.long_segments:
+            self.long_segments.notice_readers(db)
         pending.note(db)
         if not self.is_postponing:
-            pending.finish_stale(db)
+            pending.finish_stale(db, self.long_segments.put_off(db) if self.long_segments else ())
         unlogged.refresh(db)
         turns.add_up(db)
         projects.refresh(db, self._config.aliases, self._config.ticket)

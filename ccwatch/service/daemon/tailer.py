@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Collection, Iterable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from datetime import date, datetime
 from queue import SimpleQueue
 
@@ -21,6 +21,7 @@ from ccwatch.resources import PARSER_VERSION
 from ccwatch.service.daemon.jobs import DailyBackup, Job
 from ccwatch.service.daemon.syncing import SyncScheduler
 from ccwatch.service.daemon.watches import EVERYTHING, Watches, linked_folders
+from ccwatch.store.derive.long_segments import LongSegments
 from ccwatch.store.store import Store
 from ccwatch.utils import clock, system
 
@@ -47,6 +48,8 @@ class Tailer:
         self._config = config
         self._spool = system.with_slashes(str(home.spool))
         self._store = stack.enter_context(closing(Store(home, config)))
+        self._long_segments = self._store.long_segments = LongSegments()
+        stack.callback(self._finish_before_closing)
         self._watches = stack.enter_context(closing(Watches(hints)))
         self._backfill = stack.enter_context(
             closing(Job(home, "ingest", f"--for-daemon={os.getpid()}"))
@@ -89,10 +92,19 @@ class Tailer:
             self._poll_if_events_missed(self._rescan())
         if self._sync and not self._backfill.is_running and self._sync.keep_up():
             self._may_have_changed = True
-        if not self._backfill.is_running:
+        if not self._backfill.is_running:  # a backfill finishes all pending work itself
+            if self._long_segments.is_due:
+                self._store.finish_pending()
+                self._long_segments.clear()
             self._backup.keep_up()
-        self._update_weekly_reports()
+        if not self._long_segments.is_waiting:
+            self._update_weekly_reports()
         self._send_heartbeat()
+
+    def _finish_before_closing(self) -> None:
+        if self._long_segments.is_waiting:
+            with suppress(CcwatchError):  # it stays pending, for the next command or daemon
+                self._store.finish_pending()
 
     def database_version(self) -> object:
         """Return a value that changes whenever any process writes to the database."""

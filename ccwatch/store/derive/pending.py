@@ -5,7 +5,7 @@ the first answer does not wait. The work only reads until it is saved, so other 
 """
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from ccwatch.store.derive import context, time_totals
@@ -41,9 +41,10 @@ def note(db: sqlite3.Connection) -> None:
         db.execute(statement)
 
 
-def finish_stale(db: sqlite3.Connection) -> None:
+def finish_stale(db: sqlite3.Connection, except_threads: Container[int]) -> None:
     """Do the pending work of the threads and sessions that this transaction has touched."""
-    for task in _tasks(db, *_IS_STALE, limit=-1):
+    for threads, sessions in _tasks(db, *_IS_STALE, limit=-1):
+        task = Task([change for change in threads if change[0] not in except_threads], sessions)
         save(db, compute(db, task))
 
 
