@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from replay import clean_pass, contents, in_pieces, tangled_history
-from support import CASES, tables
+from support import SAMPLED_CASES, tables
 
 from ccwatch import History
 from ccwatch.ingest import files, workers
@@ -21,7 +21,7 @@ def resume_small_files_too(monkeypatch):
     monkeypatch.setattr(files, "_KEEP_STATE_FROM_BYTES", 0)
 
 
-@pytest.mark.parametrize("case", sorted(CASES.glob("*/")), ids=lambda case: case.name)
+@pytest.mark.parametrize("case", SAMPLED_CASES, ids=lambda case: case.name)
 def test_conformance_cases_in_pieces(case, claude, home):
     final = contents(sorted(case.glob("step-*"))[-1])
     assert in_pieces(final, claude, home, Random(case.name)) == clean_pass(final, claude, home)

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from machines import Machine, checkout, scatter
 from replay import contents, tangled_history
-from support import CASES, fire, tables
+from support import SAMPLED_CASES, fire, tables
 
 from ccwatch import resources
 from ccwatch.db import schema
@@ -51,7 +51,7 @@ def assert_merge_equals_ingest(files, folder, random):
     assert tables(merged.home, {"is_watched"}) == tables(union.home, {"is_watched"})
 
 
-@pytest.mark.parametrize("case", sorted(CASES.glob("*/")), ids=lambda case: case.name)
+@pytest.mark.parametrize("case", SAMPLED_CASES, ids=lambda case: case.name)
 def test_merged_conformance_cases_equal_one_ingest(case, scratch):
     files = contents(sorted(case.glob("step-*"))[-1])
     assert_merge_equals_ingest(files, scratch, Random(case.name))

@@ -17,6 +17,10 @@ SHARED = Path(os.environ.get("CCWATCH_SHARED", REPOSITORY.parent / "shared"))
 HARNESS = SHARED / "tools" / "real-client"
 BIN = Path(sys.executable).parent
 CASES = REPOSITORY / "tests" / "cases"
+#: For tests that ingest each case many times. The long profile takes them all.
+SAMPLED_CASES = sorted(CASES.glob("*/"))[
+    :: 1 if os.environ.get("HYPOTHESIS_PROFILE") == "long" else 5
+]
 
 _BOOKKEEPING = {"files", "settings", "_sqlite_migrations"}
 ONLY_HOOKS_KNOW = {
