@@ -112,10 +112,10 @@ CREATE TABLE tool_calls (
   parser_version INTEGER NOT NULL,
   work_ms INTEGER GENERATED ALWAYS AS (coalesce(agent_work_ms, iif(is_timed_by_hooks, run_ms, transcript_work_ms))), -- Working time: the run alone, by the best evidence; NULL if a wait hides it
   queue_ms INTEGER, -- Waiting for the earlier calls of its turn
-  is_measured INTEGER GENERATED ALWAYS AS (agent_work_ms IS NULL AND (is_timed_by_hooks OR is_reported)), -- 1 if hooks or the client timed work_ms, 0 if it is inferred
+  is_measured INTEGER GENERATED ALWAYS AS (agent_work_ms IS NULL AND (is_timed_by_hooks OR is_reported)) STORED, -- 1 if hooks or the client timed work_ms, 0 if it is inferred
   transcript_work_ms INTEGER, -- work_ms as the transcript alone gives it
   is_reported INTEGER NOT NULL DEFAULT 0, -- 1 if the client itself timed transcript_work_ms
-  is_timed_by_hooks INTEGER GENERATED ALWAYS AS (coalesce(run_ms <= iif(tool = 'Bash', 610000, 3600000) AND tool NOT IN ('AskUserQuestion', 'ExitPlanMode'), 0)), -- 0 without run_ms, or if that is so long that it may span a sleep
+  is_timed_by_hooks INTEGER GENERATED ALWAYS AS (coalesce(run_ms <= iif(tool = 'Bash', 610000, 3600000) AND tool NOT IN ('AskUserQuestion', 'ExitPlanMode'), 0)) STORED, -- 0 without run_ms, or if that is so long that it may span a sleep
   agent_work_ms INTEGER, -- Of the agent that the call waited for
   agent_wait_ms INTEGER, -- That agent's waits for a person
   is_printed INTEGER NOT NULL DEFAULT 0 -- 1 if only the output of claude -p shows the call

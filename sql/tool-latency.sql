@@ -12,7 +12,7 @@ WITH
       sum(is_measured) AS measured
     FROM tool_calls
     WHERE status IN ('ok', 'error') AND wall_ms IS NOT NULL
-    GROUP BY 1, 2, 3
+    GROUP BY 3, 2, 1 -- a number first sorts quickest
   ),
   ranked AS (
     SELECT

@@ -98,7 +98,7 @@ def _open(database: Path, access: str, timeout: float) -> Reader:
     )
     try:
         # The cache's size is also that of a sort's runs. Short ones are quicker, and use both cores.
-        reader.execute("PRAGMA cache_size = -4000")
+        reader.execute("PRAGMA cache_size = -1000")
         reader.execute("PRAGMA threads = 2")
         reader.execute("BEGIN")
         reader.execute("PRAGMA user_version")

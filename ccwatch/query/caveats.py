@@ -76,11 +76,10 @@ def about_result(db: sqlite3.Connection, config: Path, result: Result) -> list[s
             else []
         )
 
-    is_all_priced = "unpriced_turns" in result.columns and not any(
-        row["unpriced_turns"] or row[costs[0]] is None for row in result
-    )
-    if is_all_priced:  # unlogged spend has no turns, so it may still be unpriced
-        spend = [row for row in spend if not row.unpriced_turns]
+    if "unpriced_turns" in result.columns and any(row.unpriced_turns for row in spend):
+        is_all_priced = not any(row["unpriced_turns"] or row[costs[0]] is None for row in result)
+        if is_all_priced:  # unlogged spend has no turns, so it may still be unpriced
+            spend = [row for row in spend if not row.unpriced_turns]
     return _unpriced(spend, config) + undercount
 
 

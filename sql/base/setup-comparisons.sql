@@ -17,12 +17,13 @@ WITH
       prompt_id, count(*) AS calls, sum(status = 'error') AS errors,
       sum(tool IN ('Edit', 'MultiEdit', 'Write', 'NotebookEdit')) AS edits,
       sum(tool IN ('Edit', 'MultiEdit', 'Write', 'NotebookEdit') AND status = 'error') AS failed_edits
-    FROM tool_calls CROSS JOIN turns t ON t.id = turn_id
+    FROM turns t CROSS JOIN tool_calls ON turn_id = t.id
     WHERE agent_type = 'main' AND status IN ('ok', 'error') GROUP BY prompt_id
   ),
   costs AS (
     SELECT prompt_id, iif(count(cost_usd) = count(*), sum(cost_usd), NULL) AS usd
-    FROM spend GROUP BY prompt_id
+    FROM (SELECT prompt_id, cost_usd FROM turns UNION ALL SELECT prompt_id, cost_usd FROM unlogged_spend)
+    GROUP BY prompt_id
   ),
   answered AS MATERIALIZED (
     SELECT

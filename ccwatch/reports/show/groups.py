@@ -31,9 +31,11 @@ class Use(NamedTuple):
     result_bytes: int | None
     #: What tells it from the others: a description, a program or a command.
     label: str | None
-    session_id: str
+    session_id: str | None
     prompt_id: str | None
     run_id: str | None
+    #: For a call. Its three ids are looked up from this, and only if it is shown.
+    turn_id: int | None
 
 
 @dataclass
@@ -71,30 +73,37 @@ _DAY = "date(at, 'localtime'), at"
 _IDS = "session_id, CAST(prompt_id AS TEXT)"
 _RUNS = f"""
 SELECT {_DAY}, iif(status = 'error', cause, NULL), iif(status IN ('ok', 'error'), work_ms, NULL),
-    wait_ms, cost_usd, NULL, description, {_IDS}, CAST(id AS TEXT)
+    wait_ms, cost_usd, NULL, description, {_IDS}, CAST(id AS TEXT), NULL
 FROM agent_invocations"""
 #: Whether a row of tool_calls is a use of the tool, program or MCP server :name.
 _IS_TOOL = (
     "(tool = :name OR program = :name AND tool != 'Skill' OR bucket = 'mcp' AND :name = 'MCP')"
 )
 _CALLS = f"""
-SELECT date(c.at, 'localtime'), c.at,
+SELECT {_DAY},
     CASE WHEN error_class = 'hook' THEN 'blocked_by_hook' WHEN status = 'error' THEN error_class END,
     iif(status IN ('ok', 'error'), work_ms, NULL), wait_ms, NULL, result_bytes,
-    iif(bucket = 'mcp', tool, nullif(program, '')), {_IDS}, CAST(invocation_id AS TEXT)
-FROM tool_calls c CROSS JOIN main.turns t ON t.id = c.turn_id WHERE {_IS_TOOL}"""
+    iif(bucket = 'mcp', tool, nullif(program, '')), NULL, NULL, NULL, turn_id
+FROM tool_calls WHERE {_IS_TOOL}"""
+_IDS_OF_TURN = f"SELECT {_IDS}, CAST(invocation_id AS TEXT) FROM main.turns WHERE id = ?"
 _COMMANDS = f"""
-SELECT {_DAY}, cause, work_ms, wait_ms, cost_usd, NULL, called_by, {_IDS}, run_id
+SELECT {_DAY}, cause, work_ms, wait_ms, cost_usd, NULL, called_by, {_IDS}, run_id, NULL
 FROM command_uses WHERE command = :name"""
-_PROMPTS = f"""
-SELECT {_DAY}, NULL, work_ms, wait_ms, cost_usd, NULL, '/' || command, {_IDS}, NULL
-FROM prompt_totals WHERE turns"""
+# Hides the calls from a view's own SQL, where the columns that count them are not needed.
+_NO_CALLS = "tool_calls AS (SELECT * FROM main.tool_calls WHERE false)"
+_PROMPTS = f"""WITH {_NO_CALLS}
+SELECT {_DAY}, NULL, work_ms, wait_ms, cost_usd, NULL, '/' || command, {_IDS}, NULL, NULL
+FROM ({schema.views()["prompt_totals"]}) WHERE turns"""
+_TOOL_COST = f"""WITH {_NO_CALLS},
+    context_parts AS (SELECT * FROM main.context_parts WHERE :name IN (name, server))
+SELECT cost_usd FROM ({schema.views()["extensions"]})
+WHERE name = :name AND kind IN ('tool', 'mcp server')"""
 _UNITS = {_RUNS: "run", _CALLS: "call", _COMMANDS: "use", _PROMPTS: "prompt"}
 # With max(), SQLite takes the bare columns from the same row.
 _TOOL_CAUSES = """
 SELECT tool, nullif(program, '') AS program, error_class AS cause, count(*) AS errors, max(c.at) AS last_at,
     CAST(prompt_id AS TEXT) AS prompt_id, CAST(invocation_id AS TEXT) AS run_id
-FROM tool_calls c CROSS JOIN main.turns t ON t.id = c.turn_id WHERE status = 'error' AND {}
+FROM main.tool_calls c CROSS JOIN turns t ON t.id = c.turn_id WHERE status = 'error' AND {}
 GROUP BY 1, 2, 3 ORDER BY errors DESC, 1, 2, 3 LIMIT 10"""
 _IN_COMMAND = """EXISTS (SELECT 1 FROM uses
     WHERE uses.prompt_id = t.prompt_id AND t.at > uses.since AND t.at <= uses.until)"""
@@ -122,8 +131,8 @@ def tool(scope: Scope, name: str, filters: str) -> Group:
     query = f"WITH {own_calls} SELECT * FROM ({schema.views()['tool_latency']})"
     group.summary = scope.rows(query, {"name": name})
     if name != "MCP" and all(row["tool"] in (name, "MCP") for row in group.summary):
-        query = "SELECT cost_usd FROM extensions WHERE name = ? AND kind IN ('tool', 'mcp server')"
-        group.cost_usd = known_sum(row["cost_usd"] for row in scope.rows(query, [name]))
+        costs = scope.rows(_TOOL_COST, {"name": name})
+        group.cost_usd = known_sum(row["cost_usd"] for row in costs)
     return group
 
 
@@ -165,22 +174,30 @@ def _group(
     group.trend_unit, group.trend = _trend(uses, usd_by_day)
     latest = {use.cause: use for use in sorted(failed, key=attrgetter("at"))}
     group.causes = [
-        {"cause": cause, "errors": count, "last_at": latest[cause].at, **_ids(latest[cause])}
+        {"cause": cause, "errors": count, "last_at": latest[cause].at, **_ids(scope, latest[cause])}
         for cause, count in Counter(use.cause for use in failed).most_common()
     ]
-    group.slowest = _largest(uses, attrgetter("work_ms"))
+    group.slowest = _largest(scope, uses, attrgetter("work_ms"))
     group.most_expensive = _largest(
-        uses, attrgetter("result_bytes" if kind == "tool" else "cost_usd")
+        scope, uses, attrgetter("result_bytes" if kind == "tool" else "cost_usd")
     )
     return group
 
 
-def _ids(use: Use) -> Row:
-    return {"session_id": use.session_id, "prompt_id": use.prompt_id, "run_id": use.run_id}
+def _ids(scope: Scope, use: Use) -> Row:
+    ids = (use.session_id, use.prompt_id, use.run_id)
+    if use.turn_id is not None:
+        ids = scope.db.execute(_IDS_OF_TURN, [use.turn_id]).fetchone() or ids
+    return dict(zip(("session_id", "prompt_id", "run_id"), ids, strict=True))
 
 
-def _largest(uses: list[Use], size: Callable[[Use], Any]) -> list[Row]:
-    return [use._asdict() for use in heapq.nlargest(_MAX_USES, filter(size, uses), key=size)]
+def _largest(scope: Scope, uses: list[Use], size: Callable[[Use], Any]) -> list[Row]:
+    largest = heapq.nlargest(_MAX_USES, filter(size, uses), key=size)
+    return [
+        {name: value for name, value in use._asdict().items() if name != "turn_id"}
+        | _ids(scope, use)
+        for use in largest
+    ]
 
 
 def _trend(
