@@ -138,6 +138,13 @@ def test_at_a_glance(session, cli):
     ]
 
 
+@pytest.mark.parametrize("command", [[], ["report"]], ids=str)
+def test_a_period_without_turns_points_to_the_last_one(command, session, cli):
+    session.reply(0)
+    with freeze_time("2026-09-01"):
+        assert "ccwatch report --week 2026-06-10" in cli(*command).output
+
+
 def test_the_demo_leaves_the_users_data_alone(start, home):
     stdout, _ = start("demo", "query", "agent-latency", "--format", "json").communicate()
     assert {row["agent_type"] for row in json.loads(stdout)} >= {"Explore", "reviewer"}

@@ -6,11 +6,13 @@ from datetime import date, timedelta
 from ccwatch.api import Filters, Result
 from ccwatch.cli import options, output
 from ccwatch.query import times
+from ccwatch.query.caveats import about_last_use
 from ccwatch.query.cost import known_sum
 from ccwatch.query.run import open_scope
 from ccwatch.render import cells
 from ccwatch.reports import limits
 from ccwatch.reports.periods import Period
+from ccwatch.utils import clock
 
 _BAR_CELLS = 24
 _TOP = 3
@@ -28,10 +30,11 @@ def show(no_ingest: bool, tz: str | None) -> None:
     last_week = Filters(since=monday - timedelta(days=7), until=monday - timedelta(days=1), tz=tz)
 
     bold = output.styler(sys.stdout, bold=True)
+    week_before = history.cost("week", last_week)
     for label, rows in (
         ("Today", [row for row in days if row["day"] == str(today)]),
         ("This week", list(days)),
-        ("Last week", list(history.cost("week", last_week))),
+        ("Last week", list(week_before)),
     ):
         turns, unpriced = (sum(row[name] for row in rows) for name in ("turns", "unpriced_turns"))
         usd, missing = (
@@ -42,6 +45,8 @@ def show(no_ingest: bool, tz: str | None) -> None:
         print(f"{bold(f'{label:<10}{cost:>10}')}  {', '.join(notes)}")
 
     with open_scope(history.home, Filters(tz=tz)) as scope:
+        if not (days or week_before):
+            days.caveats += about_last_use(scope.db, clock.now())
         for note in limits.notes(limits.open_windows(scope)).notes:
             print(
                 f"\n{bold(cells.escape_control(note.headline))}\n  {note.lines[0]}\n  {note.command}"

@@ -83,6 +83,13 @@ def about_result(db: sqlite3.Connection, config: Path, result: Result) -> list[s
     return _unpriced(spend, config) + undercount
 
 
+def about_last_use(db: sqlite3.Connection, before: str) -> list[str]:
+    """Point to the last day with a turn before a stored time, to explain a period without any."""
+    query = "SELECT date(max(at), 'localtime') FROM main.turn_totals WHERE at < ?"
+    (day,) = db.execute(query, [before]).fetchone()
+    return [f"The last turn before that was on {day}: ccwatch report --week {day}"] if day else []
+
+
 def about_unknown_names(db: sqlite3.Connection, selection: Selection) -> list[str]:
     """Name the filter values that match nothing, to explain an empty result.
 

@@ -94,11 +94,13 @@ def _importance(column: Column, keep: Collection[str]) -> int:
         return 5
     if column.name in ("cost_usd", "excess_usd"):
         return 4
+    if set(column.texts) <= {cells.MISSING} and not column.is_first:
+        return 0
     if column.name in _ANSWERS:
         return 3
     if column.is_first or column.name == "cause":
         return 2
-    return 0 if column.name in _DETAILS or set(column.texts) <= {cells.MISSING} else 1
+    return 0 if column.name in _DETAILS else 1
 
 
 def fit(columns: list[Column], width: int | None, keep: Collection[str] = ()) -> list[Column]:

@@ -11,6 +11,7 @@ from ccwatch.errors import UsageError
 from ccwatch.metrics.pricing import cost_sql
 from ccwatch.metrics.wall_clock import PARTS
 from ccwatch.query import cost, times
+from ccwatch.query.caveats import about_last_use
 from ccwatch.query.filters import Filters
 from ccwatch.query.run import Scope, open_scope
 from ccwatch.reports import drivers
@@ -18,7 +19,7 @@ from ccwatch.reports.finding import MIN_TURNS, Finding, can_filter
 from ccwatch.reports.findings import findings
 from ccwatch.reports.limits import open_windows
 from ccwatch.reports.periods import Period, Range
-from ccwatch.utils import zones
+from ccwatch.utils import clock, zones
 from ccwatch.utils.tool_names import AGENT_TOOLS, sql_list
 
 Rows = list[dict[str, Any]]
@@ -152,7 +153,10 @@ def rollup(home: Home, unit: str, which: str | date, filters: Filters) -> Rollup
         last = Period.around("month" if frame.unit == "month" else "week", frame.span.days[-1])
         trend = _trend(home, last, filters)
         with open_scope(home, _within(filters, frame.span)) as scope:
-            return _gather(scope, filters, frame, previous, previous_usage, trend)
+            report = _gather(scope, filters, frame, previous, previous_usage, trend)
+            if not (report.turns or report.filter):
+                report.caveats += about_last_use(scope.db, clock.stored(frame.span.start))
+            return report
 
 
 def _within(filters: Filters, span: Range) -> Filters:
