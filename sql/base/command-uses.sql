@@ -43,9 +43,7 @@ SELECT
       AND NOT EXISTS (SELECT 1 FROM prompts p WHERE p.thread_id = f.thread_id AND p.at > u.at AND p.at <= f.at)
   ), (SELECT cause FROM agent_invocations WHERE id = u.id AND status = 'error')) AS cause,
   coalesce(turns, 0) AS turns,
-  iif(turns IS NULL, 0.0, cost_usd)
-    + iif(skill_call_id IS NULL, (SELECT total(cost_usd) FROM unlogged_spend WHERE prompt_id = u.id AND at >= u.at), 0)
-    AS cost_usd,
+  iif(turns IS NULL, 0.0, cost_usd) + coalesce(unlogged_usd, 0) AS cost_usd,
   undercount_usd, coalesce(tool_errors, 0) AS tool_errors,
   coalesce((SELECT work_ms FROM agent_invocations WHERE id = u.id), (
     SELECT sum(work_ms) FROM prompt_times t
@@ -59,3 +57,6 @@ SELECT
 FROM uses u
 CROSS JOIN places ON places.id = u.place_id
 LEFT JOIN spent USING (id)
+LEFT JOIN (
+  SELECT prompt_id AS id, total(cost_usd) AS unlogged_usd FROM unlogged_spend GROUP BY 1
+) unlogged USING (id)
