@@ -178,7 +178,8 @@ def catch_up(
                     may_postpone=True,
                 )
                 if not paths:
-                    store.retract_old_facts()
+                    with _step(progress, "Upgrading the database") as show:
+                        store.retract_old_facts(show)
         # A daemon keeps every table complete, and would not notice what is left here.
         if (roots or known.has_pending_work) and (finish or locks.is_held(home.daemon_lock)):
             finish_pending(home, config, progress, may_spawn)

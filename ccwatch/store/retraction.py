@@ -86,14 +86,18 @@ def _find_reread(db: sqlite3.Connection, reread: dict[str, str]) -> None:
     That leaves out those with a file that is gone or was rewritten, and any session that also ran
     on another machine or has rows from `claude -p` output that was not read again.
     """
-    files = db.execute(
-        """SELECT path, thread_id, read_bytes, parser_version = ? AND size_bytes >= 0, was_rewritten
-        FROM files""",
-        [resources.PARSER_VERSION],
-    ).fetchall()
-    read_bytes = {_name(path): size for path, _, size, is_read, _ in files if is_read}
+    files = f"""SELECT path, thread_id, read_bytes,
+        parser_version = {resources.PARSER_VERSION} AND size_bytes >= 0 AS is_read, was_rewritten
+        FROM files"""
+    # A file that was not read again may have been moved, and read in its new place.
+    unread = {_name(path) for path, *_ in db.execute(f"{files} WHERE NOT is_read")}
+    read_bytes = {
+        name: size
+        for path, _, size, *_ in db.execute(f"{files} WHERE is_read")
+        if (name := _name(path)) in unread
+    }
     whole_threads, lost_threads, whole_sessions, lost_sessions = set(), set(), set(), set()
-    for path, thread_id, size, is_read, was_rewritten in files:
+    for path, thread_id, size, is_read, was_rewritten in db.execute(files):
         has_moved = read_bytes.get(_name(path), -1) >= size
         session_id = _name(path)[0]
         if was_rewritten or not (is_read or has_moved):

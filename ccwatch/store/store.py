@@ -31,7 +31,7 @@ from ccwatch.store.directories import Directories
 from ccwatch.store.forget import old_text
 from ccwatch.store.forget.exclusion import ExclusionFilter, StateFilter
 from ccwatch.store.forget.tombstones import Tombstones
-from ccwatch.store.merge import MERGES, merge
+from ccwatch.store.merge import MERGES, is_rereading, merge
 from ccwatch.store.repositories import Repository
 from ccwatch.store.synced import Rows, column
 
@@ -74,8 +74,7 @@ class Store:
                 if schema.setting(self._writer.connection, old_text.PENDING):
                     show("removing text that should not have been stored")
                     old_text.remove(home)
-            stale.install(self._writer.connection)
-            turns.install(self._writer.connection)
+            self._create_temporary_tables("MEMORY")
             show("working out the figures again")
             with self.transaction() as db:
                 self.machine = roots.machine_name(db, config)
@@ -89,6 +88,12 @@ class Store:
         except BaseException:
             self.close()
             raise
+
+    def _create_temporary_tables(self, temp_store: str) -> None:
+        """Call this at the start and to change `temp_store`, which drops all temporary tables."""
+        self._writer.connection.execute(f"PRAGMA temp_store = {temp_store}")
+        stale.install(self._writer.connection)
+        turns.install(self._writer.connection)
 
     def close(self) -> None:
         """Close the database."""
@@ -267,10 +272,20 @@ class Store:
                     pending.save(db, result)
                 has_work = schema.has_pending_work(db)
 
-    def retract_old_facts(self) -> None:
+    def retract_old_facts(self, show: Callable[[str], None] = lambda _: None) -> None:
         """Replace what an older parser stored. Call this when every file has been read again."""
-        with self.transaction() as db:
-            retraction.retract(db)
+        with translate_errors(self._writer.home.database, "write"):
+            if not is_rereading(self._writer.connection):
+                return
+            show("replacing what the older version read")
+            self._show = show
+            # One statement rewrites a whole table, and its journal would take as much memory.
+            self._create_temporary_tables("FILE")
+            try:
+                with self.transaction() as db:
+                    retraction.retract(db)
+            finally:
+                self._create_temporary_tables("MEMORY")
 
     def _derive(self, db: sqlite3.Connection) -> None:
         turns.mark_those_after_new_prompts(db)
