@@ -1,7 +1,7 @@
 """Working time, separated from waits for a person, queueing and sleep."""
 
 import pytest
-from builder import new_id, stamp
+from builder import Transcript, new_id, stamp
 from support import select, tables
 
 from ccwatch import History
@@ -160,6 +160,15 @@ def test_a_run_without_a_transcript_is_unknown_not_zero(session, history):
         (run["work_ms"], run["wait_ms"], run["cost_usd"], run["turns"], run["tool_calls"])
         for run in history.query("agent-runs")
     ] == [(None, None, None, None, None), (60_000, None, None, None, 23)]
+
+
+def test_such_a_run_stays_unknown_when_only_its_ending_is_read_again(session, claude, history):
+    launch = {"status": "async_launched", "agentId": "a1", "isAsync": True}
+    session.result(1, session.call(0, "Agent", {"run_in_background": True}), toolUseResult=launch)
+    for transcript in (session, Transcript(claude)):
+        transcript.notify(60, "a1")
+        runs = [(run["status"], run["cost_usd"]) for run in history.query("agent-runs")]
+        assert runs == [("ok", None)]
 
 
 def test_a_call_ends_though_a_rewrite_removed_it_from_the_file(session, history, home):

@@ -34,7 +34,9 @@ UPDATE agent_invocations SET
     turns = NULL, cost_usd = NULL, tool_calls = reported_tool_calls, tool_successes = NULL, tool_errors = NULL
 WHERE turns = 0 AND kind != 'unstarted' AND status NOT IN ('pending', 'denied')
     AND (status = 'ok' OR thread_id IS NULL)
-    AND session_id IN (SELECT session_id FROM stale_sessions)"""
+    AND session_id IN (
+        SELECT session_id FROM stale_sessions UNION ALL SELECT session_id FROM stale_agents
+    )"""
 
 _RUNS = f"""
 SELECT run.id, run.thread_id, parent_id, {epoch_ms("run.at")} AS start, start_delay_ms, duration_ms,
