@@ -52,12 +52,17 @@ def _linked_folders(projects: str, _mtime_ns: int) -> list[str]:
 class _Forwarder(events.FileSystemEventHandler):
     """Reports each changed path under the name by which its folder is watched."""
 
-    def __init__(self, hints: SimpleQueue[str], folder: str) -> None:
+    def __init__(self, hints: SimpleQueue[str], folder: str, outdated: set[str]) -> None:
         self._hints = hints
+        self._watched = folder
+        self._outdated = outdated
         self._folder = f"{folder}/"
         self._resolved = f"{real_path(folder)}/"
 
     def dispatch(self, event: events.FileSystemEvent) -> None:
+        if isinstance(event, events.DirMovedEvent):
+            # A subfolder that was made just before the move gets no watch of its own.
+            self._outdated.add(self._watched)
         path = system.with_slashes(os.fsdecode(event.dest_path or event.src_path))
         if path.startswith(self._resolved):  # FSEvents resolves symlinks
             path = self._folder + path.removeprefix(self._resolved)
@@ -73,6 +78,8 @@ class Watches:
         self._observer.start()
         #: Each folder's (device, inode) and its watch, which is None if the system refused it.
         self._folders: dict[str, tuple[tuple[int, int], ObservedWatch | None]] = {}
+        #: The folders whose watches are to be set up again.
+        self._outdated: set[str] = set()
         self.problem: str | None = None
 
     def update(self, folders: list[str], *, retry: bool = False) -> bool:
@@ -84,7 +91,9 @@ class Watches:
                 wanted[folder] = (status.st_dev, status.st_ino)
         alive = {emitter.watch for emitter in self._observer.emitters if emitter.is_alive()}
         for folder, (identity, watch) in list(self._folders.items()):
-            if wanted.get(folder) != identity or (watch not in alive and (watch or retry)):
+            is_dead = watch not in alive and (watch or retry)
+            if wanted.get(folder) != identity or is_dead or folder in self._outdated:
+                self._outdated.discard(folder)
                 del self._folders[folder]
                 if watch:
                     self._observer.unschedule(watch)
@@ -99,7 +108,7 @@ class Watches:
         try:
             # With a trailing slash, a symlink's target is watched.
             return self._observer.schedule(
-                _Forwarder(self._hints, folder),
+                _Forwarder(self._hints, folder, self._outdated),
                 f"{folder}/",
                 recursive=True,
                 event_filter=_EVENT_TYPES,
