@@ -26,8 +26,8 @@ SCENARIOS = (
 ).split()
 
 
-def scripted_run_times(out):
-    """Each finished `sleep` and MCP call, with the milliseconds that its script gives it."""
+def run_times(out):
+    """Each finished `sleep` and MCP call: the milliseconds in its script, and those the client reported."""
     times = {}
     for line in (out / "hooks.jsonl").read_text().splitlines():
         payload = json.loads(line)["payload"]
@@ -35,9 +35,9 @@ def scripted_run_times(out):
             given = payload["tool_input"]
             words = given.get("command", "").replace(";", " ").split()
             if words[:1] == ["sleep"] and not {"timeout", "run_in_background"} & given.keys():
-                times[payload["tool_use_id"]] = float(words[1]) * 1000
+                times[payload["tool_use_id"]] = float(words[1]) * 1000, payload["duration_ms"]
             elif "seconds" in given:
-                times[payload["tool_use_id"]] = given["seconds"] * 1000
+                times[payload["tool_use_id"]] = given["seconds"] * 1000, payload["duration_ms"]
     return times
 
 
@@ -52,9 +52,11 @@ def check(out, home, scratch):
 
     wait_until(lambda: spend() == billed and not locks.is_held(home / "hook.lock"))
     measured = dict(select(home, "SELECT tool_use_id, run_ms FROM tool_calls"))
-    scripted = scripted_run_times(out)
-    assert len(scripted) >= 2
-    assert {name: measured[name] for name in scripted} == pytest.approx(scripted, abs=100)
+    times = run_times(out)
+    assert len(times) >= 2
+    # A busy machine makes a call longer, so its script gives only the least that it can take.
+    for name, (scripted_ms, reported_ms) in times.items():
+        assert scripted_ms <= measured[name] == reported_ms
     History(scratch / "clean").ingest()
     assert tables(home, ONLY_HOOKS_KNOW) == tables(scratch / "clean", ONLY_HOOKS_KNOW)
     assert select(home, "SELECT * FROM running") == []
@@ -77,7 +79,8 @@ def test_installed(with_daemon, cli, record, home, scratch):
     waited_ms = (ran["ts_ns"] - asked["ts_ns"]) / 1e6 - ran["payload"]["duration_ms"]
     waits = "SELECT measured_wait_ms, status FROM tool_calls WHERE wait_ms IS NOT NULL ORDER BY at"
     approved, refused = select(home, waits)
-    assert approved == (pytest.approx(waited_ms, abs=100), "ok")
+    # The wait is about 8 s. Our hook and the harness's each read the clock when they get to run.
+    assert approved == (pytest.approx(waited_ms, abs=1000), "ok")
     assert refused[0] > 0 and refused[1] == "denied"
 
 
@@ -126,10 +129,12 @@ def test_the_profile_skill(record, scratch, history):
     out = record(["profile"], "--keep-requests", script=script)
     figures = history.profiles.show("live").figures
     assert figures["tool_exact_count_by_tool"] == {"Bash": 1}
-    assert figures["tool_time_sum_s"] == pytest.approx(1, abs=0.1)
+    ((_, reported_ms),) = run_times(out).values()
+    assert 1 <= figures["tool_time_sum_s"] < reported_ms / 1000 + 0.5
     requests = ledger.requests(out)[:-1]
     true_s = sum(r["block_stop_ns"][-1] - r["received_ns"] for r in requests) / 1e9
-    assert figures["api_time_sum_s"] == pytest.approx(true_s, abs=0.05 * len(requests))
+    # The client's clock also runs while it sends and reads. The tool's second must stay out.
+    assert true_s - 0.05 <= figures["api_time_sum_s"] < true_s + 1
     last_request = sorted((out / "requests").iterdir())[-1].read_text()
     assert "wall_breakdown_s" in last_request and "character for" in last_request
 
