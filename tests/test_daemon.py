@@ -52,6 +52,25 @@ def test_rows_arrive_by_themselves_from_a_root_that_appears_later(daemon, sessio
     has_turns(home, 4)
 
 
+def test_a_subfolder_made_just_before_its_folder_moves_is_watched(daemon, session, home):
+    session.reply(0)
+    has_turns(home, 1)
+    folder = session.path.parent
+    moved = folder.with_name("-elsewhere")
+    # Stopped, it hears of the new subfolder only when that name no longer exists.
+    daemon.send_signal(signal.SIGSTOP)
+    (folder / "sub").mkdir()
+    folder.rename(moved)
+    daemon.send_signal(signal.SIGCONT)
+    wait_until(lambda: select(home, "SELECT 1 FROM files WHERE path LIKE '%-elsewhere%'"))
+    time.sleep(1.5)  # past the scan that follows a move
+
+    other = Transcript(session.claude)
+    other.path = moved / "sub" / other.path.name
+    other.reply(1)
+    has_turns(home, 2)
+
+
 def test_one_instance_and_a_clean_exit(daemon, start, home):
     second = start("daemon")
     assert second.communicate()[1] == f"Error: a daemon is already running (process {daemon.pid})\n"
