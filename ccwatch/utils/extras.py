@@ -13,9 +13,14 @@ def require(extra: str, module: str, feature: str) -> None:
         return
     from importlib.metadata import requires
 
-    listed = (requirement.partition(";") for requirement in requires("ccwatch") or ())
-    wanted = ["extra", "==", extra]  # A longer marker is a pin for one platform.
-    missing = [name.strip() for name, _, marker in listed if shlex.split(marker) == wanted]
+    condition = f"extra == '{extra}'"
+    listed = [line for line in requires("ccwatch") or () if line.endswith(condition)]
+    # What is left of a longer marker limits a pin to some Macs, and pip reads it itself.
+    missing = [
+        line.removesuffix(f"; {condition}").removesuffix(f" and {condition}")
+        for line in listed
+        if sys.platform == "darwin" or "darwin" not in line
+    ]
     # Name the libraries, not ccwatch[extra]: ccwatch on PyPI is an unrelated project.
     install = shlex.join([sys.executable, "-m", "pip", "install", *missing])
     if sys.platform == "win32":  # where single quotes mean nothing to cmd
