@@ -16,9 +16,9 @@ from ccwatch.query import saved, times
 from ccwatch.query.cost import cost_sql
 from ccwatch.query.filters import Filters
 from ccwatch.query.result import Result
-from ccwatch.query.run import IncompleteError, Parameters, open_scope, run
+from ccwatch.query.run import Parameters, open_scope, run
 from ccwatch.query.saved import SavedQuery
-from ccwatch.reports.refreshing import after_refresh
+from ccwatch.reports.refreshing import after_refresh, when_complete
 
 if TYPE_CHECKING:
     from ccwatch.reports.context.contexts import Contexts
@@ -259,14 +259,12 @@ class History:
             raise UsageError(f"limit must be a whole number from 0 to {2**31 - 1}, not {limit!r}")
         filters.period()  # a mistyped date should not have to wait for a backfill
         caveats = self._refresh(finish=False)  # most queries need none of the slow derivations
-        while True:
-            try:
-                result = run(self.home, label, sql, filters, limit, parameters)
-            except IncompleteError:
-                self._finish_pending(config.load_for_ingest(self.home))
-            else:
-                result.caveats[:0] = caveats
-                return result
+        result = when_complete(
+            lambda: self._finish_pending(config.load_for_ingest(self.home)),
+            lambda: run(self.home, label, sql, filters, limit, parameters),
+        )
+        result.caveats[:0] = caveats
+        return result
 
     def _finish_pending(self, settings: Config) -> None:
         catch_up.finish_pending(self.home, settings, self._progress, self._may_spawn)

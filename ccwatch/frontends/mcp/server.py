@@ -25,6 +25,7 @@ from ccwatch.query.cost import DIMENSIONS, cost_sql
 from ccwatch.query.run import run
 from ccwatch.reports.context import page as context_page
 from ccwatch.reports.profile import page as profile_page
+from ccwatch.reports.refreshing import after_refresh
 from ccwatch.reports.request import page as request_page
 from ccwatch.reports.show.page import layout as show_layout
 
@@ -135,9 +136,10 @@ class _Tools:
         return answers.page(request_page.analysis(requests.analyze(self._session(call, source))))
 
     def _rows(self, label: str, sql: str, filters: Filters, limit: int) -> str:
-        caveats = self._history.refresh()
-        result = run(self._history.home, label, sql, filters, limit + 1, seconds=MAX_SECONDS)
-        result.caveats[:0] = caveats
+        result = after_refresh(
+            self._history.refresh,
+            lambda: run(self._history.home, label, sql, filters, limit + 1, seconds=MAX_SECONDS),
+        )
         return answers.rows(result, limit)
 
     def _filters(self, call: Call, since: str, until: str, project: str, session: str) -> Filters:

@@ -12,7 +12,7 @@ from ccwatch.render.page import ContextChart
 from ccwatch.reports.context import allocation, sources
 from ccwatch.reports.context.allocation import Allocation
 from ccwatch.reports.context.sources import Sources
-from ccwatch.reports.refreshing import Refresh, Report, after_refresh
+from ccwatch.reports.refreshing import Refresh, Report, T, after_refresh, when_complete
 
 _EVERYTHING = Filters()
 
@@ -29,13 +29,18 @@ class Contexts:
         self._home = home
         self._refresh = refresh
 
-    def _report(self, filters: Filters, build: Callable[[Scope], Report]) -> Report:
-        def in_scope() -> Report:
-            with open_scope(self._home, filters) as scope:
-                return build(scope)
+    def _build(self, filters: Filters, build: Callable[[Scope], T]) -> T:
+        with open_scope(self._home, filters) as scope:
+            return build(scope)
 
+    def _report(self, filters: Filters, build: Callable[[Scope], Report]) -> Report:
         filters.period()  # report a mistyped date before a long ingest, not after
-        return after_refresh(self._refresh, in_scope)
+        return after_refresh(self._refresh, lambda: self._build(filters, build))
+
+    def _chart_data(self, filters: Filters, build: Callable[[Scope], T]) -> T:
+        filters.period()
+        self._refresh()
+        return when_complete(self._refresh, lambda: self._build(filters, build))
 
     def sources(self, filters: Filters = _EVERYTHING) -> Sources:
         """Return the sources, most expensive first, with cache rebuilds and findings."""
@@ -97,15 +102,10 @@ class Contexts:
 
     def growth(self, filters: Filters = _EVERYTHING) -> list[tuple[str, Counter[str]]]:
         """Return each turn's time and tokens by bucket, for the longest main conversation."""
-        filters.period()
-        self._refresh()
-        with open_scope(self._home, filters) as scope:
-            return sources.growth(scope)
+        return self._chart_data(filters, sources.growth)
 
     def chart(self, filters: Filters) -> ContextChart:
         """Return the chart of one session's context at every turn, as `show` draws it."""
         from ccwatch.reports.show import charts, session
 
-        self._refresh()
-        with open_scope(self._home, filters) as scope:
-            return charts.context(session.context_points(scope))
+        return charts.context(self._chart_data(filters, session.context_points))
