@@ -14,7 +14,7 @@ from ccwatch import resources
 from ccwatch.db import schema
 from ccwatch.facts import PRINTED_RANK, TRANSCRIPT
 from ccwatch.store.derive import stale, timings, turns
-from ccwatch.store.merge import MERGES, is_rereading, reread_table
+from ccwatch.store.merge import MERGES, reread_table
 
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _IN_THREADS, _IN_SESSIONS = "IN temp.reread_threads", "IN temp.reread_sessions"
@@ -43,8 +43,6 @@ DROP TABLE temp.reread_sessions"""
 
 def retract(db: sqlite3.Connection) -> None:
     """Swap the older parser's rows for the new ones. Call this when every file has been read."""
-    if not is_rereading(db):
-        return
     rules = {table: rule for table, rule in MERGES.items() if rule.is_from_transcripts}
     reread = {table: reread_table(db, table) for table in rules}
     _find_reread(db, reread)

@@ -39,6 +39,7 @@ _CURSOR_COLUMNS = Cursor.__struct_fields__
 # Derive after this many turns, so that memory use stays bounded in a large transaction.
 _MAX_UNDERIVED_TURNS = 6000
 _TASKS_PER_TRANSACTION = 16
+_SMALL_CACHE_KB = 4000
 
 Compute = Callable[[list[pending.Task]], Iterable[pending.Result]]
 
@@ -58,7 +59,6 @@ class Store:
 
         `show` is told each step of an upgrade.
         """
-        self._show = show
         #: Whether transactions leave the slow derivations for later.
         self.is_postponing = False
         #: Set by the daemon, which comes back to what this puts off.
@@ -74,9 +74,9 @@ class Store:
                 if schema.setting(self._writer.connection, old_text.PENDING):
                     show("removing text that should not have been stored")
                     old_text.remove(home)
-            self._create_temporary_tables("MEMORY")
+            self._create_temporary_tables()
             show("working out the figures again")
-            with self.transaction() as db:
+            with self.transaction(show) as db:
                 self.machine = roots.machine_name(db, config)
                 # An upgrade derives everything again, and then reads the transcripts again too.
                 self.is_postponing = "derived" in checksums.outdated(db, config)
@@ -89,25 +89,36 @@ class Store:
             self.close()
             raise
 
-    def _create_temporary_tables(self, temp_store: str) -> None:
-        """Call this at the start and to change `temp_store`, which drops all temporary tables."""
-        self._writer.connection.execute(f"PRAGMA temp_store = {temp_store}")
+    def _create_temporary_tables(self) -> None:
         stale.install(self._writer.connection)
         turns.install(self._writer.connection)
+
+    def _change_temp_store(self, temp_store: str) -> None:
+        self._writer.connection.execute(f"PRAGMA temp_store = {temp_store}")
+        self._create_temporary_tables()  # the change has dropped them
+
+    def use_small_cache(self) -> None:
+        """Keep few pages in memory, as suits a process that runs for months and writes little."""
+        self._writer.connection.execute(f"PRAGMA cache_size = -{_SMALL_CACHE_KB}")
 
     def close(self) -> None:
         """Close the database."""
         self._writer.close()
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
-        """Open a write transaction. Whatever is marked as stale in it is derived before it commits."""
+    def transaction(
+        self, show: Callable[[str], None] = lambda _: None
+    ) -> Iterator[sqlite3.Connection]:
+        """Open a write transaction. Whatever is marked as stale in it is derived before it commits.
+
+        `show` is told how many whole sessions are still to be derived.
+        """
         with self._writer.transaction() as db:
             yield db
             self._derive(db)
             while stale.mark_next_whole_sessions(db):
                 self._derive(db)
-                self._show(f"{stale.whole_sessions_left(db):,} sessions to go")
+                show(f"{stale.whole_sessions_left(db):,} sessions to go")
 
     def add_roots(self, is_watched_by_path: dict[str, bool]) -> dict[str, int]:
         """Store config folders, and return the id of each. A watched root stays watched."""
@@ -278,14 +289,14 @@ class Store:
             if not is_rereading(self._writer.connection):
                 return
             show("replacing what the older version read")
-            self._show = show
             # One statement rewrites a whole table, and its journal would take as much memory.
-            self._create_temporary_tables("FILE")
+            self._change_temp_store("FILE")
             try:
-                with self.transaction() as db:
-                    retraction.retract(db)
+                with self.transaction(show) as db:
+                    if is_rereading(db):  # another process may have done it meanwhile
+                        retraction.retract(db)
             finally:
-                self._create_temporary_tables("MEMORY")
+                self._change_temp_store("MEMORY")
 
     def _derive(self, db: sqlite3.Connection) -> None:
         turns.mark_those_after_new_prompts(db)

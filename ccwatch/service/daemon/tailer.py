@@ -48,6 +48,7 @@ class Tailer:
         self._config = config
         self._spool = system.with_slashes(str(home.spool))
         self._store = stack.enter_context(closing(Store(home, config)))
+        self._store.use_small_cache()
         self._long_segments = self._store.long_segments = LongSegments()
         stack.callback(self._finish_before_closing)
         self._watches = stack.enter_context(closing(Watches(hints)))

@@ -7,6 +7,7 @@ import sqlite3
 import time
 
 from ccwatch.db import schema
+from ccwatch.store.derive.pending import IS_STALE_THREAD
 
 LONG_TURNS = 1500
 PAUSE_SECONDS = 5
@@ -14,12 +15,12 @@ _MAX_DELAY_SECONDS = 60
 # After a reader has had to do the work itself, nothing is put off, so that its answer gets through.
 _READER_SECONDS = 10
 
-_LONG_THREADS = """
+_LONG_THREADS = f"""
 SELECT thread_id FROM pending_context p WHERE is_conversation AND EXISTS (
     SELECT 1 FROM context_totals WHERE thread_id = p.thread_id AND turns >= ? AND position = (
         SELECT max(position) FROM stretches WHERE thread_id = p.thread_id AND position <= p.position
     )
-) AND thread_id IN (SELECT thread_id FROM stale_quarters UNION ALL SELECT thread_id FROM stale_context)"""
+) AND {IS_STALE_THREAD}"""
 
 
 class LongSegments:

@@ -19,10 +19,11 @@ _NOTE = (
     f"""INSERT INTO pending_times (session_id, since) {time_totals.CHANGES}
     ON CONFLICT DO UPDATE SET since = min(since, excluded.since)""",
 )
-_IS_STALE = (
-    "thread_id IN (SELECT thread_id FROM stale_quarters UNION ALL SELECT thread_id FROM stale_context)",
-    "session_id IN (SELECT session_id FROM stale_sessions)",
-)
+#: SQL for whether this transaction has touched a row of pending_context.
+IS_STALE_THREAD = """thread_id IN (
+    SELECT thread_id FROM stale_quarters UNION ALL SELECT thread_id FROM stale_context
+)"""
+_IS_STALE_SESSION = "session_id IN (SELECT session_id FROM stale_sessions)"
 
 
 class Task(NamedTuple):
@@ -43,7 +44,7 @@ def note(db: sqlite3.Connection) -> None:
 
 def finish_stale(db: sqlite3.Connection, except_threads: Container[int]) -> None:
     """Do the pending work of the threads and sessions that this transaction has touched."""
-    for threads, sessions in _tasks(db, *_IS_STALE, limit=-1):
+    for threads, sessions in _tasks(db, IS_STALE_THREAD, _IS_STALE_SESSION, limit=-1):
         task = Task([change for change in threads if change[0] not in except_threads], sessions)
         save(db, compute(db, task))
 
