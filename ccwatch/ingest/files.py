@@ -211,14 +211,18 @@ def _read_lines(
 
     cursor.damaged_lines += reading.damaged
     cursor.unknown_rows = json.dumps(reading.unknown_rows) if reading.unknown_rows else None
-    is_idle = (state.at or "") < time_from_epoch(time.time() - _IDLE_SECONDS)
-    keeps_state = not is_finished or cursor.read_bytes >= _KEEP_STATE_FROM_BYTES * (
-        10 if is_idle else 1
-    )
+    keeps_state = not is_finished or _is_worth_keeping(state, cursor.read_bytes)
     cursor.state = _encode(state) if keeps_state else None
     if state.session_id and reader.has_thread:
         cursor.thread_id = thread_key(state.session_id, source.agent_id or state.teammate)
     return is_finished
+
+
+def _is_worth_keeping(state: FileState, read_bytes: int) -> bool:
+    if read_bytes < _KEEP_STATE_FROM_BYTES:
+        return False
+    is_idle = (state.at or "") < time_from_epoch(time.time() - _IDLE_SECONDS)
+    return not is_idle or read_bytes >= 10 * _KEEP_STATE_FROM_BYTES
 
 
 def _rows(descriptor: int, cursor: Cursor, state: FileState, size: int) -> Iterator[list[Row]]:

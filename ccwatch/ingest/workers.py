@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
@@ -92,18 +93,20 @@ def results(
     next_task: Callable[[], T | None],
     ahead: int,
 ) -> Iterator[R]:
-    """Yield the results as they come, with up to `ahead` tasks handed out."""
-    from concurrent.futures import FIRST_COMPLETED, wait
+    """Yield the results in the order of their tasks, with up to `ahead` tasks handed out.
 
-    pending: set[Future[R]] = set()
+    Tasks come in the order of the tables' keys, and rows that are appended fill their pages.
+    """
+    from concurrent.futures import wait
+
+    pending: deque[Future[R]] = deque()
     while True:
         while len(pending) < ahead and (task := next_task()):
-            pending.add(pool.submit(work, task))
+            pending.append(pool.submit(work, task))
         if not pending:
             return
-        if done := wait(pending, _CHECK_SECONDS, FIRST_COMPLETED).done:
-            pending.remove(future := done.pop())
-            yield future.result()
+        if wait([pending[0]], _CHECK_SECONDS).done:
+            yield pending.popleft().result()
         else:
             _stop_if_broken(pool)
 
