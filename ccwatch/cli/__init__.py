@@ -164,3 +164,4 @@ def main() -> None:
     finally:
         with suppress(OSError):  # reported already; Python would do so again as it exits
             sys.stdout.close()
+        gc.freeze()  # spares Python a last search for cycles as it exits

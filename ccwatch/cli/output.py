@@ -120,7 +120,7 @@ def _total(result: Result) -> list[Any]:
     total: list[Any] = []
     for index, name in enumerate(result.columns):
         if name.endswith(("turns", "_usd", "_tokens")):
-            known = [row[index] for row in result.rows if row[index] is not None]
+            known = [value for value in result.column(name) if value is not None]
             total.append(sum(known) if known else None)
         else:
             total.append("" if index else "Total")
@@ -132,9 +132,9 @@ def _is_worth_showing(result: Result, column: str) -> bool:
     if not {"cost_usd", "undercount_usd"} <= set(result.columns):
         return True
     if column == "undercount_usd":
-        pairs = ((row[column], row["cost_usd"]) for row in result)
+        pairs = zip(result.column(column), result.column("cost_usd"), strict=True)
         return any(str in map(type, pair) or cells.is_noticeable(*pair) for pair in pairs)
-    return column not in _SHOWN_IF_ANY or any(row[column] for row in result)
+    return column not in _SHOWN_IF_ANY or any(result.column(column))
 
 
 def _show_table(result: Result, keep: Collection[str], *, add_up: bool) -> None:
@@ -142,19 +142,16 @@ def _show_table(result: Result, keep: Collection[str], *, add_up: bool) -> None:
 
     is_cost_table = {"turns", "cost_usd", *_SHOWN_IF_ANY} <= set(result.columns)
     has_total = add_up and is_cost_table and len(result.rows) > 1
-    columns = table.formatted_columns(
-        result.columns, [*result.rows, _total(result)] if has_total else result.rows
-    )
-    columns = [
-        column
-        for column in columns
-        if column.name in keep or _is_worth_showing(result, column.name)
-    ]
+    hidden = {
+        name for name in result.columns if not (name in keep or _is_worth_showing(result, name))
+    }
+    rows = [*result.rows, _total(result)] if has_total else result.rows
+    columns = table.formatted_columns(result.columns, rows, without=hidden)
     shown = table.fit(columns, terminal_width(), keep)
     bold, dim = styler(sys.stdout, bold=True), styler(sys.stdout, dim=True)
     print("\n".join(table.lines(shown, has_total=has_total, bold=bold, dim=dim)))
-    if hidden := [cells.heading(column.name) for column in columns if column not in shown]:
-        note(f"No room for: {', '.join(hidden)}. Widen the terminal, or use --format csv.")
+    if dropped := [cells.heading(column.name) for column in columns if column not in shown]:
+        note(f"No room for: {', '.join(dropped)}. Widen the terminal, or use --format csv.")
 
 
 class ProgressBar:

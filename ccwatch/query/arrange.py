@@ -1,7 +1,6 @@
 """Applies --status, --sort, --reverse and --columns to a finished result."""
 
 from collections.abc import Sequence
-from operator import itemgetter
 from typing import Any
 
 from ccwatch.errors import UsageError, did_you_mean
@@ -62,7 +61,7 @@ def choose_columns(result: Result, filters: Filters) -> None:
 def _keep_status(result: Result, status: str, label: str) -> None:
     if "status" not in result.columns:
         raise UsageError(f"{label} cannot be filtered by --status: it has no status column")
-    statuses = list(map(str, map(itemgetter(result.columns.index("status")), result.rows)))
+    statuses = list(map(str, result.column("status")))
     result.rows = [row for row, its in zip(result.rows, statuses, strict=True) if its == status]
     if statuses and not result.rows:
         seen = ", ".join(sorted(set(statuses))[:10])

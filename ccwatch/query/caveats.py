@@ -20,8 +20,8 @@ _KEYS = {column: sql for column, sql in DIMENSIONS.values() if column not in TUR
     "subagent_type": "agent_type"
 }
 _RUN_TURNS = """(
-    SELECT tool_use_id, t.agent_type, t.session_id, t.model, t.cost_usd, t.undercount_usd,
-        t.cost_usd IS NULL AS unpriced_turns
+    SELECT CAST(run.id AS TEXT) AS run_id, tool_use_id, t.agent_type, t.session_id, t.model,
+        t.cost_usd, t.undercount_usd, t.cost_usd IS NULL AS unpriced_turns
     FROM agent_invocations run CROSS JOIN main.turns t
         ON t.thread_id = run.thread_id AND t.invocation_id = run.id
 )"""
@@ -132,7 +132,7 @@ def _source_and_keys(columns: Sequence[str]) -> tuple[str, dict[str, str]]:
     keys = {name: sql for name, sql in _KEYS.items() if name in columns}
     if "tool_use_id" in columns and "agent_type" in columns:
         names = [name for name in ("tool_use_id", "agent_type", "session_id") if name in columns]
-        return _RUN_TURNS, {name: name for name in names}
+        return _RUN_TURNS, {name: name for name in (["run_id"] if "run_id" in columns else names)}
     # A session or a limit's window is shown with one project, but can have spent in several.
     if "session_id" in keys or "resets_at" in columns:
         keys = {name: sql for name, sql in keys.items() if name not in ("project", "cwd")}
@@ -142,13 +142,16 @@ def _source_and_keys(columns: Sequence[str]) -> tuple[str, dict[str, str]]:
 def _spend_in(db: sqlite3.Connection, result: Result, condition: str = "true") -> list[_Spend]:
     """Add up the selected spend that meets `condition` and belongs to a row of `result`."""
     source, keys = _source_and_keys(result.columns)
-    indexes = [result.columns.index(name) for name in keys]
-    shown = {tuple(row[index] for index in indexes) for row in result.rows}
+    if not db.execute(f"SELECT 1 FROM {source} s WHERE {condition}").fetchone():
+        return []
+    shown = set(zip(*map(result.column, keys), strict=True)) or {()}
     values = []
     if keys:  # an optimisation: the exact match is below
         first = next(iter(keys.values()))
         condition += f" AND ({first} IS NULL OR {first} IN (SELECT value FROM json_each(?)))"
         values.append(json.dumps([key[0] for key in shown if isinstance(key[0], str)]))
+    if "run_id" in keys:  # a run always has an id, so that match was exact
+        keys, shown = {}, {()}
     query = _SPEND.format(
         source=f"{source} s WHERE {condition}", keys="".join(f", {sql}" for sql in keys.values())
     )
@@ -162,8 +165,7 @@ def _sums(spend: list[_Spend]) -> tuple[float, float]:
 
 def _total(result: Result, column: str) -> float:
     """Add up a column's numbers. A user's query can put other values there too."""
-    index = result.columns.index(column)
-    return sum(row[index] for row in result.rows if isinstance(row[index], int | float))
+    return sum(value for value in result.column(column) if isinstance(value, (int, float)))
 
 
 def _undercount(cost_usd: float, undercount_usd: float, *, with_amount: bool = True) -> list[str]:

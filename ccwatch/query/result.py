@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
 
@@ -13,6 +14,10 @@ class Result:
     rows: list[tuple[Any, ...]]
     #: Warnings about these figures: unpriced models, lower bounds, skipped files.
     caveats: list[str] = field(default_factory=list)
+
+    def column(self, name: str) -> list[Any]:
+        """Return one column's values."""
+        return list(map(itemgetter(self.columns.index(name)), self.rows))
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return (dict(zip(self.columns, row, strict=True)) for row in self.rows)

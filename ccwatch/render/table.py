@@ -73,10 +73,14 @@ def _cut(text: str, width: int, *, from_start: bool) -> str:
     return f"…{text}" if from_start else f"{text}…"
 
 
-def formatted_columns(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[Column]:
+def formatted_columns(
+    names: Sequence[str], rows: Sequence[Sequence[Any]], without: Collection[str] = ()
+) -> list[Column]:
     """Format rows as columns of text, each at its full width."""
     columns = []
     for index, name in enumerate(names):
+        if name in without:
+            continue
         values = list(map(itemgetter(index), rows))
         texts = list(map(cache(cells.formatter(name)), values))
         is_numeric = {str, bytes}.isdisjoint(map(type, values))
