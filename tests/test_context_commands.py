@@ -42,6 +42,16 @@ def test_the_latest_session_is_the_default_and_each_format_agrees(talk, claude, 
     assert "Context at every turn" in page
 
 
+def test_a_long_session_gets_fewer_bars_and_keeps_its_peak(claude, cli, monkeypatch):
+    monkeypatch.setattr("ccwatch.reports.context.page._MAX_BARS", 2)
+    talk = Conversation(Transcript(claude))
+    for tokens in (11_000, 77_000, 33_000, 44_000, 55_000):
+        talk.turn(tokens)
+    page = cli("context", "--format", "html").stdout
+    figures = page.partition("Each bar is the fullest of 3 turns")[2].partition("</table>")[0]
+    assert "77.0k" in figures and "55.0k" in figures and "33.0k" not in figures
+
+
 def test_a_transcript_is_read_with_its_agents_but_not_kept(scratch, cli, home):
     talk = converse(scratch / "elsewhere", 5000)
     talk.transcript.run_agent(100, 5)

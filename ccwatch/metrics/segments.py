@@ -42,14 +42,10 @@ WHERE thread_id = ? AND position BETWEEN ? AND ? ORDER BY position, id"""
 _RESULTS_AS_ITEMS = """SELECT t.position, c.id, 'tool result', c.tool, c.result_bytes, 0
 FROM main.turns t CROSS JOIN main.tool_calls c ON c.turn_id = t.id
 WHERE t.thread_id = ? AND t.position > 0 AND c.result_bytes ORDER BY 1, 2"""
-_OPENING = f"""SELECT (
-    SELECT coalesce(sum(bytes), 0) FROM main.context_items WHERE thread_id = ?1 AND position < t.position
-        AND kind NOT IN ('image', 'rewind', 'copied turn', 'mark')
-), context_tokens
-FROM (
-    SELECT position, context_tokens FROM main.turns t
-    WHERE thread_id = ?1 AND {POSITION} BETWEEN 1 AND ?2 - 1 ORDER BY at, position, id LIMIT 1
-) t"""
+_FIRST_TURN = f"""SELECT position, context_tokens FROM main.turns t
+WHERE thread_id = ? AND {POSITION} BETWEEN 1 AND ? - 1 ORDER BY at, position, id LIMIT 1"""
+_BYTES_BEFORE = """SELECT coalesce(sum(bytes), 0) FROM main.context_items
+WHERE thread_id = ? AND position < ? AND kind NOT IN ('image', 'rewind', 'copied turn', 'mark')"""
 _START = """SELECT position, (
     SELECT min(started_at) FROM main.stretches WHERE thread_id = ?1 AND position BETWEEN s.position AND ?3
 ) FROM main.stretches s WHERE thread_id = ?1 AND position BETWEEN min(?2, 1) AND ?2
@@ -91,6 +87,7 @@ def read(
     items = db.execute(_ITEMS, (thread_id, first, turns[-1].position)).fetchall()
     compactions = {item[0] for item in items if item[2] == "compaction"}
     starts = sorted({first, max(first, 1), *compactions})
+    bytes_before: dict[int, int] = {}
     for start, end in zip(starts, [*starts[1:], last + 1], strict=True):
         own = turns[
             bisect_left(turns, start, key=_POSITION) : bisect_left(turns, end, key=_POSITION)
@@ -101,7 +98,21 @@ def read(
             is_first = start in compactions and all(item[2] != "copied turn" for item in entered)
             opening = None
             if start in compactions:
-                opening = db.execute(_OPENING, (thread_id, start)).fetchone()
+                opening = _opening(db, thread_id, start, bytes_before)
             elif start and not entered:
                 entered = db.execute(_RESULTS_AS_ITEMS, [thread_id]).fetchall()
             yield Segment(start, own, entered, is_first, opening)
+
+
+def _opening(
+    db: sqlite3.Connection, thread_id: int, before: int, bytes_before: dict[int, int]
+) -> tuple[int, int] | None:
+    """Return the bytes that preceded the thread's first turn, and that turn's context size.
+
+    `bytes_before` keeps the sums by position, since every segment asks for the same one.
+    """
+    for position, context_tokens in db.execute(_FIRST_TURN, (thread_id, before)).fetchall():
+        if position not in bytes_before:
+            (bytes_before[position],) = db.execute(_BYTES_BEFORE, (thread_id, position)).fetchone()
+        return bytes_before[position], context_tokens
+    return None

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from math import ceil
 from typing import Any
 
 from ccwatch.render.cells import (
@@ -20,6 +21,8 @@ from ccwatch.reports.context.sources import Rows, Sources
 
 _MAX_NAME = 44
 _MAX_BUCKET_ITEMS = 5
+# More would be narrower than a pixel, and a long session would make a page of many megabytes.
+_MAX_BARS = 1000
 _MAX_LEAVES = 40
 _COLUMNS = [
     "kind",
@@ -108,10 +111,14 @@ def with_pictures(page: Page, whole: Allocation, growth: list[tuple[str, Counter
         Flame(fullest, _branches(whole, lambda share: share.peak_tokens), "peak_tokens"),
     ]
     if len(growth) > 1:
-        series = {bucket: [max(tokens[bucket], 0) for _, tokens in growth] for bucket in BUCKETS}
         title = "The context, turn by turn" + (
             "" if whole.session_id else ", in the longest session"
         )
+        if (step := ceil(len(growth) / _MAX_BARS)) > 1:
+            title += f". Each bar is the fullest of {step} turns"
+            groups = (growth[start : start + step] for start in range(0, len(growth), step))
+            growth = [max(group, key=lambda point: point[1].total()) for group in groups]
+        series = {bucket: [max(tokens[bucket], 0) for _, tokens in growth] for bucket in BUCKETS}
         labels = [local_time(at)[5:] for at, _ in growth]
         page.blocks = [Chart(title, labels, series, column="tokens", is_wide=True), *page.blocks]
     return page
