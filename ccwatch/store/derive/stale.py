@@ -146,9 +146,15 @@ def mark_sessions_of_quarters(db: sqlite3.Connection) -> None:
 
 
 def mark_everything(db: sqlite3.Connection) -> None:
-    """Mark every session to be derived again in full."""
+    """Mark every session to be derived again in full, a batch at a time."""
     db.execute(
         "INSERT OR IGNORE INTO stale_whole_sessions (session_id) SELECT session_id FROM sessions"
+    )
+    # The batches make these marks again. Left here, they would all be derived at once.
+    for table in ("stale_sessions", "stale_agents"):
+        db.execute(f"DELETE FROM {table} WHERE session_id IN stale_whole_sessions")
+    db.execute(
+        f"DELETE FROM stale_quarters WHERE (thread_id, at) IN (SELECT q.* FROM {QUARTER_TURNS})"
     )
 
 
