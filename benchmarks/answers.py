@@ -9,14 +9,16 @@ import sys
 import time
 from contextlib import closing, suppress
 from functools import partial
+from statistics import median
 from urllib.error import HTTPError
 from urllib.parse import quote
 from urllib.request import urlopen
 
-from harness import CCWATCH, WORK, histories, ingested, report, typical
+from harness import CCWATCH, SCAN, WORK, histories, ingested, report, run, typical
 
 from ccwatch import Filters, History, UsageError
 
+_SHORT_SCAN_SECONDS = 5
 COMMANDS = [
     "",
     "cost --by week,project",
@@ -49,8 +51,18 @@ def _queries():
     return [query.name for query in History().queries()]
 
 
-def _share(seconds, scan):
-    return f"{seconds * 1000:.0f} ms, 1/{scan / seconds:.1f}"
+def _share(command, scan):
+    """Time a command, and compare it with a scan.
+
+    A shared machine changes speed within minutes, so a short scan is repeated beside each run.
+    """
+    run(command)
+    pairs = [
+        (run(SCAN).seconds if scan < _SHORT_SCAN_SECONDS else scan, run(command).seconds)
+        for _ in range(3)
+    ]
+    seconds = median(ours for _, ours in pairs)
+    return f"{seconds * 1000:.0f} ms, 1/{median(theirs / ours for theirs, ours in pairs):.1f}"
 
 
 def _seconds(action):
@@ -72,12 +84,11 @@ def commands():
         yield "ccusage", f"{scan:.2f} s"
         yield (
             "query agent-latency, with catch-up",
-            _share(typical([CCWATCH, "query", "agent-latency"]), scan),
+            _share([CCWATCH, "query", "agent-latency"], scan),
         )
         for command in [*(f"query {name}" for name in _queries()), *COMMANDS]:
             with suppress(subprocess.CalledProcessError):  # this history has no turn in that range
-                seconds = typical([CCWATCH, "--no-ingest", *command.split()], 3)
-                yield command or "(none)", _share(seconds, scan)
+                yield command or "(none)", _share([CCWATCH, "--no-ingest", *command.split()], scan)
 
     _table("with --no-ingest", measure)
 
