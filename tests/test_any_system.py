@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -45,8 +46,24 @@ def test_a_daemon_follows_a_growing_file(session, claude, home, start):
     assert spend(home) == 0.7
     assert heartbeat.read(Home(home)).state == "watching"
     assert count(home, "files") == len([p for p in claude.rglob("*") if p.is_file()])
+    # Wine cannot kill a process tree, so a job that is still starting would make a new database.
+    wait_until(lambda: any(home.glob("backups/*.db")) and any(home.glob("reports/*.html")), 60)
     run("uninstall", "--purge", input="y\n")
     daemon.wait(30)
+    assert not (home / "ccwatch.db").exists()
+
+
+def test_purge_waits_for_a_program_that_has_the_database_open(session, home):
+    session.reply(0)
+    run("ingest")
+    command = [*COMMAND, "uninstall", "--purge", "--yes"]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with open(home / "ccwatch.db", "rb"):
+        purge = subprocess.Popen(command, **pipes)
+        with suppress(subprocess.TimeoutExpired):
+            purge.wait(5)
+    errors = purge.communicate()[1]
+    assert purge.returncode == 0, errors
     assert not (home / "ccwatch.db").exists()
 
 

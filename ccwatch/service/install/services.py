@@ -50,7 +50,12 @@ def stop_daemon(home: Home) -> bool:
     """Stop the daemon of a data folder. Return whether none is running now."""
     if beat := heartbeat.read(home):
         with suppress(OSError):
-            os.kill(beat.pid, signal.SIGTERM)
+            if (
+                system.IS_WINDOWS
+            ):  # where it gets no chance to stop its jobs, which hold the database
+                system.kill_tree(beat.pid)
+            else:
+                os.kill(beat.pid, signal.SIGTERM)
     if not _wait_until(lambda: not locks.is_held(home.daemon_lock)):
         return False
     # On Windows it had no chance to do this, and the next daemon would seem to have its process id.

@@ -14,6 +14,7 @@ from ccwatch.ingest import catch_up, failures, spool
 from ccwatch.service.install import commands, services
 from ccwatch.service.install.changes import Change, read
 from ccwatch.service.install.settings import Settings, recorded
+from ccwatch.utils import system
 
 # `purge` deletes only these, because the user may keep other files in the folder.
 _OWN_FILES = (
@@ -157,7 +158,8 @@ def purge(home: Home) -> None:
     if not services.stop_daemon(home):
         raise CcwatchError("a daemon is still running, so the data was kept: stop it first")
     for name in _OWN_FILES:
-        (home.path / name).unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            system.remove(home.path / name)
     for name, pattern in _OWN_FILES_BY_FOLDER.items():
         with suppress(OSError):
             for path in list((home.path / name).iterdir()):

@@ -15,6 +15,7 @@ STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
 
 read_at = os.pread
 replace = os.replace
+remove = os.remove
 stat_entry = os.DirEntry.stat
 
 _held_locks: set[int] = set()

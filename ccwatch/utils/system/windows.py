@@ -4,7 +4,7 @@ import ctypes
 import os
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import IO
 
@@ -31,6 +31,7 @@ _BELOW_NORMAL_PRIORITY_CLASS = 0x4000
 _SHARE_READ_WRITE_DELETE = 7
 _SYNCHRONIZE = 0x100000
 _REPLACE_TIMEOUT_SECONDS = 2
+_REMOVE_TIMEOUT_SECONDS = 15
 # Nobody else can read a locked byte, so it lies past the file's content.
 _LOCKED_BYTE = 1024
 
@@ -62,14 +63,24 @@ def read_at(descriptor: int, length: int, offset: int) -> bytes:
         os.lseek(descriptor, position, os.SEEK_SET)
 
 
-def replace(source: str | os.PathLike[str], target: str | os.PathLike[str]) -> None:
-    """Rename over `target`. That fails while a reader or a virus scanner has it open, so retry."""
-    deadline = time.monotonic() + _REPLACE_TIMEOUT_SECONDS
+def _when_released(change: Callable[[], None], seconds: float) -> None:
+    """Retry a change to a file. It fails while a reader or a virus scanner has the file open."""
+    deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         with suppress(PermissionError):
-            return os.replace(source, target)
+            return change()
         time.sleep(0.02)
-    return os.replace(source, target)
+    return change()
+
+
+def replace(source: str | os.PathLike[str], target: str | os.PathLike[str]) -> None:
+    """Rename over `target`."""
+    _when_released(lambda: os.replace(source, target), _REPLACE_TIMEOUT_SECONDS)
+
+
+def remove(path: str | os.PathLike[str]) -> None:
+    """Delete a file."""
+    _when_released(lambda: os.remove(path), _REMOVE_TIMEOUT_SECONDS)
 
 
 def with_slashes(path: str) -> str:
