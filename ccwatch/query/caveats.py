@@ -149,7 +149,8 @@ def _spend_in(db: sqlite3.Connection, result: Result, condition: str = "true") -
     if keys:  # an optimisation: the exact match is below
         first = next(iter(keys.values()))
         condition += f" AND ({first} IS NULL OR {first} IN (SELECT value FROM json_each(?)))"
-        values.append(json.dumps([key[0] for key in shown if isinstance(key[0], str)]))
+        # A user's query can select a run's id as the number that is stored.
+        values.append(json.dumps([str(key[0]) for key in shown if isinstance(key[0], (str, int))]))
     if "run_id" in keys:  # a run always has an id, so that match was exact
         keys, shown = {}, {()}
     query = _SPEND.format(
