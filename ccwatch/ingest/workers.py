@@ -93,10 +93,7 @@ def results(
     next_task: Callable[[], T | None],
     ahead: int,
 ) -> Iterator[R]:
-    """Yield the results in the order of their tasks, with up to `ahead` tasks handed out.
-
-    Tasks come in the order of the tables' keys, and rows that are appended fill their pages.
-    """
+    """Yield the results in the order of their tasks, with up to `ahead` tasks handed out."""
     from concurrent.futures import wait
 
     pending: deque[Future[R]] = deque()

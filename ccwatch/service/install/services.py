@@ -50,9 +50,8 @@ def stop_daemon(home: Home) -> bool:
     """Stop the daemon of a data folder. Return whether none is running now."""
     if beat := heartbeat.read(home):
         with suppress(OSError):
-            if (
-                system.IS_WINDOWS
-            ):  # where it gets no chance to stop its jobs, which hold the database
+            if system.IS_WINDOWS:
+                # There it gets no chance to stop its jobs, which hold the database open.
                 system.kill_tree(beat.pid)
             else:
                 os.kill(beat.pid, signal.SIGTERM)
